@@ -1,0 +1,1 @@
+"""Camera and radio calibration, and their commands."""

@@ -1,0 +1,1 @@
+"""Wireless-assisted visual tracking."""

@@ -1,0 +1,50 @@
+"""The `crbtrack` command: gathers the subcommands and turns users' errors into exit status 2."""
+
+import logging
+import os
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from crbtrack.errors import InputError, SetupError
+
+# Plain help spares the import of rich; tracebacks without locals cannot show a password.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"crbtrack {version('crbtrack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Wireless-assisted visual tracking: a radio tag says who, the camera says where."""
+
+
+for plugin in entry_points(group="crbtrack.commands"):
+    plugin.load()(app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # The matrices here are small: BLAS threads would only spin against the cameras' threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="crbtrack: %(message)s")
+    try:
+        app(arguments, prog_name="crbtrack")
+    except (InputError, SetupError) as error:
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+
+
+def _refuse(message: str) -> None:
+    print(f"crbtrack: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""Boxes, cameras, floor regions and their projection."""

@@ -1,0 +1,1 @@
+"""Site files, tables, video and live sources."""

@@ -1,0 +1,1 @@
+"""Bounds over an area, sweeps and anchor placement."""

@@ -1,0 +1,1 @@
+"""Measurement and noise models, the Fisher information and the position solver."""

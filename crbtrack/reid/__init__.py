@@ -1,0 +1,1 @@
+"""Identities across cameras and routers."""

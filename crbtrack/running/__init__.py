@@ -1,0 +1,1 @@
+"""The loops that feed recordings or live sources to a tracker and keep its results."""

@@ -1,0 +1,1 @@
+"""Simulated walks, readings, scenes and CSI."""

@@ -1,0 +1,44 @@
+"""Fixtures that every test folder shares."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from crbtrack.cli.main import main
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public recordings, which is not part of the project."""
+    folder = Path(os.environ.get("CRBTRACK_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public recordings: set CRBTRACK_DATA to their folder")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys, caplog):
+    """Run a `crbtrack` command in this process. Logged warnings count as standard error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        caplog.clear()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Outcome(stop.value.code or 0, out, "".join(f"{line}\n" for line in caplog.messages) + err)
+
+    return run
