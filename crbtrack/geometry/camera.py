@@ -1,0 +1,112 @@
+"""A fixed, calibrated camera: the paper's Eq. 6, with lens distortion."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.errors import InputError
+from crbtrack.geometry.lens import Lens, LensModel
+
+NEAREST_DEPTH_M = 1e-3
+ROTATION_TOLERANCE = 0.01  # lets through a matrix typed with three decimals
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """`X_camera = R X_world + T_m`; the camera looks along +z, with x to the right and y down."""
+
+    size_px: tuple[int, int]
+    K: np.ndarray
+    R: np.ndarray
+    T_m: np.ndarray
+    dist: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    lens_model: LensModel = "pinhole"
+    lens: Lens = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, shape in (("K", (3, 3)), ("R", (3, 3)), ("T_m", (3,))):
+            values = np.array(getattr(self, name), float).squeeze()
+            if values.shape != shape or not np.isfinite(values).all():
+                raise InputError(f"{name} must be {' x '.join(map(str, shape))} finite numbers.")
+            object.__setattr__(self, name, values)
+        if min(self.K[0, 0], self.K[1, 1]) <= 0 or self.K[1, 0] or self.K[2].tolist() != [0, 0, 1]:
+            raise InputError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0.")
+        if np.abs(self.R @ self.R.T - np.eye(3)).max() > ROTATION_TOLERANCE or np.linalg.det(self.R) < 0:
+            raise InputError("R is not a rotation matrix.")
+        object.__setattr__(self, "size_px", (int(self.size_px[0]), int(self.size_px[1])))
+        object.__setattr__(self, "dist", np.array(self.dist, float).ravel())
+        object.__setattr__(self, "lens", Lens(self.dist, self.lens_model))
+
+    @classmethod
+    def looking_at(
+        cls, position_m: ArrayLike, target_m: ArrayLike, size_px: tuple[int, int], fov_deg: float
+    ) -> "Camera":
+        """An upright, distortion-free camera with this horizontal field of view."""
+        position = np.asarray(position_m, float)
+        forward = np.asarray(target_m, float) - position
+        right = np.cross(forward, [0, 0, 1]) if forward[:2].any() else np.array([1.0, 0, 0])
+        rows = np.array([right, np.cross(forward, right), forward])
+        rotation = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        focal = size_px[0] / 2 / np.tan(np.radians(fov_deg / 2))
+        matrix = np.array([[focal, 0, size_px[0] / 2], [0, focal, size_px[1] / 2], [0, 0, 1]])
+        return cls(size_px, matrix, rotation, -rotation @ position)
+
+    @cached_property
+    def position_m(self) -> np.ndarray:
+        return -np.linalg.solve(self.R, self.T_m)
+
+    def camera_from_world(self, points_m: ArrayLike) -> np.ndarray:
+        return np.asarray(points_m, float) @ self.R.T + self.T_m
+
+    def pixels_from_normalised(self, points: np.ndarray) -> np.ndarray:
+        return self.lens.distort(points) @ self.K[:2, :2].T + self.K[:2, 2]
+
+    def normalised_from_pixels(self, pixels: ArrayLike) -> np.ndarray:
+        distorted = (np.asarray(pixels, float) - self.K[:2, 2]) @ np.linalg.inv(self.K[:2, :2]).T
+        return self.lens.undistort(distorted)
+
+    def project(self, points_m: ArrayLike) -> np.ndarray:
+        """Pixels (..., 2) of world points (..., 3); NaN behind the camera or past the lens model's range."""
+        normalised = self.normalise(points_m)
+        in_range = (normalised**2).sum(axis=-1, keepdims=True) <= self.lens.max_radius**2
+        return np.where(in_range, self.pixels_from_normalised(normalised), np.nan)
+
+    def normalise(self, points_m: ArrayLike) -> np.ndarray:
+        """World points on the plane (x/z, y/z); NaN behind the camera."""
+        local = self.camera_from_world(points_m)
+        return local[..., :2] / np.where(local[..., 2:] >= NEAREST_DEPTH_M, local[..., 2:], np.nan)
+
+    def sees(self, points_m: ArrayLike) -> np.ndarray:
+        """Whether each world point falls inside the frame."""
+        pixels = self.project(points_m)
+        return np.asarray(((pixels >= 0) & (pixels <= self.size_px)).all(axis=-1))
+
+    def back_project(self, pixels: ArrayLike, height_m: float = 0.0) -> np.ndarray:
+        """Floor coordinates (..., 2) where each pixel's ray is at this height; NaN past the horizon."""
+        normalised = self.normalised_from_pixels(pixels)
+        rays = (
+            np.concatenate([normalised, np.ones_like(normalised[..., :1])], axis=-1) @ np.linalg.inv(self.R).T
+        )
+        rise = height_m - self.position_m[2]
+        reach = rise / np.where(rays[..., 2:] * rise > 0, rays[..., 2:], np.nan)
+        return self.position_m[:2] + reach * rays[..., :2]
+
+    def check_frame(self, frame: object, name: str = "The frame") -> np.ndarray:
+        """The frame as 8-bit BGR, if it has the size that this camera was calibrated at."""
+        if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.ndim not in (2, 3):
+            kind = (
+                f"{frame.dtype} of shape {frame.shape}"
+                if isinstance(frame, np.ndarray)
+                else repr(type(frame))
+            )
+            raise InputError(f"{name} must be an 8-bit image array, not {kind}.")
+        if frame.shape[1::-1] != self.size_px:
+            raise InputError(
+                f"{name} is {frame.shape[1]} x {frame.shape[0]} px, but the camera was calibrated at "
+                f"{self.size_px[0]} x {self.size_px[1]} (size_px)."
+            )
+        if frame.ndim == 2 or frame.shape[2] < 3:
+            return np.repeat(np.atleast_3d(frame)[..., :1], 3, axis=2)
+        return np.ascontiguousarray(frame[..., :3])

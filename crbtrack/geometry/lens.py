@@ -1,0 +1,84 @@
+"""Lens distortion on the normalised image plane (x/z, y/z), with OpenCV's coefficients."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.errors import InputError
+
+LensModel = Literal["pinhole", "fisheye"]
+COEFFICIENT_COUNTS = {"pinhole": (0, 4, 5, 8, 12, 14), "fisheye": (0, 4)}
+WIDEST_RAY_DEG = 88.0  # the normalised plane cannot hold a ray at 90 degrees to the axis
+UNDISTORT_STEPS = 8  # each removes most of the tangential error that the last one left
+
+
+class Lens:
+    """Pinhole: k1, k2, p1, p2, k3 to k6, s1 to s4. Fisheye (equidistant): k1 to k4."""
+
+    def __init__(self, coefficients: ArrayLike = (), model: LensModel = "pinhole") -> None:
+        values = np.asarray(coefficients, float).ravel()
+        if model not in COEFFICIENT_COUNTS:
+            raise InputError(f"The lens is 'pinhole' or 'fisheye', not {model!r}.")
+        if len(values) not in COEFFICIENT_COUNTS[model] or not np.isfinite(values).all():
+            counts = " or ".join(map(str, COEFFICIENT_COUNTS[model][1:]))
+            raise InputError(f"dist of a {model} lens has {counts} finite numbers, not {values.tolist()}.")
+        if values[12:].any():
+            raise InputError("dist describes a tilted sensor, which is not supported.")
+        self.model, self._padded = model, np.pad(values, (0, 14 - len(values))).tolist()
+        self._radial_only = model == "fisheye" or not (values[2:4].any() or values[8:].any())
+
+    @property
+    def max_radius(self) -> float:
+        """Past this radius the polynomial folds back, and would put unseen points inside the image."""
+        return float(self._radii[0][-1])
+
+    def distort(self, points: np.ndarray) -> np.ndarray:
+        """Past `max_radius` the distortion is held at its last value, so that it never folds."""
+        squared = np.minimum(points[..., 0] ** 2 + points[..., 1] ** 2, self.max_radius**2)
+        radial = points * self._gain(squared)[..., None]
+        return radial if self._radial_only else radial + self._decentring(points)
+
+    def undistort(self, points: np.ndarray) -> np.ndarray:
+        """NaN where no ray within `max_radius` lands."""
+        ideal = self._undo_radial(points)
+        for _ in range(0 if self._radial_only else UNDISTORT_STEPS):
+            ideal = self._undo_radial(points - self._decentring(ideal))
+        return ideal
+
+    def _undo_radial(self, points: np.ndarray) -> np.ndarray:
+        ideal_radii, distorted_radii = self._radii
+        radius = np.interp(
+            np.hypot(points[..., 0], points[..., 1]), distorted_radii, ideal_radii, right=np.nan
+        )
+        return points / self._gain(radius**2)[..., None]
+
+    def _gain(self, squared: np.ndarray) -> np.ndarray:
+        if self.model == "fisheye":
+            k1, k2, k3, k4 = self._padded[:4]
+            radius = np.maximum(np.sqrt(squared), 1e-9)
+            angle = np.arctan(radius)
+            a2 = angle**2
+            return angle / radius * (1 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4))))
+        k1, k2, _, _, k3, k4, k5, k6 = self._padded[:8]
+        gain = 1 + squared * (k1 + squared * (k2 + squared * k3))
+        return gain / (1 + squared * (k4 + squared * (k5 + squared * k6))) if k4 or k5 or k6 else gain
+
+    def _decentring(self, points: np.ndarray) -> np.ndarray:
+        (p1, p2), (s1, s2, s3, s4) = self._padded[2:4], self._padded[8:12]
+        held = points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True) / self.max_radius, 1)
+        x, y = held[..., 0], held[..., 1]
+        r2 = x * x + y * y
+        dx = 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + r2 * (s1 + s2 * r2)
+        dy = 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + r2 * (s3 + s4 * r2)
+        return np.stack([dx, dy], axis=-1)
+
+    @cached_property
+    def _radii(self) -> tuple[np.ndarray, np.ndarray]:
+        """Ideal and distorted radii, for as long as one grows with the other."""
+        ideal = np.tan(np.radians(np.linspace(0, WIDEST_RAY_DEG, 8192)))
+        distorted = ideal * self._gain(ideal**2)
+        folds = np.flatnonzero(np.diff(distorted) <= 0)
+        end = folds[0] + 1 if len(folds) else len(ideal)
+        return ideal[:end], distorted[:end]

@@ -1,0 +1,107 @@
+"""A standing person in the image: their box at a point, and their region over a patch of floor."""
+
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from crbtrack.geometry.camera import NEAREST_DEPTH_M, Camera
+from crbtrack.geometry.search_region import SearchRegion
+
+PERSON_HEIGHT_M = 1.72  # an average adult, in shoes
+PERSON_WIDTH_M = 0.62  # a walker's box, averaged over stride and heading
+CENTRE_HEIGHTS_M = (0.72, 1.0)  # half the height of a short adult and of a tall one
+TALLEST_M = 2.0
+CURVE_STEP = 0.1  # on the normalised plane: distortion bends an edge this long by under a pixel
+
+
+def person_box(
+    camera: Camera,
+    xy_m: ArrayLike,
+    height_m: ArrayLike = PERSON_HEIGHT_M,
+    width_m: ArrayLike = PERSON_WIDTH_M,
+) -> np.ndarray:
+    """Boxes (..., 4) of people standing at (..., 2), uncut by the frame; NaN behind the camera.
+
+    The body is an upright ellipsoid, which is right from eye level to straight overhead.
+    """
+    xy = np.asarray(xy_m, float)
+    height, radius = np.asarray(height_m, float), np.asarray(width_m, float) / 2
+    points = np.zeros((5, *xy.shape[:-1], 3))  # foot, head, waist, and the waist's edge along x and along y
+    points[..., :2] = xy
+    points[1, ..., 2] = height
+    points[2:, ..., 2] = height / 2
+    points[3, ..., 0] += radius
+    points[4, ..., 1] += radius
+    foot, head, waist, along_x, along_y = camera.pixels_from_normalised(camera.normalise(points))
+    half = np.sqrt(((head - foot) / 2) ** 2 + (along_x - waist) ** 2 + (along_y - waist) ** 2)
+    return np.concatenate([(head + foot) / 2 - half, 2 * half], axis=-1)
+
+
+def share_in_frame(camera: Camera, boxes: np.ndarray) -> np.ndarray:
+    """How much of each box (..., 4) is inside the frame, from 0 to 1."""
+    sides = np.minimum(boxes[..., :2] + boxes[..., 2:], camera.size_px) - np.maximum(boxes[..., :2], 0)
+    return np.nan_to_num(np.prod(np.maximum(sides, 0) / boxes[..., 2:], axis=-1))
+
+
+def person_outline(camera: Camera, floor: shapely.Geometry) -> shapely.Geometry:
+    """The pixels that a person standing anywhere in a floor region may cover; empty if out of view."""
+    grown = shapely.buffer(floor, PERSON_WIDTH_M / 2, quad_segs=4)
+    return shapely.union_all(
+        [_project_prism(camera, part, (0.0, TALLEST_M)) for part in shapely.get_parts(grown)]
+    )
+
+
+def search_region(
+    camera: Camera,
+    floor: shapely.Geometry,
+    likeliest_m: ArrayLike,
+    size_px: tuple[float, float] | None = None,
+) -> SearchRegion | None:
+    """Where the centre of the person's box may be, or None if the camera cannot see their body."""
+    centres = _project_prism(camera, floor, CENTRE_HEIGHTS_M)
+    if centres.is_empty:  # perhaps only a head or legs
+        centres = _project_prism(camera, floor, (0.0, PERSON_HEIGHT_M))
+    if centres.is_empty:
+        return None
+    hull, box = centres.convex_hull, person_box(camera, likeliest_m)
+    wanted = shapely.points(box[:2] + box[2:] / 2) if np.isfinite(box).all() else hull.centroid
+    x, y = shapely.get_coordinates(shapely.shortest_line(hull, wanted))[0].tolist()
+    return SearchRegion(shapely.get_coordinates(hull)[:-1], (x, y), size_px)
+
+
+def _project_prism(
+    camera: Camera, floor: shapely.Geometry, heights_m: tuple[float, float]
+) -> shapely.Geometry:
+    """Cut the prism at the camera's plane, and its image at the lens's range, before distorting it."""
+    ring = shapely.get_coordinates(shapely.convex_hull(floor))
+    low, high = (camera.camera_from_world(np.column_stack([ring, np.full(len(ring), z)])) for z in heights_m)
+    starts, ends = np.vstack([low[:-1], high[:-1], low]), np.vstack([low[1:], high[1:], high])
+    crossing = (starts[:, 2] > NEAREST_DEPTH_M) != (ends[:, 2] > NEAREST_DEPTH_M)
+    starts, ends = starts[crossing], ends[crossing]
+    cuts = starts + (ends - starts) * (NEAREST_DEPTH_M - starts[:, 2:]) / (ends[:, 2:] - starts[:, 2:])
+    corners = np.vstack([low, high])
+    ahead = np.vstack([corners[corners[:, 2] > NEAREST_DEPTH_M], cuts])
+    if len(ahead) < 3:
+        return shapely.Polygon()
+    seen = shapely.intersection(
+        shapely.linestrings(ahead[:, :2] / ahead[:, 2:]).convex_hull, _field_of_view(camera)
+    )
+    if seen.area == 0:
+        return shapely.Polygon()
+    pixels = shapely.transform(shapely.segmentize(seen, CURVE_STEP), camera.pixels_from_normalised)
+    return shapely.intersection(
+        shapely.make_valid(pixels, method="structure"), shapely.box(0, 0, *camera.size_px)
+    )
+
+
+@lru_cache(maxsize=64)
+def _field_of_view(camera: Camera) -> shapely.Geometry:
+    """On the normalised plane: the lens model's range, or a box round the frame where that is smaller."""
+    border = shapely.get_coordinates(shapely.box(0, 0, *camera.size_px).segmentize(max(camera.size_px) / 32))
+    rays = camera.normalised_from_pixels(border)
+    disc = shapely.Point(0, 0).buffer(camera.lens.max_radius, quad_segs=32)
+    if np.isnan(rays).any():
+        return disc
+    return disc.intersection(shapely.box(*(rays.min(axis=0) - CURVE_STEP), *(rays.max(axis=0) + CURVE_STEP)))
