@@ -1,0 +1,73 @@
+"""A site's anchors, and the measurement model that they make together."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.radio.kinds import Aoa, Range, Rss, Tdoa
+from crbtrack.radio.mixed import Mixed
+from crbtrack.radio.models import MeasurementModel
+from crbtrack.radio.noise import GAUSSIAN, Noise
+
+Kind = Literal["rss", "range", "tdoa", "aoa"]
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The site file's keys. A value that is None has yet to be measured."""
+
+    id: str
+    position_m: tuple[float, float, float]
+    kind: Kind | None = None
+    sigma: float | None = None
+    rss_at_1m_dbm: float | None = None
+    path_loss_exponent: float | None = None
+    bias_m: float = 0.0
+    heading_deg: float = 0.0
+    reference: str | None = None
+    """For `tdoa`: the anchor whose range is subtracted. The first `tdoa` anchor, unless given."""
+    noise: Noise = GAUSSIAN
+
+
+def model_of(anchors: Sequence[Anchor], tag_height_m: float) -> MeasurementModel:
+    """One channel for each anchor, in their order."""
+    groups: dict[tuple[Kind | None, Noise | None], list[int]] = defaultdict(list)
+    for channel, anchor in enumerate(anchors):
+        # Differences share their reference's noise, so they cannot be split by law.
+        groups[anchor.kind, None if anchor.kind == "tdoa" else anchor.noise].append(channel)
+    parts = [
+        _model_of_alike([anchors[channel] for channel in group], tag_height_m) for group in groups.values()
+    ]
+    return parts[0] if len(parts) == 1 else Mixed(parts, list(groups.values()))
+
+
+def _model_of_alike(anchors: list[Anchor], tag_height_m: float) -> MeasurementModel:
+    def each(key: str) -> np.ndarray:
+        for anchor in anchors:
+            if getattr(anchor, key) is None:
+                how = "" if key == "kind" else ", or measure it with `crbtrack calibrate radio`"
+                raise InputError(f"anchor {anchor.id!r} has no {key}. Give it there or under [radio]{how}.")
+        return np.array([getattr(anchor, key) for anchor in anchors])
+
+    kind, places, sigma, noise = each("kind")[0], each("position_m"), each("sigma"), anchors[0].noise
+    if kind == "rss":
+        return Rss(places, sigma, each("rss_at_1m_dbm"), each("path_loss_exponent"), tag_height_m, noise)
+    if kind == "range":
+        return Range(places, sigma, each("bias_m"), tag_height_m, noise)
+    if kind == "aoa":
+        return Aoa(places, sigma, each("heading_deg"), noise)
+    return Tdoa(places, sigma, each("bias_m"), tag_height_m, noise, _reference(anchors))
+
+
+def _reference(anchors: list[Anchor]) -> int:
+    ids = [anchor.id for anchor in anchors]
+    named = {anchor.reference for anchor in anchors if anchor.reference is not None} or {ids[0]}
+    if len(named) > 1:
+        raise InputError(f"the tdoa anchors must share one reference, not {', '.join(sorted(named))}.")
+    if (reference := named.pop()) not in ids:
+        raise InputError(f"the reference {reference!r} is not a tdoa anchor. {suggest(reference, ids)}")
+    return ids.index(reference)

@@ -1,0 +1,157 @@
+"""The built-in measurement models: signal strength, range, range difference and bearing."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.errors import InputError
+from crbtrack.radio.models import MeasurementModel, per_channel
+from crbtrack.radio.noise import GAUSSIAN, Noise
+
+NEAREST_M = 0.01  # an antenna is not a point; this also keeps a tag on top of an anchor finite
+
+
+class AnchorModel(MeasurementModel):
+    """Anchors at (N, 3), or at (N, 2) if level with the tag. The tag's height is known, and not estimated."""
+
+    def __init__(self, anchors_m: ArrayLike, sigma: ArrayLike, tag_height_m: float, noise: Noise) -> None:
+        anchors = np.asarray(anchors_m, float)
+        if anchors.ndim != 2 or anchors.shape[1] not in (2, 3) or not np.isfinite(anchors).all():
+            raise InputError("Anchors are rows of finite x, y and z.")
+        super().__init__(len(anchors), sigma, noise)
+        self._x, self._y = anchors[:, 0].copy(), anchors[:, 1].copy()
+        rise = anchors[:, 2] - tag_height_m if anchors.shape[1] == 3 else np.zeros(len(anchors))
+        self._rise_squared = rise**2
+
+    def _offsets(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """From each anchor to the tag, (2, ..., N), and the squared distance, height included."""
+        xy = np.asarray(xy_m, float)
+        offsets = np.empty((2, *xy.shape[:-1], self.size))
+        np.subtract(xy[..., :1], self._x, out=offsets[0])
+        np.subtract(xy[..., 1:], self._y, out=offsets[1])
+        squared = np.einsum("i...,i...->...", offsets, offsets)
+        squared += self._rise_squared
+        return offsets, np.maximum(squared, NEAREST_M**2, out=squared)
+
+
+class Rss(AnchorModel):
+    """Log-distance path loss in dBm (Eq. 7 and 8): h = A - 10 n log10 d. The paper's B is -n."""
+
+    def __init__(
+        self,
+        anchors_m: ArrayLike,
+        sigma: ArrayLike,
+        rss_at_1m_dbm: ArrayLike = -50.0,
+        path_loss_exponent: ArrayLike = 3.0,
+        tag_height_m: float = 1.0,
+        noise: Noise = GAUSSIAN,
+    ) -> None:
+        super().__init__(anchors_m, sigma, tag_height_m, noise)
+        self._at_1m = per_channel(rss_at_1m_dbm, self.size, "rss_at_1m_dbm")
+        self._slope = -10 / math.log(10) * per_channel(path_loss_exponent, self.size, "path_loss_exponent")
+
+    def predict(self, xy_m: ArrayLike) -> np.ndarray:
+        return self._level(self._offsets(xy_m)[1])
+
+    def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        offsets, squared = self._offsets(xy_m)
+        offsets *= self._slope / squared
+        return self._level(squared), offsets
+
+    def _level(self, squared: np.ndarray) -> np.ndarray:
+        level = np.log(squared)
+        level *= self._slope / 2
+        level += self._at_1m
+        return level
+
+
+class Range(AnchorModel):
+    """Distance in metres, from time of arrival, UWB or WiFi FTM: h = d + bias."""
+
+    def __init__(
+        self,
+        anchors_m: ArrayLike,
+        sigma: ArrayLike,
+        bias: ArrayLike = 0.0,
+        tag_height_m: float = 1.0,
+        noise: Noise = GAUSSIAN,
+    ) -> None:
+        super().__init__(anchors_m, sigma, tag_height_m, noise)
+        self._bias = per_channel(bias, self.size, "bias")
+
+    def predict(self, xy_m: ArrayLike) -> np.ndarray:
+        return np.sqrt(self._offsets(xy_m)[1]) + self._bias
+
+    def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        offsets, squared = self._offsets(xy_m)
+        distance = np.sqrt(squared)
+        offsets /= distance
+        return distance + self._bias, offsets
+
+
+class Tdoa(Range):
+    """Range less the reference anchor's range, in metres. The reference's own channel is always 0.
+
+    sigma is each anchor's arrival noise. Every reading holds the reference's too, which correlates them.
+    """
+
+    def __init__(
+        self,
+        anchors_m: ArrayLike,
+        sigma: ArrayLike,
+        bias: ArrayLike = 0.0,
+        tag_height_m: float = 1.0,
+        noise: Noise = GAUSSIAN,
+        reference: int = 0,
+    ) -> None:
+        super().__init__(anchors_m, sigma, bias, tag_height_m, noise)
+        self.reference = reference
+
+    def predict(self, xy_m: ArrayLike) -> np.ndarray:
+        return self._less_reference(super().predict(xy_m))
+
+    def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        ranges, jacobian = super().linearise(xy_m)
+        return self._less_reference(ranges), self._less_reference(jacobian)
+
+    def errors(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self._less_reference(super().errors(rng, shape))
+
+    def whiten(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        # Differences are ranges with one unknown offset: removing the weighted mean undoes the correlation.
+        is_reference = np.arange(self.size) == self.reference
+        reference_heard = np.where(is_reference, 0, weights * self.sigma).max(axis=-1, keepdims=True)
+        weights, rows = np.where(is_reference, reference_heard / self.sigma, weights), rows * ~is_reference
+        precision = weights**2
+        offset = (rows * precision).sum(-1, keepdims=True) / np.maximum(
+            precision.sum(-1, keepdims=True), 1e-300
+        )
+        return (rows - offset) * weights
+
+    def _less_reference(self, values: np.ndarray) -> np.ndarray:
+        return values - values[..., self.reference, None]
+
+
+class Aoa(AnchorModel):
+    """The bearing from the anchor in degrees, anticlockwise from +x, less the anchor's heading."""
+
+    def __init__(
+        self, anchors_m: ArrayLike, sigma: ArrayLike, heading_deg: ArrayLike = 0.0, noise: Noise = GAUSSIAN
+    ) -> None:
+        super().__init__(np.atleast_2d(anchors_m)[:, :2], sigma, 0.0, noise)
+        self._heading = per_channel(heading_deg, self.size, "heading_deg")
+
+    def predict(self, xy_m: ArrayLike) -> np.ndarray:
+        return self.linearise(xy_m)[0]
+
+    def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        (dx, dy), squared = self._offsets(xy_m)
+        return self.residual(np.degrees(np.arctan2(dy, dx)), self._heading), np.degrees([-dy, dx] / squared)
+
+    def residual(self, readings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return (readings - predicted + 180) % 360 - 180
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        angles = np.radians(values)
+        return np.degrees(np.stack([np.cos(angles), np.sin(angles)], axis=-2))

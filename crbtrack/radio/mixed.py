@@ -1,0 +1,75 @@
+"""Several measurement models as one."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.radio.models import MeasurementModel
+from crbtrack.radio.noise import Noise
+
+
+class Mixed(MeasurementModel):
+    """The parts' channels one after another, unless `channels` gives the places of each part's."""
+
+    def __init__(
+        self, parts: Sequence[MeasurementModel], channels: Sequence[ArrayLike] | None = None
+    ) -> None:
+        ends = np.cumsum([part.size for part in parts])
+        places = np.split(np.arange(ends[-1]), ends[:-1]) if channels is None else map(np.asarray, channels)
+        self.parts = list(zip(parts, places, strict=True))
+        self._order = np.argsort(np.concatenate([place for _, place in self.parts]))
+        super().__init__(int(ends[-1]), self.gather(lambda part, _: part.sigma), _MixedNoise(self))
+
+    def gather(self, work: Callable[[MeasurementModel, np.ndarray], Any]) -> np.ndarray:
+        """Call `work(part, its channels)` for each part, and put the results in channel order."""
+        return np.concatenate([work(part, place) for part, place in self.parts], axis=-1)[..., self._order]
+
+    def predict(self, xy_m: ArrayLike) -> np.ndarray:
+        return self.gather(lambda part, _: part.predict(xy_m))
+
+    def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        def stacked(part: MeasurementModel, _: np.ndarray) -> np.ndarray:
+            predicted, jacobian = part.linearise(xy_m)
+            return np.concatenate([predicted[None], jacobian])
+
+        both = self.gather(stacked)
+        return both[0], both[1:]
+
+    def residual(self, readings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return self.gather(lambda part, at: part.residual(readings[..., at], predicted[..., at]))
+
+    def whiten(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self.gather(lambda part, at: part.whiten(rows[..., at], weights[..., at]))
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        points = [part.embed(values[..., place]) for part, place in self.parts]
+        padded = np.zeros((*values.shape[:-1], max(point.shape[-2] for point in points), self.size))
+        for point, (_, place) in zip(points, self.parts, strict=True):
+            padded[..., : point.shape[-2], place] = point
+        return padded
+
+    def errors(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self.gather(lambda part, _: part.errors(rng, shape))
+
+
+class _MixedNoise(Noise):
+    """Each channel follows its own part's law."""
+
+    def __init__(self, model: Mixed) -> None:
+        self._model = model
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return self._model.gather(lambda part, at: part.noise.log_density(z[..., at]))
+
+    def score(self, z: np.ndarray) -> np.ndarray:
+        return self._model.gather(lambda part, at: part.noise.score(z[..., at]))
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        return self._model.gather(lambda part, _: np.broadcast_to(part.noise.information, part.size))
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self._model.gather(lambda part, _: part.noise.sample(rng, (*shape[:-1], part.size)))
