@@ -1,0 +1,139 @@
+"""Reading a site file."""
+
+import tomllib
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, ValidationError
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.camera import Camera
+from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
+from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.noise import GAUSSIAN, LosMixture, Noise, StudentT
+from crbtrack.site import Site
+
+MAX_SITE_BYTES = 4_000_000
+
+
+def load_site(path: str | Path) -> Site:
+    return parse_site(site_text(path), Path(path))
+
+
+def site_text(path: str | Path) -> str:
+    if Path(path).stat().st_size > MAX_SITE_BYTES:
+        raise InputError(f"{path}: over {MAX_SITE_BYTES // 10**6} MB, too large for a site file.")
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse_site(text: str, path: Path) -> Site:
+    """The site that this text describes. `path` names it in messages, and locates its side files."""
+    keys = site_keys(text, path)
+    finished = [camera for camera in keys.camera if not _lacks(camera)]
+    return Site(
+        polygon=_polygon(keys.area, path) if keys.area else None,
+        anchors=tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor),
+        cameras={camera.id: _camera(camera, path) for camera in finished},
+        tag_height_m=keys.tag.height_m,
+        unfinished_cameras={camera.id: lack for camera in keys.camera if (lack := _lacks(camera))},
+        name=str(path),
+    )
+
+
+def site_keys(text: str, path: Path) -> SiteKeys:
+    """The file's keys, checked but not yet made into a site."""
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    if (version := tables.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format_version is {version}, but this crbtrack reads {FORMAT_VERSION}. Upgrade it."
+        )
+    try:
+        keys = SiteKeys.model_validate(tables)
+    except ValidationError as error:
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise InputError(f"{path}: {_explain(problems[0], tables)}") from None
+    for title, entries in (("anchor", keys.anchor), ("camera", keys.camera)):
+        if repeated := [id_ for id_, count in Counter(entry.id for entry in entries).items() if count > 1]:
+            raise InputError(f"{path}: two [[{title}]] tables have the id {repeated[0]!r}.")
+    return keys
+
+
+def _explain(problem: Any, tables: dict[str, Any]) -> str:
+    title, *inner = problem["loc"]
+    place = f"[{title}]"
+    if inner and isinstance(index := inner[0], int):
+        entry, inner = tables[title][index], inner[1:]
+        place = f"[[{title}]] {index + 1}" + (
+            f" ({entry['id']})" if isinstance(entry, dict) and "id" in entry else ""
+        )
+    if problem["type"] == "extra_forbidden":
+        key, known = (inner[0], _table_of(title).model_fields) if inner else (title, SiteKeys.model_fields)
+        return f"{place + ': ' if inner else ''}unknown key {key!r}. {suggest(key, known)}"
+    if not inner:
+        shape = f"a list of [[{title}]] tables" if problem["type"] == "list_type" else problem["msg"].lower()
+        return f"{title}: {shape}."
+    if problem["type"] == "missing":
+        return f"{place}: {inner[0]} {'has too few numbers' if inner[1:] else 'is missing'}."
+    hint = " Put it in quotes." if problem["type"] == "string_type" else ""
+    return f"{place}: {inner[0]}: {problem['msg'].lower()}; it is {str(problem['input'])[:60]}.{hint}"
+
+
+def _table_of(title: str) -> type[BaseModel]:
+    annotation = SiteKeys.model_fields[title].annotation
+    kinds = (*get_args(annotation), annotation)
+    return next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
+
+
+def _polygon(area: AreaKeys, path: Path) -> shapely.Polygon:
+    polygon = shapely.Polygon(area.polygon_m, area.holes_m)
+    if not polygon.is_valid or polygon.area == 0:
+        reason = shapely.is_valid_reason(polygon)
+        raise InputError(f"{path}: [area] is not a simple polygon ({reason}). List its corners in order.")
+    return polygon
+
+
+def _anchor(defaults: RadioKeys, own: AnchorKeys) -> Anchor:
+    keys = own.model_copy(update=defaults.model_dump(exclude=own.model_fields_set))
+    plain = {field.name: getattr(keys, field.name) for field in fields(Anchor) if field.name != "noise"}
+    return Anchor(**plain, noise=_noise(keys))
+
+
+def _noise(keys: RadioKeys) -> Noise:
+    if keys.noise == "student-t":
+        return StudentT(keys.dof)
+    if keys.noise == "los-mixture":
+        return LosMixture(keys.blocked_share, keys.blocked_bias_sigmas, keys.blocked_spread_sigmas)
+    return GAUSSIAN
+
+
+def _lacks(camera: CameraKeys) -> str | None:
+    if camera.K is None or camera.size_px is None:
+        return "K and size_px: run `crbtrack calibrate intrinsics` or `calibrate import`"
+    if camera.R is None or camera.T_m is None:
+        return "R and T_m: run `crbtrack calibrate extrinsics`"
+    return None
+
+
+def _camera(keys: CameraKeys, path: Path) -> Camera:
+    assert keys.size_px is not None
+    try:
+        return Camera(
+            keys.size_px,
+            np.array(keys.K),
+            np.array(keys.R),
+            np.array(keys.T_m),
+            np.array(keys.dist),
+            keys.lens,
+        )
+    except InputError as error:
+        raise InputError(f"{path}: [[camera]] {keys.id}: {error}") from None

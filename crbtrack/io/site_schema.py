@@ -1,0 +1,75 @@
+"""The site file's tables and keys."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, Strict
+
+from crbtrack.geometry.lens import LensModel
+from crbtrack.radio.anchors import Kind
+
+FORMAT_VERSION = 1
+MAX_ANCHORS = 2048
+MAX_SIDE_PX = 16_384
+
+Number = Annotated[float, Strict(), Field(ge=-1e8, le=1e8)]
+Positive = Annotated[float, Strict(), Field(gt=0, le=1e8)]
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+Point = tuple[Number, Number]
+Vector = tuple[Number, Number, Number]
+Matrix = tuple[Vector, Vector, Vector]
+Ring = Annotated[list[Point], Field(min_length=3, max_length=2000)]
+Side = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class AreaKeys(Keys):
+    polygon_m: Ring
+    holes_m: list[Ring] = []
+
+
+class TagKeys(Keys):
+    height_m: Number = 1.0
+
+
+class RadioKeys(Keys):
+    """Defaults for every anchor; an anchor may override each."""
+
+    kind: Kind | None = None
+    sigma: Positive | None = None
+    rss_at_1m_dbm: Number | None = None
+    path_loss_exponent: Positive | None = None
+    bias_m: Number = 0.0
+    heading_deg: Number = 0.0
+    reference: Id | None = None
+    noise: Literal["gaussian", "student-t", "los-mixture"] = "gaussian"
+    dof: Annotated[Number, Field(ge=1)] = 4.0
+    blocked_share: Annotated[Number, Field(gt=0, lt=1)] = 0.1
+    blocked_bias_sigmas: Number = 5.0
+    blocked_spread_sigmas: Positive = 5.0
+
+
+class AnchorKeys(RadioKeys):
+    id: Id
+    position_m: Vector
+
+
+class CameraKeys(Keys):
+    id: Id
+    size_px: tuple[Side, Side] | None = None
+    lens: LensModel = "pinhole"
+    K: Matrix | None = None
+    dist: list[Number] = []
+    R: Matrix | None = None
+    T_m: Vector | None = None
+
+
+class SiteKeys(Keys):
+    format_version: int = FORMAT_VERSION
+    area: AreaKeys | None = None
+    tag: TagKeys = TagKeys()
+    radio: RadioKeys = RadioKeys()
+    anchor: Annotated[list[AnchorKeys], Field(max_length=MAX_ANCHORS)] = []
+    camera: list[CameraKeys] = []

@@ -1,0 +1,60 @@
+"""A site: its floor, anchors and cameras. It is built step by step, so any part may be missing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import shapely
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.camera import Camera
+from crbtrack.radio.anchors import Anchor, model_of
+from crbtrack.radio.models import MeasurementModel
+from crbtrack.radio.solver import Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    polygon: shapely.Polygon | None = None
+    anchors: tuple[Anchor, ...] = ()
+    cameras: Mapping[str, Camera] = field(default_factory=dict)
+    tag_height_m: float = 1.0
+    own_model: MeasurementModel | None = None
+    """The user's own model, with a channel for each anchor, in place of the one that the anchors describe."""
+    unfinished_cameras: Mapping[str, str] = field(default_factory=dict)
+    """What each partly calibrated camera lacks."""
+    name: str = "the site"
+    """Begins each message about it: the file's path, if it came from one."""
+
+    @property
+    def area(self) -> shapely.Polygon:
+        if self.polygon is None:
+            raise InputError(f"{self.name}: this needs the floor's outline, [area] polygon_m.")
+        return self.polygon
+
+    @cached_property
+    def model(self) -> MeasurementModel:
+        if self.own_model is not None:
+            return self.own_model
+        if not self.anchors:
+            raise InputError(f"{self.name}: this needs the anchors, an [[anchor]] table for each.")
+        try:
+            return model_of(self.anchors, self.tag_height_m)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def solver(self) -> Solver:
+        return Solver(self.model, self.area)
+
+    @cached_property
+    def channels(self) -> dict[str, int]:
+        """Each anchor's index, by id."""
+        return {anchor.id: channel for channel, anchor in enumerate(self.anchors)}
+
+    def camera(self, camera_id: str) -> Camera:
+        if camera_id in self.unfinished_cameras:
+            raise InputError(f"{self.name}: camera {camera_id!r} lacks {self.unfinished_cameras[camera_id]}.")
+        if camera_id not in self.cameras:
+            raise InputError(f"{self.name}: no camera {camera_id!r}. {suggest(camera_id, self.cameras)}")
+        return self.cameras[camera_id]
