@@ -1,0 +1,35 @@
+"""Readings that wait for the frame that they belong before."""
+
+import math
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.radio.readings import Heard
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._batches: list[Heard] = []
+
+    def add(self, rows: Heard) -> None:
+        if self._batches and type(rows) is not type(self._batches[0]):
+            raise InputError("Give raw readings or a system's positions, not both.")
+        if len(rows):
+            self._batches.append(rows)
+
+    def take(self, until_s: float) -> dict[str, Heard]:
+        """Each tag's readings up to this time, in time order."""
+        due: dict[str, list[Heard]] = {}
+        for batch in self._batches:
+            for tag, rows in batch.between(-math.inf, until_s).by_tag():
+                due.setdefault(tag, []).append(rows)
+        self._batches = [rest for batch in self._batches if len(rest := batch.between(until_s, math.inf))]
+        return {tag: parts[0] if len(parts) == 1 else _joined(tag, parts) for tag, parts in due.items()}
+
+
+def _joined(tag: str, parts: list[Heard]) -> Heard:
+    names = [name for name in vars(parts[0]) if name not in ("tag", "tags")]
+    return type(parts[0]).of(
+        tag=tag, **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names}
+    )

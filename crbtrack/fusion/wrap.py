@@ -1,0 +1,108 @@
+"""One tag in one camera, read like an OpenCV tracker."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.fusion.registry import TrackerChoice
+from crbtrack.fusion.results import Location, Track
+from crbtrack.fusion.site_tracker import SiteTracker
+from crbtrack.geometry.boxes import start_box
+from crbtrack.io.readings_file import read_readings
+from crbtrack.io.site_file import load_site
+from crbtrack.radio.readings import Heard
+from crbtrack.site import Site
+
+NO_BOX = (0, 0, 0, 0)
+
+
+class AssistedTracker:
+    """Made by `wrap`. After each update, `track` has the state and confidence, or is None out of view."""
+
+    def __init__(self, tracker: SiteTracker, camera: str, tag: str) -> None:
+        self._tracker, self.camera, self.tag = tracker, camera, tag
+        self._first: tuple[np.ndarray, Iterable[float]] | None = None
+        self.track: Track | None = None
+
+    @property
+    def location(self) -> Location | None:
+        """The floor position and its region, also while the camera cannot see the person."""
+        return next((at for at in self._tracker.locations() if at.tag == self.tag), None)
+
+    def init(self, frame: np.ndarray, box: Iterable[float], time_s: float | None = None) -> None:
+        """Show the wearer. With no time, the frame is taken to come just before the next update's."""
+        camera = self._tracker.site.camera(self.camera)
+        self._first = camera.check_frame(frame).copy(), start_box(box, camera.size_px)
+        if time_s is not None:
+            self._start(time_s)
+
+    def update(
+        self,
+        frame: np.ndarray,
+        time_s: float,
+        readings: Mapping[str, float] | Heard | None = None,
+        detections: Any = None,
+    ) -> tuple[bool, tuple[int, int, int, int]]:
+        """`ok` is True only if the wearer is seen. Otherwise the box is a best guess, or zeros out of view.
+
+        `readings` are new ones: values by anchor id, taken to be at `time_s`, or a table of them.
+        """
+        if self._first:
+            self._start(max(time_s - 1e-3, self._tracker.time_s))
+        elif self._tracker.mode in ("paper", "vision") and self._tracker.time_s == -np.inf:
+            raise InputError(f"The {self._tracker.mode} mode needs a first box: call init(frame, box) first.")
+        if isinstance(readings, Mapping):
+            self._tracker.hear_values(self.tag, time_s, readings)
+        elif readings is not None:
+            self._tracker.hear(readings)
+        self._look(frame, time_s, None if detections is None else {self.camera: detections})
+        return (self.track.state == "tracked", self.track.box.rounded()) if self.track else (False, NO_BOX)
+
+    def _start(self, time_s: float) -> None:
+        assert self._first
+        (frame, box), self._first = self._first, None
+        self._tracker.start(self.tag, self.camera, box)
+        self._look(frame, time_s)
+
+    def _look(self, frame: np.ndarray, time_s: float, detections: Mapping[str, Any] | None = None) -> None:
+        tracks = self._tracker.update({self.camera: frame}, time_s, detections)
+        self.track = next((track for track in tracks if track.tag == self.tag), None)
+
+
+def wrap(
+    tracker: TrackerChoice,
+    site: Site | str | Path,
+    readings: Heard | str | Path | None = None,
+    *,
+    camera: str | None = None,
+    tag: str | None = None,
+    mode: str = "fused",
+    level: float = 0.95,
+    **tracker_options: Any,
+) -> AssistedTracker:
+    """Give a tracker, named or made by your own function, the help of a radio tag.
+
+    `readings` is a recording; leave it out to pass readings to `update`. `camera` and `tag` may be left
+    out where there is only one.
+    """
+    place = site if isinstance(site, Site) else load_site(site)
+    recorded = read_readings(readings, place) if isinstance(readings, str | Path) else readings
+    camera = camera or _only("camera", [*place.cameras, *place.unfinished_cameras])
+    place.camera(camera)
+    site_tracker = SiteTracker(place, mode, tracker, tracker_options=tracker_options, level=level)
+    if recorded is not None:
+        tag = tag or _only("tag", recorded.tags)
+        if tag not in recorded.tags:
+            raise InputError(f"The readings have no tag {tag!r}. {suggest(tag, recorded.tags)}")
+        site_tracker.hear(recorded if mode == "fused" else recorded.only(tag))  # other tags rule people out
+    return AssistedTracker(site_tracker, camera, tag or "tag")
+
+
+def _only(kind: str, names: Iterable[str]) -> str:
+    choices = list(names)
+    if len(choices) != 1:
+        raise InputError(f"Say which {kind} with {kind}=. {suggest('', choices)}")
+    return choices[0]

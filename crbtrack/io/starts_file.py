@@ -1,0 +1,35 @@
+"""Reading the table of first boxes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from crbtrack.errors import InputError
+from crbtrack.geometry.boxes import Box, start_box
+from crbtrack.io.tables import read_table
+from crbtrack.site import Site
+
+
+class Start(NamedTuple):
+    tag: str
+    camera: str
+    frame: int
+    box: Box
+
+
+def read_starts(path: str | Path, site: Site) -> list[Start]:
+    table = read_table(path, ["tag", "camera", "frame", "x", "y", "w", "h"])
+    columns = (
+        table.text("tag"),
+        table.text("camera"),
+        table.numbers("frame"),
+        table.numbers("x", "y", "w", "h"),
+    )
+    starts = []
+    for row, (tag, camera, frame, box) in enumerate(zip(*columns, strict=True)):
+        try:
+            if frame < 1 or frame % 1:
+                raise InputError(f"frames are whole numbers that count from 1, not {frame:g}.")
+            starts.append(Start(tag, camera, int(frame), start_box(box, site.camera(camera).size_px)))
+        except InputError as error:
+            raise InputError(f"{table.place(row)}: {error}") from None
+    return starts

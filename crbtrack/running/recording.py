@@ -1,0 +1,117 @@
+"""Running a tracker over recorded videos, one frame at a time."""
+
+import heapq
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.fusion.site_tracker import SiteTracker
+from crbtrack.io.starts_file import Start
+from crbtrack.io.video import Frame, Video
+from crbtrack.radio.readings import Heard
+from crbtrack.running.steps import Step
+
+NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
+
+logger = logging.getLogger(__name__)
+
+
+def track_recording(
+    tracker: SiteTracker,
+    videos: Mapping[str, Video],
+    readings: Heard,
+    starts: Sequence[Start] = (),
+    detections: Mapping[str, np.ndarray] | None = None,
+    *,
+    images: bool = True,
+) -> Iterator[Step]:
+    """Check the inputs at once, then yield a step for each frame time. `detections` are MOT rows by camera.
+
+    A smoothing tracker yields after its pass over everything; `images=False` spares it a second decoding.
+    """
+    _check(tracker, videos, readings, starts)
+    tracker.hear(readings)
+    by_frame = {camera: rows[np.argsort(rows[:, 0])] for camera, rows in (detections or {}).items()}
+    steps = _online(tracker, videos, starts, by_frame)
+    return smoothed(tracker, steps, videos if images else None) if tracker.smooth else steps
+
+
+def smoothed(
+    tracker: SiteTracker, online: Iterable[Step], videos: Mapping[str, Video] | None
+) -> Iterator[Step]:
+    stamps = [
+        (step.time_s, {camera: frame._replace(image=NO_IMAGE) for camera, frame in step.frames.items()})
+        for step in online
+    ]
+    for (time_s, frames), results in zip(
+        in_step(videos) if videos else stamps, tracker.smoothed(), strict=True
+    ):
+        yield Step(time_s, frames, *results)
+
+
+def in_step(videos: Mapping[str, Video]) -> Iterator[tuple[float, dict[str, Frame]]]:
+    """Every camera's frames in time order; those made at one time come together."""
+    streams = [_decoded_ahead(camera, video) for camera, video in videos.items()]
+    merged = heapq.merge(*streams, key=lambda item: item[1].time_s)
+    for time_s, together in groupby(merged, key=lambda item: item[1].time_s):
+        yield time_s, dict(together)
+
+
+def _decoded_ahead(camera: str, video: Video) -> Iterator[tuple[str, Frame]]:
+    frames = iter(video)
+    with ThreadPoolExecutor(1, "crbtrack-decode") as thread:
+        coming = thread.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = thread.submit(next, frames, None)
+            yield camera, frame
+
+
+def _online(
+    tracker: SiteTracker,
+    videos: Mapping[str, Video],
+    starts: Sequence[Start],
+    detections: dict[str, np.ndarray],
+) -> Iterator[Step]:
+    waiting: dict[tuple[str, int], list[Start]] = {}
+    for start in starts:
+        waiting.setdefault((start.camera, start.frame), []).append(start)
+    for time_s, frames in in_step(videos):
+        found = {}
+        for camera, frame in frames.items():
+            for start in waiting.pop((camera, frame.number), []):
+                tracker.start(start.tag, camera, start.box)
+            if (rows := detections.get(camera)) is not None:
+                first, end = np.searchsorted(rows[:, 0], (frame.number, frame.number + 1))
+                found[camera] = rows[first:end, 2:6]
+            if frame.image.shape[1::-1] != videos[camera].size_px:
+                tracker.site.camera(camera).check_frame(
+                    frame.image, f"{videos[camera].path}, frame {frame.number},"
+                )
+        tracks = tracker.update({camera: frame.image for camera, frame in frames.items()}, time_s, found)
+        yield Step(time_s, frames, tracks, tracker.locations())
+    for camera, number in waiting:
+        logger.warning("A first box was not used: camera %r has no frame %d in this run.", camera, number)
+
+
+def _check(
+    tracker: SiteTracker, videos: Mapping[str, Video], readings: Heard, starts: Sequence[Start]
+) -> None:
+    for camera, video in videos.items():
+        tracker.site.camera(camera).check_frame(np.empty(video.size_px[::-1], np.uint8), str(video.path))
+    if tracker.mode in ("paper", "vision") and not any(start.camera in videos for start in starts):
+        raise InputError(f"The {tracker.mode} mode needs a first box: give --starts, or use the fused mode.")
+    if tracker.mode == "vision":
+        return
+    if not len(readings):
+        raise InputError("There are no readings to track with.")
+    for video in videos.values():
+        first_s, last_s = readings.time_s[[0, -1]]
+        if last_s < video.start_s or first_s > video.end_s:
+            raise InputError(
+                f"{video.path} runs from {video.start_s:.1f} to {video.end_s:.1f} s, and the readings from "
+                f"{first_s:.1f} to {last_s:.1f} s. Say when the video began with --video-start CAMERA=TIME."
+            )
