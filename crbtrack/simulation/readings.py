@@ -1,0 +1,102 @@
+"""Radio readings of walking tags, drawn from a site's own measurement model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.errors import InputError
+from crbtrack.radio.models import per_channel
+from crbtrack.radio.readings import Readings
+from crbtrack.simulation.walks import Walk
+from crbtrack.site import Site
+
+MAX_READINGS = 20_000_000
+MAX_PHASES = 16  # anchors out of step share this many clocks, each of which costs a pass of the model
+SHADOW_WAVES = 64  # enough for their sum to be near Gaussian
+
+
+class Shadowing:
+    """An error for each anchor that is fixed in space, with correlation exp(-distance / correlation_m).
+
+    `sigma` is in the readings' unit: one number, or one for each anchor. Walks in one building share one.
+    """
+
+    def __init__(self, anchors: int, sigma: ArrayLike, correlation_m: float = 3.0, seed: int = 0) -> None:
+        self.sigma = per_channel(sigma, anchors, "The shadowing")
+        if (self.sigma < 0).any() or not 0 < correlation_m < np.inf:
+            raise InputError("Shadowing is 0 or more, and its correlation distance is above 0.")
+        rng = np.random.default_rng([seed, anchors])
+        # The spectrum of that correlation is a two-dimensional Cauchy law.
+        scales = correlation_m * np.abs(rng.standard_normal((anchors, 1, SHADOW_WAVES)))
+        self._waves = rng.standard_normal((anchors, 2, SHADOW_WAVES)) / scales
+        self._phases = rng.uniform(0, 2 * np.pi, (anchors, SHADOW_WAVES))
+
+    def at(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
+        """One anchor's error (...) at positions (..., 2)."""
+        waves = np.cos(xy_m @ self._waves[channel] + self._phases[channel])
+        return self.sigma[channel] * np.sqrt(2 / SHADOW_WAVES) * waves.sum(axis=-1)
+
+
+def simulate_readings(
+    site: Site,
+    walks: Mapping[str, Walk],
+    rate_hz: float = 5.0,
+    *,
+    in_step: bool = False,
+    loss: float = 0.0,
+    outages_s: Sequence[tuple[float, float]] = (),
+    shadowing: Shadowing | None = None,
+    seed: int | np.random.Generator = 0,
+) -> Readings:
+    """Each anchor reads each tag `rate_hz` times a second, with the site's noise and any shadowing on top.
+
+    `in_step`: all at the same instants, as in the paper. `loss`: the share of readings that go missing.
+    `outages_s`: spans, from and until, in which nothing is heard.
+    """
+    model, rng = site.model, np.random.default_rng(seed)
+    _check(model.size, walks, rate_hz, loss)
+    columns = []
+    for code, walk in enumerate(walks.values()):
+        start_s, end_s = walk.span_s
+        for phase, channels in [(0.0, np.arange(model.size))] if in_step else _clocks(site, rng):
+            times = start_s + np.arange(phase, (end_s - start_s) * rate_hz + 1e-9) / rate_hz
+            for from_s, until_s in outages_s:
+                times = times[(times < from_s) | (times >= until_s)]
+            xy = walk.at(np.minimum(times, end_s))
+            values = model.sample(xy, rng)
+            if shadowing is not None:
+                shadows = np.zeros_like(values)
+                shadows[:, channels] = np.column_stack([shadowing.at(xy, channel) for channel in channels])
+                values = model.residual(values, -shadows)  # the sum, wrapped if an angle
+            row, column = np.nonzero(rng.random((len(times), len(channels))) >= loss)
+            columns.append(
+                (times[row], np.full(len(row), code), channels[column], values[row, channels[column]])
+            )
+    time_s, tag, anchor, value = map(np.concatenate, zip(*columns, strict=True))
+    # Rounded down to the precision of a file, so that a frame's readings are never stamped after it.
+    time_s = np.floor(time_s * 1e4 + 1e-6) / 1e4
+    readings = Readings(tuple(walks), time_s, tag.astype(np.int32), anchor.astype(np.int32), value)
+    return readings[np.argsort(time_s, kind="stable")]
+
+
+def _clocks(site: Site, rng: np.random.Generator) -> list[tuple[float, np.ndarray]]:
+    """Phases from 0 to 1, each with its channels. Range differences come from one blink, so share one."""
+    clock = rng.permutation(site.model.size) % MAX_PHASES
+    clock[[channel for channel, anchor in enumerate(site.anchors) if anchor.kind == "tdoa"]] = MAX_PHASES
+    return [(rng.random(), np.flatnonzero(clock == number)) for number in np.unique(clock)]
+
+
+def _check(anchors: int, walks: Mapping[str, Walk], rate_hz: float, loss: float) -> None:
+    if not walks:
+        raise InputError("There is no walk to simulate.")
+    if not 0 < rate_hz <= 1000:
+        raise InputError(f"The rate is above 0 and at most 1000 Hz, not {rate_hz:g}.")
+    if not 0 <= loss < 1:
+        raise InputError(f"The loss is a share from 0 to below 1, such as 0.2, not {loss:g}.")
+    count = anchors * rate_hz * sum(np.ptp(walk.span_s) for walk in walks.values())
+    if count > MAX_READINGS:
+        raise InputError(
+            f"That makes {count:,.0f} readings, and the limit is {MAX_READINGS:,}. "
+            "Lower the rate, or shorten the walk."
+        )

@@ -1,0 +1,94 @@
+"""A rendered scene: walkers and occluders as a site's cameras see them, with the true boxes."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.person import share_in_frame
+from crbtrack.opencv import cv2
+from crbtrack.simulation.backdrop import Backdrop, Occluder, trace_backdrop
+from crbtrack.simulation.figures import Walker, draw_figure
+from crbtrack.site import Site
+
+WALL_GAP_M = 1.0  # between the area's bounds and the walls
+NOISE_SLACK_PX = 64  # each frame's noise is one sheet, shifted by up to this
+
+
+class Label(NamedTuple):
+    """One person in one frame. Someone who is hidden has one too."""
+
+    box: Box
+    """Round the whole body, uncut by the frame."""
+    visible: float
+    """The share of the body that is in the frame and not hidden."""
+    xy_m: tuple[float, float]
+
+
+class Shot(NamedTuple):
+    """Begins like `io.video.Frame`."""
+
+    number: int
+    time_s: float
+    image: np.ndarray
+    labels: dict[str, Label]
+
+
+class Scene:
+    """`noise` is the sensor's, in grey levels. `light` gives the brightness at a time, with 1 as normal."""
+
+    def __init__(
+        self,
+        site: Site,
+        walkers: Mapping[str, Walker],
+        occluders: Sequence[Occluder] = (),
+        noise: float = 2.0,
+        light: Callable[[float], float] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.site, self.walkers, self.occluders = site, walkers, occluders
+        self.noise, self.light, self.seed = noise, light, seed
+        self._stills: dict[str, tuple[Backdrop, np.ndarray]] = {}
+
+    def film(self, camera_id: str, fps: float, duration_s: float, start_s: float = 0.0) -> Iterator[Shot]:
+        for index in range(round(duration_s * fps)):
+            time_s = start_s + index / fps
+            yield Shot(index + 1, time_s, *self.render(camera_id, time_s))
+
+    def render(self, camera_id: str, time_s: float) -> tuple[np.ndarray, dict[str, Label]]:
+        """The BGR image, and a label for each walker in its frame. The same call gives the same image."""
+        camera, (backdrop, grain) = self.site.camera(camera_id), self._still(camera_id)
+        places = {name: walker.walk.at(time_s) for name, walker in self.walkers.items()}
+        ranges = {name: math.dist(xy, camera.position_m[:2]) for name, xy in places.items()}
+        present = sorted((name for name in ranges if math.isfinite(ranges[name])), key=ranges.__getitem__)
+        image, owner, drawn = backdrop.image.copy(), np.zeros(backdrop.clear_m.shape, np.uint16), []
+        for number, name in enumerate(reversed(present), 1):
+            if figure := draw_figure(camera, self.walkers[name], time_s):
+                pixels = figure.pixels * (backdrop.clear_m[figure.window] > ranges[name])[..., None]
+                behind = cv2.multiply(image[figure.window], 255 - pixels[..., [3, 3, 3]], scale=1 / 255)
+                image[figure.window] = cv2.add(behind, pixels[..., :3])
+                owner[figure.window][pixels[..., 3] > 127] = number
+                drawn.append((number, name, figure))
+        labels = {}
+        for number, name, (box, window, pixels) in drawn:
+            clear = np.count_nonzero(owner[window] == number) / max(np.count_nonzero(pixels[..., 3] > 127), 1)
+            x, y = places[name].tolist()
+            labels[name] = Label(box, float(clear * share_in_frame(camera, np.array(box))), (x, y))
+        rng = np.random.default_rng([self.seed, abs(round(time_s * 1e4))])
+        (top, left), (width, height) = rng.integers(NOISE_SLACK_PX, size=2), camera.size_px
+        gain = self.light(time_s) if self.light else 1.0
+        return cv2.addWeighted(image, gain, grain[top : top + height, left : left + width], 1, -128), labels
+
+    def _still(self, camera_id: str) -> tuple[Backdrop, np.ndarray]:
+        if camera_id not in self._stills:
+            camera = self.site.camera(camera_id)
+            room = np.add(self.site.area.bounds, WALL_GAP_M * np.array([-1, -1, 1, 1])).tolist()
+            shape = (*np.add(camera.size_px[::-1], NOISE_SLACK_PX), 3)
+            grain = np.random.default_rng(self.seed).standard_normal(shape, np.float32) * self.noise + 128
+            self._stills[camera_id] = (
+                trace_backdrop(camera, room, self.occluders, self.seed),
+                np.rint(grain).clip(0, 255).astype(np.uint8),
+            )
+        return self._stills[camera_id]
