@@ -1,0 +1,93 @@
+"""OpenCV's trackers, made steerable."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.geometry.boxes import Box
+from crbtrack.opencv import cv2, require_contrib
+from crbtrack_trackers.opencv.adapter import OpenCvTracker
+from crbtrack_trackers.opencv.kinds import KINDS, UNSTEERABLE
+
+__all__ = ["Csrt", "DaSiamRpn", "Kcf", "Mil", "Nano", "Vit", "adapt"]
+
+
+def adapt(make: Callable[[], Any]) -> OpenCvTracker | None:
+    """Wrap a function that makes OpenCV trackers, such as `cv2.TrackerCSRT.create`. None for a stranger."""
+    sample = make()
+    name = type(sample).__name__.removeprefix("legacy_")
+    if type(sample).__module__.partition(".")[0] != "cv2":
+        return None
+    if name in UNSTEERABLE:
+        raise InputError(f"OpenCV's {name} cannot be steered: {UNSTEERABLE[name]}. Try cv2.TrackerCSRT.")
+    if name not in KINDS:
+        return None
+    if make() is sample:
+        raise InputError(f"The function must make a new {name} each time, as `cv2.{name}.create` does.")
+    return OpenCvTracker(KINDS[name], make)
+
+
+def _create(name: str, **settings: Any) -> Any:
+    parameters = getattr(cv2, f"{name}_Params")()
+    for key, value in settings.items():
+        setattr(parameters, key, value)
+    return getattr(cv2, name).create(parameters)
+
+
+class _Classic(OpenCvTracker):
+    def __init__(self, name: str, **when_steered: float) -> None:
+        require_contrib(name)
+        super().__init__(KINDS[name], partial(_create, name), partial(_create, name, **when_steered))
+
+
+class Csrt(_Classic):
+    def __init__(self) -> None:
+        super().__init__("TrackerCSRT", psr_threshold=0.0)  # the fusion decides when it is lost
+
+
+class Kcf(_Classic):
+    def __init__(self) -> None:
+        super().__init__("TrackerKCF", detect_thresh=0.0)  # the fusion decides when it is lost
+
+
+class Mil(_Classic):
+    def __init__(self) -> None:
+        super().__init__("TrackerMIL", samplerSearchWinSize=14.0)  # the scout does the far search
+
+
+class _Network(OpenCvTracker):
+    def __init__(self, name: str, **weights: str | Path) -> None:
+        require_contrib(name)
+        for option, path in weights.items():
+            if not Path(path).is_file() or Path(path).suffix.lower() != ".onnx":
+                raise InputError(f"{path}: no such .onnx file, for {name}'s {option}.")
+        files = {option: str(path) for option, path in weights.items()}
+        super().__init__(KINDS[name], partial(_create, name, **files))
+        try:  # weights for another network load well, and fail only when they are run
+            trial, frame = self._make(), np.zeros((64, 64, 3), np.uint8)
+            trial.init(frame, Box(16, 16, 32, 32).rounded())
+            trial.update(frame)
+        except cv2.error as error:
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"{', '.join(files.values())}: not weights that {name} can run. {cause}"
+            ) from None
+
+
+class Nano(_Network):
+    def __init__(self, backbone: str | Path, neckhead: str | Path) -> None:
+        super().__init__("TrackerNano", backbone=backbone, neckhead=neckhead)
+
+
+class Vit(_Network):
+    def __init__(self, net: str | Path) -> None:
+        super().__init__("TrackerVit", net=net)
+
+
+class DaSiamRpn(_Network):
+    def __init__(self, model: str | Path, kernel_cls1: str | Path, kernel_r1: str | Path) -> None:
+        super().__init__("TrackerDaSiamRPN", model=model, kernel_cls1=kernel_cls1, kernel_r1=kernel_r1)

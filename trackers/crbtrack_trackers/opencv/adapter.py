@@ -1,0 +1,79 @@
+"""One adapter for all of OpenCV's trackers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crbtrack.fusion.protocol import Abilities, Candidate
+from crbtrack.geometry.boxes import MIN_START_SIDE_PX, Box, iou
+from crbtrack_trackers.opencv.canvas import Canvas, Sighting
+from crbtrack_trackers.opencv.kinds import Kind
+from crbtrack_trackers.steered import SAME_TARGET_IOU, SteeredTracker
+
+THINNEST = 10  # the ratio of a box's sides past which CSRT may crash
+
+
+class OpenCvTracker(SteeredTracker):
+    """Until it is first steered, the tracker gets the frames themselves, and so is exactly the bare one."""
+
+    def __init__(self, kind: Kind, make: Callable[[], Any], make_steered: Callable[[], Any] | None = None):
+        """`make_steered` makes the tracker instead if its very first search has a region."""
+        self.abilities = Abilities(scores=False, pauses_learning=kind.is_network, resizes=kind.resizes)
+        self._kind, self._make, self._make_steered = kind, make, make_steered or make
+
+    def _begin(self, frame: np.ndarray, box: Box) -> None:
+        self._first = self._known = Sighting.centred(frame, box, self._kind)
+        self._bare = Sighting(frame.copy(), Box(*box.rounded())) if _is_safe(box, frame) else None
+        self._canvas: Canvas | None = None
+        self._answer: Candidate | None = None
+
+    def _probe(self, frame: np.ndarray, guess: Box | None, resized: bool) -> Candidate | None:
+        if guess is None and self._bare and frame.shape == self._bare.image.shape:
+            self._canvas = self._canvas or Canvas(self._make, self._kind, self._bare)
+            self._answer = self._canvas.update(frame)
+        else:
+            self._answer = self._steerable().look(frame, guess or self._box, resized)
+        return self._answer
+
+    def _teach(self, frame: np.ndarray, box: Box) -> None:
+        answer, self._answer = self._answer, None
+        self._known = Sighting.centred(frame, box, self._kind)
+        if self._bare and answer and np.allclose(answer.box, box, atol=MIN_START_SIDE_PX / 2):
+            return
+        if self._kind.is_network:
+            self._leave_bare()
+        elif answer and iou(answer.box, box) > SAME_TARGET_IOU:
+            self._leave_bare()  # it has learnt this in finding it
+        elif self._steerable().look(frame, box, resized=False) is None:
+            self._canvas = self._new_canvas(self._known)  # it learns nothing that it does not recognise
+
+    def _leave_bare(self) -> None:
+        if self._bare and self._kind.is_network:
+            self._canvas = None  # its whole model is the first sighting, so nothing is lost
+        self._bare = None
+
+    def _steerable(self) -> Canvas:
+        """The canvas, with the tracker well inside it."""
+        self._leave_bare()
+        if self._canvas is None:
+            self._canvas = self._new_canvas(self._first)
+        elif self._kind.is_network:
+            self._canvas.rewind()
+        elif not self._canvas.lead_home(self._known):
+            self._canvas = self._new_canvas(self._known)
+        return self._canvas
+
+    def _new_canvas(self, sighting: Sighting) -> Canvas:
+        canvas = Canvas(self._make_steered, self._kind, sighting)
+        if self._kind.learns_late:
+            canvas.update(sighting.image)
+        return canvas
+
+
+def _is_safe(box: Box, frame: np.ndarray) -> bool:
+    """Can every tracker start on this box as it is? MIL needs it inside the frame, with room to spare."""
+    height, width = frame.shape[:2]
+    x, y, w, h = box.rounded()
+    inside = min(x, y, width - x - w, height - y - h) >= 0
+    return inside and min(width - w, height - h) >= 2 * MIN_START_SIDE_PX and max(w / h, h / w) <= THINNEST
