@@ -42,18 +42,21 @@ def rmse(estimates, truth):
 
 
 area, rng = shapely.box(0, 0, WIDTH_M, DEPTH_M), np.random.default_rng(1)
-print("sigma dB   crbtrack us   SciPy us   times faster   RMSE m: crbtrack   SciPy")
+print(
+    "| σ (dB) | Batched (µs) | One at a time (µs) | SciPy (µs) | SciPy / batched | RMSE (m) | SciPy's (m) |"
+)
+print("|---" * 7 + "|")
 for sigma in (3, 7, 11):
     model = Rss(np.column_stack([ANCHORS, np.full(len(ANCHORS), 1 + RISE_M)]), sigma)
     truth = random_points(area, BATCH, rng)
     readings, solver = model.sample(truth, rng), Solver(model, area)
-    ours, theirs, looped = [], [], []
+    seconds_a_fix, looped = [], []
     for part in np.split(readings[: LOOP * ROUNDS], ROUNDS):
-        fixes, seconds = timed(solver.solve, readings)
-        ours.append(seconds / BATCH)
-        answers, seconds = timed(lambda rows: [scipy_fix(row) for row in rows], part)
-        theirs.append(seconds / LOOP)
+        fixes, batch_s = timed(solver.solve, readings)
+        answers, scipy_s = timed(list, map(scipy_fix, part))
+        single_s = timed(list, map(solver.solve, part))[1]
+        seconds_a_fix.append((batch_s / BATCH, single_s / LOOP, scipy_s / LOOP))
         looped += answers
-    fast, slow = np.median(ours) * 1e6, np.median(theirs) * 1e6
-    errors = f"{rmse(fixes.xy_m[: len(looped)], truth):16.3f} {rmse(np.array(looped), truth):7.3f}"
-    print(f"{sigma:8} {fast:13.2f} {slow:10.0f} {slow / fast:14.0f}   {errors}")
+    batched, single, peer = np.median(seconds_a_fix, axis=0) * 1e6
+    errors = f"{rmse(fixes.xy_m[: len(looped)], truth):.2f} | {rmse(np.array(looped), truth):.2f}"
+    print(f"| {sigma} | {batched:.1f} | {single:.0f} | {peer:.0f} | {peer / batched:.0f} | {errors} |")

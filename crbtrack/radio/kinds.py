@@ -17,7 +17,12 @@ class AnchorModel(MeasurementModel):
 
     def __init__(self, anchors_m: ArrayLike, sigma: ArrayLike, tag_height_m: float, noise: Noise) -> None:
         anchors = np.asarray(anchors_m, float)
-        if anchors.ndim != 2 or anchors.shape[1] not in (2, 3) or not np.isfinite(anchors).all():
+        if (
+            anchors.ndim != 2
+            or anchors.shape[1] not in (2, 3)
+            or not anchors.size
+            or not np.isfinite(anchors).all()
+        ):
             raise InputError("Anchors are rows of finite x, y and z.")
         super().__init__(len(anchors), sigma, noise)
         self._x, self._y = anchors[:, 0].copy(), anchors[:, 1].copy()
@@ -106,6 +111,10 @@ class Tdoa(Range):
         reference: int = 0,
     ) -> None:
         super().__init__(anchors_m, sigma, bias, tag_height_m, noise)
+        if not 0 <= reference < self.size:
+            raise InputError(
+                f"The reference is an anchor's index, from 0 to {self.size - 1}, not {reference}."
+            )
         self.reference = reference
 
     def predict(self, xy_m: ArrayLike) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crbtrack.errors import InputError
 from crbtrack.radio.models import MeasurementModel
-from crbtrack.radio.noise import Noise
+from crbtrack.radio.noise import GAUSSIAN, Noise
 
 
 class Mixed(MeasurementModel):
@@ -17,11 +18,14 @@ class Mixed(MeasurementModel):
     def __init__(
         self, parts: Sequence[MeasurementModel], channels: Sequence[ArrayLike] | None = None
     ) -> None:
+        if not parts:
+            raise InputError("A mix needs at least one model.")
         ends = np.cumsum([part.size for part in parts])
         places = np.split(np.arange(ends[-1]), ends[:-1]) if channels is None else map(np.asarray, channels)
         self.parts = list(zip(parts, places, strict=True))
         self._order = np.argsort(np.concatenate([place for _, place in self.parts]))
-        super().__init__(int(ends[-1]), self.gather(lambda part, _: part.sigma), _MixedNoise(self))
+        noise = GAUSSIAN if all(part.noise == GAUSSIAN for part in parts) else _MixedNoise(self)
+        super().__init__(int(ends[-1]), self.gather(lambda part, _: part.sigma), noise)
 
     def gather(self, work: Callable[[MeasurementModel, np.ndarray], Any]) -> np.ndarray:
         """Call `work(part, its channels)` for each part, and put the results in channel order."""

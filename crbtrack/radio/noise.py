@@ -98,6 +98,14 @@ class Density(Noise):
 
     density: Callable[[np.ndarray], np.ndarray]
 
+    def __post_init__(self) -> None:
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.density(_NODES))
+        if values.shape != _NODES.shape or not (values.min() >= 0 and 0 < values.max() < np.inf):
+            raise InputError(
+                "A density takes an array of errors, and gives a finite value of 0 or more for each."
+            )
+
     def log_density(self, z: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(self.density(z), 1e-300))
 
