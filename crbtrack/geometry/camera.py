@@ -85,7 +85,9 @@ class Camera:
 
     def back_project(self, pixels: ArrayLike, height_m: float = 0.0) -> np.ndarray:
         """Floor coordinates (..., 2) where each pixel's ray is at this height; NaN past the horizon."""
-        normalised = self.normalised_from_pixels(pixels)
+        return self.floor_from_normalised(self.normalised_from_pixels(pixels), height_m)
+
+    def floor_from_normalised(self, normalised: np.ndarray, height_m: float = 0.0) -> np.ndarray:
         rays = (
             np.concatenate([normalised, np.ones_like(normalised[..., :1])], axis=-1) @ np.linalg.inv(self.R).T
         )

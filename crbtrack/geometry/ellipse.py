@@ -33,7 +33,7 @@ class Ellipse:
     @property
     def semi_axes_m(self) -> np.ndarray:
         """Major, then minor."""
-        return np.sqrt(chi_square(self.level) * np.linalg.eigvalsh(self.covariance)[::-1])
+        return np.sqrt(chi_square(self.level) * np.linalg.eigvalsh(self.covariance)[::-1].clip(0))
 
     @property
     def area_m2(self) -> float:

@@ -42,15 +42,16 @@ class Lens:
 
     def undistort(self, points: np.ndarray) -> np.ndarray:
         """NaN where no ray within `max_radius` lands."""
-        ideal = self._undo_radial(points)
+        radial = points
         for _ in range(0 if self._radial_only else UNDISTORT_STEPS):
-            ideal = self._undo_radial(points - self._decentring(ideal))
-        return ideal
+            # A step may overshoot the range although the answer lies within it.
+            radial = points - self._decentring(self._undo_radial(radial, past_range=self.max_radius))
+        return self._undo_radial(radial, past_range=np.nan)
 
-    def _undo_radial(self, points: np.ndarray) -> np.ndarray:
+    def _undo_radial(self, points: np.ndarray, past_range: float) -> np.ndarray:
         ideal_radii, distorted_radii = self._radii
         radius = np.interp(
-            np.hypot(points[..., 0], points[..., 1]), distorted_radii, ideal_radii, right=np.nan
+            np.hypot(points[..., 0], points[..., 1]), distorted_radii, ideal_radii, right=past_range
         )
         return points / self._gain(radius**2)[..., None]
 
@@ -79,6 +80,8 @@ class Lens:
         """Ideal and distorted radii, for as long as one grows with the other."""
         ideal = np.tan(np.radians(np.linspace(0, WIDEST_RAY_DEG, 8192)))
         distorted = ideal * self._gain(ideal**2)
-        folds = np.flatnonzero(np.diff(distorted) <= 0)
+        # Decentring folds the image sooner. Its slope is under 6 |p| r; twice that lets `undistort` converge.
+        least_slope = 0 if self._radial_only else 12 * np.hypot(*self._padded[2:4]) * ideal[1:]
+        folds = np.flatnonzero(np.diff(distorted) <= least_slope * np.diff(ideal))
         end = folds[0] + 1 if len(folds) else len(ideal)
         return ideal[:end], distorted[:end]

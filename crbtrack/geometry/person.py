@@ -60,6 +60,8 @@ def search_region(
     size_px: tuple[float, float] | None = None,
 ) -> SearchRegion | None:
     """Where the centre of the person's box may be, or None if the camera cannot see their body."""
+    if floor.area == 0:  # the prism over a point or a line may have an image with no area
+        floor = floor.buffer(0.01, quad_segs=1)
     centres = _project_prism(camera, floor, CENTRE_HEIGHTS_M)
     if centres.is_empty:  # perhaps only a head or legs
         centres = _project_prism(camera, floor, (0.0, PERSON_HEIGHT_M))
@@ -71,10 +73,31 @@ def search_region(
     return SearchRegion(shapely.get_coordinates(hull)[:-1], (x, y), size_px)
 
 
+def floor_in_view(camera: Camera, floor: shapely.Geometry, height_m: float = 0.0) -> shapely.Geometry:
+    """The part of a floor region over which a point at this height is in the frame. Walls hide nothing."""
+    seen = _prism_in_view(camera, floor, (height_m, height_m))
+    if seen.area < 1e-12:  # also a camera at that very height, which sees the plane as a line
+        return shapely.Polygon()
+    seen = shapely.transform(seen, lambda normalised: camera.floor_from_normalised(normalised, height_m))
+    return shapely.intersection(shapely.make_valid(seen, method="structure"), floor)
+
+
 def _project_prism(
     camera: Camera, floor: shapely.Geometry, heights_m: tuple[float, float]
 ) -> shapely.Geometry:
-    """Cut the prism at the camera's plane, and its image at the lens's range, before distorting it."""
+    seen = _prism_in_view(camera, floor, heights_m)
+    if seen.area == 0:
+        return shapely.Polygon()
+    pixels = shapely.transform(shapely.segmentize(seen, CURVE_STEP), camera.pixels_from_normalised)
+    return shapely.intersection(
+        shapely.make_valid(pixels, method="structure"), shapely.box(0, 0, *camera.size_px)
+    )
+
+
+def _prism_in_view(
+    camera: Camera, floor: shapely.Geometry, heights_m: tuple[float, float]
+) -> shapely.Geometry:
+    """On the normalised plane: the prism cut at the camera's plane, and its image at the edge of the view."""
     ring = shapely.get_coordinates(shapely.convex_hull(floor))
     low, high = (camera.camera_from_world(np.column_stack([ring, np.full(len(ring), z)])) for z in heights_m)
     starts, ends = np.vstack([low[:-1], high[:-1], low]), np.vstack([low[1:], high[1:], high])
@@ -85,23 +108,17 @@ def _project_prism(
     ahead = np.vstack([corners[corners[:, 2] > NEAREST_DEPTH_M], cuts])
     if len(ahead) < 3:
         return shapely.Polygon()
-    seen = shapely.intersection(
-        shapely.linestrings(ahead[:, :2] / ahead[:, 2:]).convex_hull, _field_of_view(camera)
-    )
-    if seen.area == 0:
-        return shapely.Polygon()
-    pixels = shapely.transform(shapely.segmentize(seen, CURVE_STEP), camera.pixels_from_normalised)
     return shapely.intersection(
-        shapely.make_valid(pixels, method="structure"), shapely.box(0, 0, *camera.size_px)
+        shapely.linestrings(ahead[:, :2] / ahead[:, 2:]).convex_hull, _field_of_view(camera)
     )
 
 
 @lru_cache(maxsize=64)
 def _field_of_view(camera: Camera) -> shapely.Geometry:
-    """On the normalised plane: the lens model's range, or a box round the frame where that is smaller."""
-    border = shapely.get_coordinates(shapely.box(0, 0, *camera.size_px).segmentize(max(camera.size_px) / 32))
+    """On the normalised plane: the frame, ending at the lens model's range where that comes first."""
+    border = shapely.get_coordinates(shapely.box(0, 0, *camera.size_px).segmentize(max(camera.size_px) / 64))
     rays = camera.normalised_from_pixels(border)
-    disc = shapely.Point(0, 0).buffer(camera.lens.max_radius, quad_segs=32)
-    if np.isnan(rays).any():
-        return disc
-    return disc.intersection(shapely.box(*(rays.min(axis=0) - CURVE_STEP), *(rays.max(axis=0) + CURVE_STEP)))
+    outward = (border - camera.K[:2, 2]) @ np.linalg.inv(camera.K[:2, :2]).T
+    widest = outward * camera.lens.max_radius / np.maximum(np.hypot(*outward.T), 1e-12)[:, None]
+    view = shapely.Polygon(np.where(np.isnan(rays), widest, rays))
+    return shapely.make_valid(view, method="structure").simplify(1e-6)
