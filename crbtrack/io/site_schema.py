@@ -49,6 +49,8 @@ class RadioKeys(Keys):
     blocked_share: Annotated[Number, Field(gt=0, lt=1)] = 0.1
     blocked_bias_sigmas: Number = 5.0
     blocked_spread_sigmas: Positive = 5.0
+    persistent_share: Annotated[Number, Field(ge=0, le=1)] | None = None
+    correlation_m: Positive | None = None
 
 
 class AnchorKeys(RadioKeys):

@@ -31,6 +31,10 @@ class Anchor:
     reference: str | None = None
     """For `tdoa`: the anchor whose range is subtracted. The first `tdoa` anchor, unless given."""
     noise: Noise = GAUSSIAN
+    persistent_share: float | None = None
+    """The share of the noise's variance that belongs to the place, so that averaging leaves it."""
+    correlation_m: float | None = None
+    """The distance over which that share's correlation falls to 1 / e."""
 
 
 def model_of(anchors: Sequence[Anchor], tag_height_m: float) -> MeasurementModel:
