@@ -72,10 +72,14 @@ def draw_camera(axes: Axes, camera_id: str, camera: Camera, colour: str = CAMERA
     label(axes, camera_id, place, colour)
 
 
-def label(axes: Axes, text: str, place: Iterable[float], colour: str = "#222222") -> None:
-    """A user's text beside a point; a `$` in it stays a `$`."""
+def label(
+    axes: Axes, text: str, place: Iterable[float], colour: str = "#222222", backed: bool = False
+) -> None:
+    """A user's text beside a point; a `$` in it stays a `$`. A white backing makes it legible on a photo."""
     x, y = place
     style: dict[str, Any] = {"fontsize": 8, "color": colour, "parse_math": False, "zorder": 5}
+    if backed:
+        style["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}
     axes.annotate(text, (x, y), (5, 5), textcoords="offset points", **style)
 
 

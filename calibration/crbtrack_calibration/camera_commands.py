@@ -1,0 +1,206 @@
+"""`crbtrack check`, and the `calibrate` commands for cameras."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crbtrack.cli.progress import with_progress
+from crbtrack.errors import InputError
+from crbtrack_calibration import camera_options as options
+from crbtrack_calibration.camera_options import option
+
+FLOOR_MARKER_M = 0.17  # the largest that fits A4 and US Letter
+
+
+def register(app: typer.Typer, calibrate: typer.Typer) -> None:
+    for command in (board, intrinsics, click, extrinsics):
+        calibrate.command()(command)
+    calibrate.command("import")(import_files)
+    app.command()(check)
+
+
+def board(
+    out: Annotated[Path, option("FILE.pdf", "Where to write the pages.")],
+    chessboard: options.ChessboardSize = None,
+    charuco: options.CharucoSize = None,
+    markers: Annotated[
+        int | None, option("N", "This many floor markers, one a page, numbered from 0.")
+    ] = None,
+    square_m: options.SquareSide = None,
+    marker_m: options.MarkerSide = None,
+    dictionary: options.Dictionary = None,
+) -> None:
+    """Make a board or floor markers to print."""
+    from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY
+    from crbtrack_calibration.cameras.printing import board_page, marker_pages, write_pdf
+
+    if markers is None:
+        paper = write_pdf(
+            [board_page(options.board(chessboard, charuco, square_m, marker_m, dictionary))], out
+        )
+    elif chessboard or charuco:
+        raise InputError("Ask for a board or for --markers, not both.")
+    else:
+        paper = write_pdf(
+            marker_pages(markers, marker_m or FLOOR_MARKER_M, dictionary or FLOOR_DICTIONARY), out
+        )
+    print(f"Wrote {out}, for paper of {paper}. Print it at 100%, measure its 100 mm line, and keep it flat.")
+
+
+def intrinsics(
+    site: options.SitePath,
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Images, folders or videos.")],
+    camera: options.CameraId,
+    chessboard: options.ChessboardSize = None,
+    charuco: options.CharucoSize = None,
+    square_m: options.SquareSide = None,
+    marker_m: options.MarkerSide = None,
+    dictionary: options.Dictionary = None,
+    lens: Annotated[
+        str, option("MODEL", "pinhole (the default), or fisheye past about 120 degrees.")
+    ] = "pinhole",
+    keep_pose: options.KeepPose = False,
+    out: options.Out = None,
+) -> None:
+    """Fit a camera's lens to views of a board."""
+    from crbtrack_calibration.cameras.steps import calibrate_intrinsics
+    from crbtrack_calibration.cameras.storing import CameraEntry
+    from crbtrack_calibration.cameras.views import read_frames
+
+    target = options.board(chessboard, charuco, square_m, marker_m, dictionary)
+    entry, frames = CameraEntry(site, camera, out), with_progress(read_frames(images), "Finding the board")
+    print(*calibrate_intrinsics(entry, frames, target, options.lens_model(lens), keep_pose), sep="\n")
+
+
+def click(
+    frame: Annotated[Path, typer.Argument(metavar="FRAME", help="An image, or a video for its first frame.")],
+    out: Annotated[Path, option("FILE.html", "Where to write the page.")],
+) -> None:
+    """Make a web page on which to click floor points."""
+    from crbtrack_calibration.cameras.clicking import write_click_page
+    from crbtrack_calibration.cameras.views import first_frame
+
+    write_click_page(first_frame(frame), out)
+    print(
+        f"Open {out} in a browser. Click the points, save points.csv, and give it to `calibrate extrinsics`."
+    )
+
+
+def extrinsics(
+    site: options.SitePath,
+    points: Annotated[
+        Path,
+        typer.Argument(
+            metavar="POINTS", help="x_m,y_m,z_m,u_px,v_px; or a frame that shows a board or markers."
+        ),
+    ],
+    camera: options.CameraId,
+    frame: Annotated[Path | None, option("PATH", "An image or video to draw the result over.")] = None,
+    markers: Annotated[
+        Path | None, option("FILE", "marker,x_m,y_m: the centre of each floor marker.")
+    ] = None,
+    chessboard: options.ChessboardSize = None,
+    charuco: options.CharucoSize = None,
+    square_m: options.SquareSide = None,
+    marker_m: options.MarkerSide = None,
+    dictionary: options.Dictionary = None,
+    board_at: Annotated[str, option("X,Y", "The board's origin corner; 0,0 unless given.")] = "0,0",
+    board_heading_deg: Annotated[
+        float, option("DEG", "Its x axis, anticlockwise from +x; 0 unless given.")
+    ] = 0,
+    camera_near: Annotated[
+        str | None, option("X,Y", "With a chessboard: roughly where the camera is.")
+    ] = None,
+    out: options.Out = None,
+) -> None:
+    """Fit a camera's pose to measured points, floor markers, or a board on the floor."""
+    from crbtrack.io.video import IMAGE_SUFFIXES
+    from crbtrack_calibration.cameras import floor_points, steps
+    from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY
+    from crbtrack_calibration.cameras.storing import CameraEntry
+
+    entry = CameraEntry(site, camera, out)
+    lens = entry.intrinsics()
+    if markers and (chessboard or charuco):
+        raise InputError("Use a board or --markers, not both.")
+    if markers:
+        image = steps.frame_for(lens, points)
+        measured = floor_points.marker_points(image, markers, lens, dictionary or FLOOR_DICTIONARY)
+    elif chessboard or charuco:
+        if not math.isfinite(board_heading_deg):
+            raise InputError("--board-heading-deg must be a finite number.")
+        image, target = (
+            steps.frame_for(lens, points),
+            options.board(chessboard, charuco, square_m, marker_m, dictionary),
+        )
+        corner_m = options.place("--board-at", board_at)
+        near_m = options.place("--camera-near", camera_near) if camera_near else None
+        measured = steps.board_on_floor(image, str(points), lens, target, corner_m, board_heading_deg, near_m)
+    elif points.suffix.lower() in IMAGE_SUFFIXES:
+        raise InputError(
+            f"{points} is an image: add --markers, --charuco or --chessboard, or run `calibrate click`."
+        )
+    else:
+        measured = floor_points.read_floor_points(points, lens)
+    background = frame or (points if markers or chessboard or charuco else None)
+    shown = steps.frame_for(lens, background) if background else None
+    print(*steps.calibrate_extrinsics(entry, measured, shown), sep="\n")
+
+
+def import_files(
+    site: options.SitePath,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One camera's lens, pose, or both.")],
+    camera: options.CameraId,
+    size: Annotated[str | None, option("WxH", "The calibration's image size, if the file lacks it.")] = None,
+    units: Annotated[
+        str | None, option("UNIT", "Of the pose, if the file lacks it: m, cm, mm, in or ft.")
+    ] = None,
+    lens: Annotated[str | None, option("MODEL", "pinhole or fisheye, if the file does not say.")] = None,
+    select: Annotated[str | None, option("NAME", "Which camera of several: cam0, cam1; or 1, 2.")] = None,
+    resize: Annotated[
+        str | None, option("WxH", "The video's size, if it is the same picture scaled.")
+    ] = None,
+    rectified: Annotated[
+        bool, typer.Option("--rectified", help="The video is ROS's rectified image.")
+    ] = False,
+    keep_pose: options.KeepPose = False,
+    out: options.Out = None,
+) -> None:
+    """Take a camera from OpenCV, ROS, Kalibr, Tsai or WILDTRACK files."""
+    from crbtrack_calibration.cameras.importing import Answers
+    from crbtrack_calibration.cameras.steps import calibrate_import
+    from crbtrack_calibration.cameras.storing import CameraEntry
+
+    answers = Answers(
+        size_px=options.counts("--size", size) if size else None,
+        units=units.lower() if units else None,
+        lens_model=options.lens_model(lens) if lens else None,
+        select=select,
+        rectified=rectified,
+        resize_px=options.counts("--resize", resize) if resize else None,
+    )
+    print(*calibrate_import(CameraEntry(site, camera, out), files, answers, keep_pose), sep="\n")
+
+
+def check(
+    site: Annotated[Path, typer.Argument(metavar="SITE", help="The site file.")],
+    video: Annotated[
+        list[str] | None, option("CAMERA=PATH", "A video, folder or image; once a camera.")
+    ] = None,
+    out: Annotated[Path | None, option("DIR", "Where to put the pictures, if not beside SITE.")] = None,
+) -> None:
+    """Draw a site's plan and floor grids, and flag the usual mistakes."""
+    from crbtrack_calibration.check.report import check_file
+
+    pairs = [text.partition("=") for text in video or []]
+    if unnamed := [name for name, _, path in pairs if not path]:
+        raise InputError(f"--video takes CAMERA=PATH, not {unnamed[0]!r}.")
+    summary, findings, pictures = check_file(site, {name: path for name, _, path in pairs}, out)
+    mistakes = [finding for finding in findings if finding.level == "mistake"]
+    print(*summary, *(finding for finding in findings if finding not in mistakes), sep="\n")
+    print(f"Look at {', '.join(map(str, pictures))}.")
+    if mistakes:
+        raise InputError("\n".join([f"{site} has mistakes.", *map(str, mistakes)]))
+    print("No mistakes found.")

@@ -1,0 +1,108 @@
+"""Measured points and their pixels: from a table, from markers, or from a board on the floor."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from crbtrack.errors import InputError
+from crbtrack.io.tables import Table, read_table
+from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY, Board, find_markers
+from crbtrack_calibration.cameras.intrinsics import Intrinsics
+from crbtrack_calibration.cameras.views import why_not_found
+
+TAPE_SIGMA_M = 0.015  # a tape measure pulled across a room
+CLICK_SIGMA = 0.001  # of the frame's diagonal: 1 px at 768 x 576, 2 px at 1080p
+DETECTION_SIGMA_PX = 0.3  # a corner found by OpenCV
+MAX_POINTS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class FloorPoints:
+    source: str
+    """Begins each message about them."""
+    names: list[str]
+    points_m: np.ndarray
+    pixels: np.ndarray
+    sigma_px: float
+    """The error to expect of a pixel."""
+    sigma_m: float = TAPE_SIGMA_M
+    """The error to expect of a measured place."""
+    notes: tuple[str, ...] = ()
+
+
+def read_floor_points(path: str | Path, intrinsics: Intrinsics) -> FloorPoints:
+    table = read_table(path, ["x_m", "y_m", "u_px", "v_px"])
+    if len(table) > MAX_POINTS:
+        raise InputError(f"{path}: {len(table)} points, over the limit of {MAX_POINTS}. A dozen are plenty.")
+    if "width_px" in table and "height_px" in table:  # the page for clicking writes them
+        for row, size in enumerate(table.numbers("width_px", "height_px", allow_empty=True)):
+            if np.isfinite(size).all():
+                intrinsics.require_size(tuple(map(round, size)), table.place(row))
+    names = [table.place(row).rpartition(", ")[2] for row in range(len(table))]
+    sigma_px = CLICK_SIGMA * float(np.hypot(*intrinsics.size_px))
+    return FloorPoints(str(path), names, _places(table), table.numbers("u_px", "v_px"), sigma_px)
+
+
+def marker_points(
+    image: np.ndarray, path: str | Path, intrinsics: Intrinsics, dictionary: str = FLOOR_DICTIONARY
+) -> FloorPoints:
+    """The centres of the markers that a table places. Their size and turn do not matter."""
+    table = read_table(path, ["marker", "x_m", "y_m"])
+    listed, found = table.numbers("marker").tolist(), find_markers(image, dictionary)
+    camera, seen = intrinsics.posed(), [id_ for id_, _ in found]
+    rows, pixels, unusable = [], [], []
+    for row, id_ in enumerate(listed):
+        if id_ in listed[:row]:
+            raise InputError(f"{table.place(row)}: marker {id_:g} is listed twice.")
+        if seen.count(id_) != 1:
+            unusable.append(f"{id_:g}{' (seen twice)' if id_ in seen else ''}")
+            continue
+        # The diagonals cross at the centre once the lens's bending is undone.
+        a, b, c, d = np.column_stack([camera.normalised_from_pixels(found[seen.index(id_)][1]), np.ones(4)])
+        centre = np.cross(np.cross(a, c), np.cross(b, d))
+        rows.append(row)
+        pixels.append(camera.pixels_from_normalised(centre[:2] / centre[2]))
+    notes = (f"Markers not found in the frame: {', '.join(unusable)}.",) if unusable else ()
+    if len(rows) < min(4, len(listed)):
+        raise InputError(
+            f"{path}: only {len(rows)} of its markers were found, and 4 are needed. {notes[0]} Each must be "
+            f"some 20 px across both ways, and of the dictionary {dictionary}. Print them larger, or click."
+        )
+    names = [f"marker {listed[row]:g}" for row in rows]
+    return FloorPoints(
+        str(path), names, _places(table)[rows], np.reshape(pixels, (-1, 2)), DETECTION_SIGMA_PX, notes=notes
+    )
+
+
+def board_points(
+    image: np.ndarray,
+    name: str,
+    board: Board,
+    corner_m: tuple[float, float] = (0, 0),
+    heading_deg: float = 0.0,
+    quarter_turns: int = 0,
+) -> FloorPoints:
+    """A board lying face up, its own origin at `corner_m` and its x axis `heading_deg` anticlockwise of +x.
+
+    `quarter_turns` relabels the corners of a plain chessboard, which looks the same turned about its centre.
+    """
+    if (corners := board.find(image)) is None:
+        raise InputError(f"No {board} was found in {name}. {why_not_found(board, image)}")
+    centre = np.array([*board.squares, 0]) * board.square_m / 2
+    on_board = Rotation.from_euler("z", 90 * quarter_turns, degrees=True).apply(corners.points_m - centre)
+    points = Rotation.from_euler("z", heading_deg, degrees=True).apply(on_board + centre) + np.append(
+        corner_m, 0
+    )
+    names = [f"corner {index + 1}" for index in range(len(points))]
+    note = "An error in the board's own place or heading adds to this: 1 degree is 0.17 m at 10 m from it."
+    return FloorPoints(name, names, points, corners.pixels, DETECTION_SIGMA_PX, 0.0, (note,))
+
+
+def _places(table: Table) -> np.ndarray:
+    """An absent or empty z_m is the floor."""
+    heights = (
+        np.nan_to_num(table.numbers("z_m", allow_empty=True)) if "z_m" in table else np.zeros(len(table))
+    )
+    return np.column_stack([table.numbers("x_m", "y_m"), heights])

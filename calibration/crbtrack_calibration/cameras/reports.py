@@ -1,0 +1,120 @@
+"""A calibration's residuals, outliers and uncertainty, in plain words."""
+
+import numpy as np
+import shapely
+
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.floor import grid_points
+from crbtrack.geometry.person import floor_in_view
+from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
+from crbtrack_calibration.cameras.lens_fit import HOW_TO_HOLD, LensFit
+from crbtrack_calibration.cameras.pose_fit import HOW_TO_MEASURE, PoseFit
+from crbtrack_calibration.cameras.views import Views
+
+GOOD_ERROR = 0.0007  # of the frame's diagonal: 0.56 px at 640 x 480
+GOOD_FOCAL_SIGMA = 0.005
+GOOD_COVERAGE = 0.6
+GOOD_FLOOR_SIGMA_M = 0.15  # well under a person's width
+MOST_NAMES = 6
+
+
+def lens_summary(lens: Intrinsics) -> str:
+    (fx, _, cx), (_, fy, cy) = lens.K[:2]
+    return (
+        f"Lens: {lens.lens_model}, {size_text(lens.size_px)}, focal lengths {fx:.1f} and {fy:.1f} px, "
+        f"centre ({cx:.1f}, {cy:.1f})."
+    )
+
+
+def pose_summary(camera: Camera) -> str:
+    (x, y, z), forward = camera.position_m.round(2) + 0.0, camera.R[2]
+    down_deg, heading_deg = np.degrees(
+        [np.arcsin(-forward[2].clip(-1, 1)), np.arctan2(forward[1], forward[0])]
+    )
+    return (
+        f"Pose: at x = {x:.2f} m, y = {y:.2f} m, {z:.2f} m above the floor, looking {down_deg:.0f} degrees "
+        f"down and {round(heading_deg) % 360} degrees anticlockwise from +x."
+    )
+
+
+def lens_report(fit: LensFit, views: Views) -> list[str]:
+    lens, sigmas = fit.intrinsics, fit.sigmas_px
+    focal_share = (sigmas[:2] / np.diag(lens.K)[:2]).max()
+    corners = np.vstack([view.corners.pixels for view in fit.views])
+    coverage = shapely.multipoints(corners).convex_hull.area / np.prod(lens.size_px)
+    worst, is_good = fit.view_rms_px.argmax(), fit.rms_px <= GOOD_ERROR * np.hypot(*lens.size_px)
+    outliers = [f"{name} ({error_px:.2f} px)" for name, error_px in fit.outliers.items()]
+    lines = [
+        lens_summary(lens),
+        f"Residuals: {fit.rms_px:.2f} px RMS over {len(corners)} corners in {len(fit.views)} views, which is "
+        + ("good." if is_good else "high: is the board flat and sharp, and the lens model right?")
+        + f" The worst view is {fit.views[worst].name}, at {fit.view_rms_px[worst]:.2f} px.",
+        f"Outliers: left out {_some(outliers)}, perhaps blurred or bent." if outliers else "Outliers: none.",
+        f"Uncertainty (one sigma): {sigmas[:2].max():.1f} px ({focal_share:.2%}) in the focal lengths, "
+        f"{sigmas[2:].max():.1f} px in the centre.",
+        f"Coverage: the corners span {coverage:.0%} of the frame; beyond them the distortion is extrapolated.",
+    ]
+    if views.missed:
+        lines.append(f"No board was found in {_some(views.missed)}.")
+    if views.repeats:
+        lines.append(f"{views.repeats} more views were too like the others to add anything.")
+    if focal_share > GOOD_FOCAL_SIGMA or coverage < GOOD_COVERAGE:
+        lines.append(f"To do better: {HOW_TO_HOLD}")
+    return lines
+
+
+def floor_errors(fit: PoseFit, area: shapely.Polygon | None) -> tuple[np.ndarray, np.ndarray, str]:
+    """Places (n, 2) in view, the error that the pose gives each, and what floor they cover, in words."""
+    floor, where = floor_in_view(fit.camera, area or shapely.Polygon()), "the area in view"
+    if floor.area == 0:
+        under = shapely.Point(fit.camera.position_m[:2])
+        reach_m = 2 * shapely.distance(under, shapely.points(fit.points.points_m[fit.kept, :2])).max()
+        floor, where = (
+            floor_in_view(fit.camera, under.buffer(reach_m)),
+            f"the floor in view within {reach_m:.0f} m",
+        )
+    places = grid_points(floor, np.sqrt(floor.envelope.area) / 50) if floor.area else np.zeros((0, 2))
+    return places, fit.floor_sigma_m(places), where
+
+
+def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
+    points, errors_px, seen_at_m = fit.points, fit.errors_px, fit.seen_at_m
+    worst = np.where(fit.kept, errors_px, -1).argmax()
+    lines = [
+        pose_summary(fit.camera),
+        f"Residuals: {fit.rms_px:.2f} px RMS over {fit.kept.sum()} of {len(fit.kept)} points. "
+        f"The worst is {points.names[worst]}, at {errors_px[worst]:.2f} px.",
+    ]
+    for index in np.flatnonzero(~fit.kept)[:MOST_NAMES]:
+        (x, y, _), (seen_x, seen_y) = points.points_m[index], seen_at_m[index]
+        shown = (
+            f"is at ({seen_x:.2f}, {seen_y:.2f}) m" if np.isfinite(seen_x) else "is not on the floor in view"
+        )
+        lines.append(
+            f"Outlier: {points.names[index]} is left out. It says ({x:g}, {y:g}) m, but its pixel {shown}. "
+            "Is it mistyped?"
+        )
+    if fit.kept.all():
+        lines.append("Outliers: none.")
+    lines.append(
+        f"Uncertainty (one sigma, taking the lens as exact): {fit.position_sigma_m:.2f} m in its place."
+    )
+    places, sigmas_m, where = floor_errors(fit, area)
+    if len(places):
+        typical_m, most_m = np.quantile(sigmas_m, [0.5, 0.95], method="nearest")
+        tail = f"{most_m:.2f} m" if np.isfinite(most_m) else "without bound"
+        lines[-1] += f" Over {where}, a position errs by {typical_m:.2f} m typically, and {tail} where worst."
+        if most_m > GOOD_FLOOR_SIGMA_M:
+            lines.append(f"To do better: {HOW_TO_MEASURE}")
+    if fit.unchecked.any():
+        names = _some([points.names[index] for index in np.flatnonzero(fit.unchecked)])
+        lines.append(
+            f"A slip in {names} could go unnoticed, as no other point bears it out. Add points near it."
+        )
+    return [*lines, *points.notes]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMES]) + (
+        f" and {len(names) - MOST_NAMES} more" * (len(names) > MOST_NAMES)
+    )

@@ -1,0 +1,102 @@
+"""The camera commands as functions. Each writes the site and a picture, and returns its report."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from crbtrack.errors import InputError
+from crbtrack.geometry.lens import LensModel
+from crbtrack.io.floor_plot import save_figure
+from crbtrack.io.site_file import load_site
+from crbtrack_calibration.cameras import pictures, reports
+from crbtrack_calibration.cameras.boards import Board, Chessboard
+from crbtrack_calibration.cameras.floor_points import FloorPoints, board_points
+from crbtrack_calibration.cameras.importing import Answers, import_camera
+from crbtrack_calibration.cameras.intrinsics import Intrinsics
+from crbtrack_calibration.cameras.lens_fit import fit_lens
+from crbtrack_calibration.cameras.pose_fit import fit_pose
+from crbtrack_calibration.cameras.storing import CameraEntry, picture_path
+from crbtrack_calibration.cameras.views import find_views, first_frame
+from crbtrack_calibration.check.camera_checks import lens_findings, pose_findings
+
+
+def calibrate_intrinsics(
+    entry: CameraEntry,
+    frames: Iterable[tuple[str, np.ndarray]],
+    board: Board,
+    lens_model: LensModel = "pinhole",
+    keep_pose: bool = False,
+) -> list[str]:
+    """`frames` are named BGR images, as `read_frames` gives them."""
+    views = find_views(frames, board)
+    fit = fit_lens(views, lens_model)
+    lines = [*reports.lens_report(fit, views), *map(str, lens_findings(fit.intrinsics))]
+    lines.append(entry.save_intrinsics(fit.intrinsics, keep_pose))
+    return [*lines, _written(entry, "intrinsics", pictures.lens_fit_picture(fit))]
+
+
+def calibrate_extrinsics(
+    entry: CameraEntry, points: FloorPoints, frame: np.ndarray | None = None
+) -> list[str]:
+    """`frame` is only the picture's background."""
+    fit = fit_pose(points, entry.intrinsics())
+    entry.save_pose(fit.camera)
+    site = load_site(entry.target)
+    lines = [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
+    return [*lines, _written(entry, "extrinsics", pictures.pose_picture(fit, entry.id, site, frame))]
+
+
+def calibrate_import(
+    entry: CameraEntry, paths: Sequence[str | Path], answers: Answers, keep_pose: bool = False
+) -> list[str]:
+    imported = import_camera(paths, entry, answers)
+    lens, camera = imported.intrinsics, imported.camera
+    lines = [*imported.notes, reports.lens_summary(lens), *map(str, lens_findings(lens))]
+    if camera is None:
+        lines.append(entry.save_intrinsics(lens, keep_pose))
+        return [*lines, _written(entry, "import", pictures.lens_picture(lens))]
+    entry.save_camera(camera)
+    site = load_site(entry.target)
+    lines += [reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
+    lines.append("An import has no residuals of its own: see it over a frame with `crbtrack check --video`.")
+    return [*lines, _written(entry, "import", pictures.site_picture(entry.id, site))]
+
+
+def frame_for(intrinsics: Intrinsics, path: str | Path) -> np.ndarray:
+    """An image or a video's first frame, if it is of the calibrated size."""
+    frame = first_frame(path)
+    intrinsics.require_size(frame.shape[1::-1], path)
+    return frame
+
+
+def board_on_floor(
+    frame: np.ndarray,
+    name: str,
+    intrinsics: Intrinsics,
+    board: Board,
+    corner_m: tuple[float, float] = (0, 0),
+    heading_deg: float = 0.0,
+    camera_near_m: tuple[float, float] | None = None,
+) -> FloorPoints:
+    """A plain chessboard looks the same turned round, so the camera's rough place has to settle it."""
+    if not isinstance(board, Chessboard):
+        return board_points(frame, name, board, corner_m, heading_deg)
+    turns = range(0, 4, 1 if board.columns == board.rows else 2)
+    options = [board_points(frame, name, board, corner_m, heading_deg, turn) for turn in turns]
+    places = np.array([fit_pose(points, intrinsics).camera.position_m[:2] for points in options])
+    if camera_near_m is not None:
+        distances_m = np.linalg.norm(places - camera_near_m, axis=1)
+        if 1.5 * distances_m.min() < np.sort(distances_m)[1]:  # clearly nearer to one
+            return options[distances_m.argmin()]
+    choices = " or ".join(f"--camera-near={x:.2f},{y:.2f}" for x, y in places)
+    raise InputError(
+        f"{name}: a chessboard looks the same turned round. Say where the camera is, {choices}, "
+        "or use a ChArUco board."
+    )
+
+
+def _written(entry: CameraEntry, step: str, figure: Figure) -> str:
+    save_figure(figure, path := picture_path(entry.target, entry.id, step))
+    return f"Wrote camera {entry.id!r} to {entry.target}, and a picture to {path}."

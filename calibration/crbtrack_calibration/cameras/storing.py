@@ -1,0 +1,89 @@
+"""One camera's entry in a site file."""
+
+from pathlib import Path
+
+import numpy as np
+import tomlkit
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.camera import Camera
+from crbtrack.io.site_editor import SiteEditor, camera_keys
+from crbtrack.io.site_schema import CameraKeys
+from crbtrack.io.writing import file_stem
+from crbtrack_calibration.cameras.intrinsics import Intrinsics
+
+SAME_LENS_PX = 0.5  # less than a click's error, so a pose fitted to the one lens suits the other
+
+
+def picture_path(site_path: Path, *names: str) -> Path:
+    """Beside the site file, and named after it."""
+    return site_path.with_name("-".join([site_path.stem, *map(file_stem, names)]) + ".png")
+
+
+class CameraEntry:
+    """Reads `site`, which need not exist yet, and writes `out`, or `site` itself."""
+
+    def __init__(self, site: str | Path, camera_id: str, out: str | Path | None = None) -> None:
+        if not camera_id:
+            raise InputError("A camera's id cannot be empty.")
+        self.editor, self.id, self.target = SiteEditor(site), camera_id, Path(out or site)
+        stored = (keys for keys in self.editor.keys.camera if keys.id == camera_id)
+        self.keys = next(stored, CameraKeys.model_construct(id=camera_id))
+
+    @property
+    def has_intrinsics(self) -> bool:
+        return self.keys.K is not None and self.keys.size_px is not None
+
+    def intrinsics(self) -> Intrinsics:
+        keys, path = self.keys, self.editor.path
+        if keys.K is None or keys.size_px is None:
+            others = [camera.id for camera in self.editor.keys.camera if camera.id != self.id]
+            raise InputError(
+                f"{path}: camera {self.id!r} has no K and size_px yet. Run `crbtrack calibrate intrinsics` "
+                f"or `calibrate import` first.{' ' + suggest(self.id, others) if others else ''}"
+            )
+        try:
+            stored = Intrinsics(keys.size_px, np.array(keys.K), np.array(keys.dist), keys.lens)
+            return Intrinsics.of(stored.posed())
+        except InputError as error:
+            raise InputError(f"{path}: [[camera]] {self.id}: {error}") from None
+
+    def save_camera(self, camera: Camera) -> None:
+        self._save(camera_keys(camera))
+
+    def save_pose(self, camera: Camera) -> None:
+        self._save({"R": camera.R, "T_m": camera.T_m})
+
+    def save_intrinsics(self, intrinsics: Intrinsics, keep_pose: bool = False) -> str:
+        """Returns what the user must know about the pose.
+
+        A pose absorbs the errors of the lens that it was fitted with, and is wrong with another.
+        """
+        values = camera_keys(intrinsics.posed())
+        del values["R"], values["T_m"]
+        next_step = "run `crbtrack calibrate extrinsics`"
+        if self.keys.R is None or self.keys.T_m is None:
+            notice = f"The camera has no pose yet: {next_step}."
+        elif keep_pose or not self.has_intrinsics or self._is_same_lens(intrinsics):
+            notice = "The stored pose is kept."
+        else:
+            entry = next(entry for entry in self.editor.document["camera"] if entry["id"] == self.id)
+            for key in ("R", "T_m"):
+                entry.add(tomlkit.comment(f"Fitted with an earlier lens: {key} = {entry[key].unwrap()}"))
+                values[key] = None
+            notice = (
+                "The stored pose was fitted with another lens, so it is stale, and is now only a comment in "
+                f"the file: {next_step} again. If you know that it holds, use --keep-pose another time."
+            )
+        self._save(values)
+        return notice
+
+    def _is_same_lens(self, intrinsics: Intrinsics) -> bool:
+        try:
+            return self.intrinsics().shift_px(intrinsics) <= SAME_LENS_PX
+        except InputError:  # a broken lens must not stand in the way of its own repair
+            return False
+
+    def _save(self, values: dict[str, object]) -> None:
+        self.editor.set_entry("camera", self.id, values)
+        self.editor.save(self.target)

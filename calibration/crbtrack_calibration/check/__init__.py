@@ -1,0 +1,1 @@
+"""`crbtrack check`: the usual mistakes in a site file, and pictures that show the rest."""

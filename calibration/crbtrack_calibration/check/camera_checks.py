@@ -1,0 +1,112 @@
+"""The usual mistakes in a camera's lens and pose."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.person import floor_in_view
+from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
+from crbtrack_calibration.check.findings import Finding
+
+HIGHEST_CAMERA_M = 100.0  # over any mast or stadium roof, and under a 1 m mount given in centimetres
+LOWEST_CAMERA_M = 0.5
+SHORTEST_FOCAL = 0.08  # of the frame's longer side: a 220-degree fisheye has 0.15 or more
+FARTHEST_CENTRE = 0.22  # of a side: a calibration made at 2/3 or 1.5 times this size is about that far off
+MOST_ASPECT = 1.2  # between fx and fy: old PAL video has 1.09
+LEAST_IN_RANGE = 0.98
+MOST_ROLL_DEG = 20.0
+OVERHEAD_DEG = 25.0  # this near to straight down, a camera has no upright
+NEARBY_M = 200.0  # the floor that is tried when the site has no area
+
+
+def lens_findings(lens: Intrinsics) -> Iterator[Finding]:
+    (fx, _, cx), (_, fy, cy) = lens.K[:2]
+    off_centre = np.abs(lens.K[:2, 2] / lens.size_px - 0.5).max()
+    if min(fx, fy) < SHORTEST_FOCAL * max(lens.size_px):
+        yield Finding("mistake", f"the focal length is {fx:.4g}. K is in pixels, not millimetres.")
+        return
+    if off_centre > FARTHEST_CENTRE:
+        yield Finding(
+            "mistake" if off_centre >= 0.45 else "doubt",
+            f"the optical centre ({cx:.0f}, {cy:.0f}) is far from the middle of a {size_text(lens.size_px)} "
+            "frame. Was the lens calibrated at another size?",
+        )
+    if max(fx / fy, fy / fx) > MOST_ASPECT:
+        yield Finding("doubt", f"fx is {fx:.0f} but fy is {fy:.0f}, which is right only for stretched video.")
+    if (share := lens.share_in_range()) < LEAST_IN_RANGE:
+        advice = (
+            "A fisheye's dark corners do this" if lens.lens_model == "fisheye" else "Calibrate out to them"
+        )
+        yield Finding(
+            "doubt",
+            f"the lens model ends short of {1 - share:.0%} of the frame, at its edges, where nobody "
+            f"can be placed. {advice}.",
+        )
+
+
+def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Finding]:
+    height_m = camera.position_m[2]
+    if abs(height_m) > HIGHEST_CAMERA_M:
+        yield Finding(
+            "mistake",
+            f"it is {abs(height_m):.0f} m from the floor. Is T_m in millimetres or centimetres? Use metres.",
+        )
+        return
+    floor = area or shapely.Point(0, 0).buffer(NEARBY_M)
+    seen_m2, faults = floor_in_view(camera, floor).area, []
+    if height_m <= 0:
+        faults.append(
+            Finding("mistake", f"it is {-height_m:.2f} m under the floor. z is up; the floor is z = 0.")
+        )
+    elif floor_in_view(camera, floor, min(1.0, height_m / 2)).area == seen_m2 == 0:
+        faults.append(Finding("mistake", f"it sees none of the {'area' if area else 'floor'}."))
+    elif height_m < LOWEST_CAMERA_M:
+        faults.append(
+            Finding("doubt", f"it is only {height_m:.2f} m above the floor. Check the unit of T_m.")
+        )
+    if (roll_deg := _roll_deg(camera)) > MOST_ROLL_DEG:
+        how = "upside down" if roll_deg > 135 else f"rolled by {roll_deg:.0f} degrees"
+        faults.append(Finding("doubt", f"it is {how}, so people do not stand upright in its image."))
+    yield from faults
+    if faults and (repair := _likeliest_repair(camera, floor)):
+        slip, repaired, repaired_m2 = repair
+        sure = height_m <= 0 or seen_m2 < repaired_m2 / 2 or _roll_deg(repaired) < roll_deg / 5
+        x, y, z = repaired.position_m
+        yield Finding(
+            "mistake" if sure else "doubt",
+            f"its pose looks inverted: {slip}. The file holds X_camera = R X_world + T_m. "
+            f"With R = {(repaired.R.round(6) + 0.0).tolist()} "
+            f"and T_m = {(repaired.T_m.round(4) + 0.0).tolist()} "
+            f"it is upright at ({x:.2f}, {y:.2f}, {z:.2f}) m, and sees the floor.",
+        )
+
+
+def _roll_deg(camera: Camera) -> float:
+    right_up, down_up, forward_up = camera.R[:, 2]
+    if forward_up < -np.cos(np.radians(OVERHEAD_DEG)):
+        return 0.0
+    return float(abs(np.degrees(np.arctan2(right_up, -down_up))))
+
+
+def _likeliest_repair(camera: Camera, floor: shapely.Polygon) -> tuple[str, Camera, float] | None:
+    """Of the usual slips, the one whose undoing gives a sound camera that sees the most floor."""
+    turn, shift, flip = camera.R, camera.T_m, np.diag([1, -1, -1])
+    slips = {
+        "R and T_m go from the camera to the world": (turn.T, -turn.T @ shift),
+        "T_m is the camera's position": (turn, -turn @ shift),
+        "R is transposed": (turn.T, shift),
+        "the camera looks along -z, as in OpenGL": (flip @ turn, flip @ shift),
+        "the world's z points down": (turn @ flip, shift),
+    }
+    repairs = []
+    for slip, (rotation, translation_m) in slips.items():
+        repaired = replace(camera, R=rotation, T_m=translation_m)
+        if (
+            LOWEST_CAMERA_M < repaired.position_m[2] < HIGHEST_CAMERA_M
+            and _roll_deg(repaired) < MOST_ROLL_DEG
+        ):
+            repairs.append((slip, repaired, floor_in_view(repaired, floor).area))
+    return max((repair for repair in repairs if repair[2] > 0), key=lambda repair: repair[2], default=None)
