@@ -1,15 +1,18 @@
 """A site: its floor, anchors and cameras. It is built step by step, so any part may be missing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import shapely
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.building import Building
 from crbtrack.geometry.camera import Camera
 from crbtrack.radio.anchors import Anchor, model_of
 from crbtrack.radio.models import MeasurementModel
+from crbtrack.radio.motion import WALKING, Motion
+from crbtrack.radio.radio_map import RadioMap
 from crbtrack.radio.solver import Solver
 
 
@@ -25,6 +28,22 @@ class Site:
     """What each partly calibrated camera lacks."""
     name: str = "the site"
     """Begins each message about it: the file's path, if it came from one."""
+    motion: Motion = WALKING
+    """How the tags mostly move. The filter also allows for walking and for standing still."""
+    position_sigma_m: float = 1.0
+    """Of a commercial system's position that comes with none."""
+    radio_map: RadioMap | None = None
+    region_scale: float = 1.0
+    """Multiplies the axes of the filter's regions, so that they hold the tag as often as they say."""
+    clock_offsets_s: Mapping[str, float] = field(default_factory=dict)
+    """By camera: add this to a frame's time to get the readings' time."""
+    building: Building = field(default_factory=Building)
+    default_anchor: Anchor | None = None
+    """`[radio]` alone: what an anchor that is yet to be placed would be."""
+
+    def __post_init__(self) -> None:
+        if self.radio_map is not None and self.radio_map.offset.shape[1] != len(self.anchors):
+            raise InputError(f"{self.name}: the radio map is for other anchors. Give radio_map=None.")
 
     @property
     def area(self) -> shapely.Polygon:
@@ -46,6 +65,12 @@ class Site:
     @cached_property
     def solver(self) -> Solver:
         return Solver(self.model, self.area)
+
+    @cached_property
+    def least_squares(self) -> Solver:
+        """The paper's solver (Eq. 9), whatever the noise law. `solver` is the maximum-likelihood one."""
+        anchors = tuple(anchor.as_gaussian() for anchor in self.anchors)
+        return self.solver if anchors == self.anchors else replace(self, anchors=anchors).solver
 
     @cached_property
     def channels(self) -> dict[str, int]:

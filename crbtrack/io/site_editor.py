@@ -1,7 +1,7 @@
 """Writing a site file, keeping the user's comments and every part that is not changed."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,10 +11,13 @@ import tomlkit
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.atomic import write_text
+from crbtrack.io.map_file import map_path, write_map
 from crbtrack.io.site_file import parse_site, site_keys, site_text
-from crbtrack.io.site_schema import FORMAT_VERSION
+from crbtrack.io.site_schema import FORMAT_VERSION, TagKeys
+from crbtrack.io.site_schema_planning import building_tables
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.noise import Gaussian, LosMixture, Noise, StudentT
+from crbtrack.radio.radio_map import RadioMap
 from crbtrack.site import Site
 
 
@@ -27,6 +30,7 @@ class SiteEditor:
         self.keys = site_keys(text, self.path)
         self.document = tomlkit.parse(text)
         self.document["format_version"] = FORMAT_VERSION
+        self._new_map: RadioMap | None = None
 
     def set(self, title: str, values: Mapping[str, Any]) -> None:
         """Set keys of the table `[title]`."""
@@ -41,21 +45,34 @@ class SiteEditor:
             entry = entries[-1]
         _update(entry, values)
 
+    def set_map(self, radio_map: RadioMap | None) -> None:
+        """Give the site another radio map, for its anchors in their order, or none."""
+        self._new_map = radio_map
+        self.document.get("filter", {}).pop("radio_map", None)
+
     def save(self, path: str | Path | None = None) -> Site:
-        """Write atomically, and only what would load again."""
-        target, text = Path(path or self.path), tomlkit.dumps(self.document)
-        site = parse_site(text, target)
-        write_text(target, text)
-        return site
+        """Write atomically, and only what would load again. The radio map goes along, to a file beside it."""
+        target = Path(path or self.path).resolve()
+        moving = target != self.path.resolve()
+        site = parse_site(tomlkit.dumps(self.document), self.path)
+        if radio_map := self._new_map or (site.radio_map if moving else None):
+            site = replace(site, radio_map=radio_map)
+            write_map(map_path(target), radio_map, site.anchors)
+            self.set("filter", {"radio_map": map_path(target).name})
+        write_text(target, tomlkit.dumps(self.document))
+        self.path, self._new_map = Path(path or self.path), None
+        return replace(site, name=str(self.path))
 
 
 def save_site(site: Site, path: str | Path) -> None:
     """Write a site made in Python as a new file."""
     editor = SiteEditor()
+    editor.path = Path(path)
     if site.polygon is not None:
         holes = [hole.coords[:-1] for hole in site.polygon.interiors]
         editor.set("area", {"polygon_m": site.polygon.exterior.coords[:-1], "holes_m": holes or None})
-    editor.set("tag", {"height_m": site.tag_height_m})
+    tag = TagKeys(position_sigma_m=site.position_sigma_m, **site.motion._asdict())
+    editor.set("tag", {"height_m": site.tag_height_m, **tag.model_dump(exclude_defaults=True)})
     described = [anchor_keys(anchor) for anchor in site.anchors]
     shared = {
         key: value
@@ -69,7 +86,12 @@ def save_site(site: Site, path: str | Path) -> None:
             "anchor", anchor.id, {key: value for key, value in keys.items() if key not in shared}
         )
     for camera_id, camera in site.cameras.items():
-        editor.set_entry("camera", camera_id, camera_keys(camera))
+        offset_s = site.clock_offsets_s.get(camera_id)
+        editor.set_entry("camera", camera_id, camera_keys(camera) | {"clock_offset_s": offset_s})
+    if site.region_scale != 1:
+        editor.set("filter", {"region_scale": site.region_scale})
+    editor.set_map(site.radio_map)
+    editor.document.update(building_tables(site.building))
     editor.save(path)
 
 

@@ -12,8 +12,11 @@ from pydantic import BaseModel, ValidationError
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.camera import Camera
+from crbtrack.io.map_file import read_map
 from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
+from crbtrack.io.site_schema_planning import building_of
 from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import GAUSSIAN, LosMixture, Noise, StudentT
 from crbtrack.site import Site
 
@@ -33,17 +36,27 @@ def site_text(path: str | Path) -> str:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_site(text: str, path: Path) -> Site:
-    """The site that this text describes. `path` names it in messages, and locates its side files."""
+def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
+    """The site that this text describes. `path` names it in messages, and locates its radio map."""
     keys = site_keys(text, path)
     finished = [camera for camera in keys.camera if not _lacks(camera)]
+    polygon = _polygon(keys.area, path) if keys.area else None
+    anchors = tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor)
+    map_name = keys.filter.radio_map if with_map else None
     return Site(
-        polygon=_polygon(keys.area, path) if keys.area else None,
-        anchors=tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor),
+        polygon=polygon,
+        anchors=anchors,
         cameras={camera.id: _camera(camera, path) for camera in finished},
         tag_height_m=keys.tag.height_m,
         unfinished_cameras={camera.id: lack for camera in keys.camera if (lack := _lacks(camera))},
         name=str(path),
+        motion=Motion(keys.tag.speed_m_s, keys.tag.heading_memory_s),
+        position_sigma_m=keys.tag.position_sigma_m,
+        radio_map=read_map(path.resolve().parent / map_name, anchors) if map_name else None,
+        region_scale=keys.filter.region_scale,
+        clock_offsets_s={camera.id: camera.clock_offset_s for camera in keys.camera if camera.clock_offset_s},
+        building=building_of(keys.wall, keys.mounting, polygon, path),
+        default_anchor=_anchor(keys.radio, AnchorKeys(id="new", position_m=(0.0, 0.0, 0.0))),
     )
 
 

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from crbtrack.geometry.lens import LensModel
+from crbtrack.io.site_schema_planning import MountingKeys, WallKeys
 from crbtrack.radio.anchors import Kind
+from crbtrack.radio.motion import WALKING
 
 FORMAT_VERSION = 1
 MAX_ANCHORS = 2048
@@ -32,6 +34,14 @@ class AreaKeys(Keys):
 
 class TagKeys(Keys):
     height_m: Number = 1.0
+    speed_m_s: Annotated[Positive, Field(le=50)] = WALKING.speed_m_s
+    heading_memory_s: Positive = WALKING.heading_memory_s
+    position_sigma_m: Positive = 1.0
+
+
+class FilterKeys(Keys):
+    radio_map: Annotated[str, Field(min_length=1)] | None = None
+    region_scale: Annotated[Number, Field(ge=0.1, le=100)] = 1.0
 
 
 class RadioKeys(Keys):
@@ -51,6 +61,8 @@ class RadioKeys(Keys):
     blocked_spread_sigmas: Positive = 5.0
     persistent_share: Annotated[Number, Field(ge=0, le=1)] | None = None
     correlation_m: Positive | None = None
+    rate_hz: Positive | None = None
+    range_m: Positive | None = None
 
 
 class AnchorKeys(RadioKeys):
@@ -66,6 +78,7 @@ class CameraKeys(Keys):
     dist: list[Number] = []
     R: Matrix | None = None
     T_m: Vector | None = None
+    clock_offset_s: Number = 0.0
 
 
 class SiteKeys(Keys):
@@ -75,3 +88,6 @@ class SiteKeys(Keys):
     radio: RadioKeys = RadioKeys()
     anchor: Annotated[list[AnchorKeys], Field(max_length=MAX_ANCHORS)] = []
     camera: list[CameraKeys] = []
+    filter: FilterKeys = FilterKeys()
+    wall: Annotated[list[WallKeys], Field(max_length=2000)] = []
+    mounting: MountingKeys = MountingKeys()

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.noise import GAUSSIAN, Noise
 
 Kind = Literal["rss", "range", "tdoa", "aoa"]
+FARTHEST_SIGMAS = 100.0  # the heaviest tails have no variance unless they end somewhere
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,34 @@ class Anchor:
     """The share of the noise's variance that belongs to the place, so that averaging leaves it."""
     correlation_m: float | None = None
     """The distance over which that share's correlation falls to 1 / e."""
+    rate_hz: float | None = None
+    """Readings a second from one tag that is in range, for planning."""
+    range_m: float | None = None
+    """How far it hears, for planning. None: everywhere."""
+
+    def as_gaussian(self) -> "Anchor":
+        """With Gaussian noise of the same mean and variance, which is all that least squares knows of."""
+        if self.noise == GAUSSIAN or self.sigma is None:
+            return self
+        mean, deviation = (self.sigma * moment for moment in moments(self.noise))
+        return replace(self.shifted(0.0 if self.kind == "tdoa" else mean), sigma=deviation, noise=GAUSSIAN)
+
+    def shifted(self, amount: float) -> "Anchor":
+        """Predicting readings that are higher by this much."""
+        if self.kind == "aoa":
+            return replace(self, heading_deg=(self.heading_deg - amount + 180) % 360 - 180)
+        if self.kind == "rss" and self.rss_at_1m_dbm is not None:
+            return replace(self, rss_at_1m_dbm=self.rss_at_1m_dbm + amount)
+        return replace(self, bias_m=self.bias_m + amount)
+
+
+@cache
+def moments(noise: Noise) -> tuple[float, float]:
+    """A law's mean and standard deviation at sigma = 1."""
+    z = np.linspace(-FARTHEST_SIGMAS, FARTHEST_SIGMAS, 4001)
+    density = np.exp(noise.log_density(z))
+    mean = np.average(z, weights=density)
+    return float(mean), float(np.sqrt(np.average((z - mean) ** 2, weights=density)))
 
 
 def model_of(anchors: Sequence[Anchor], tag_height_m: float) -> MeasurementModel:

@@ -1,0 +1,47 @@
+"""A radio map: how each anchor's readings depart from the plain model, place by place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crbtrack.radio.noise import Noise
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square cells from a lower left corner, numbered row by row."""
+
+    corner_m: tuple[float, float]
+    cell_m: float
+    shape: tuple[int, int]
+    """Rows (along y), then columns."""
+
+    def cells(self, xy_m: np.ndarray) -> np.ndarray:
+        """The cell that holds each point (..., 2), or else the nearest."""
+        column = ((xy_m[..., 0] - self.corner_m[0]) / self.cell_m).astype(np.intp)
+        row = ((xy_m[..., 1] - self.corner_m[1]) / self.cell_m).astype(np.intp)
+        return np.ravel_multi_index((row, column), self.shape, mode="clip")
+
+    @property
+    def centres_m(self) -> np.ndarray:
+        return self.corner_m + self.cell_m * (np.indices(self.shape).reshape(2, -1)[::-1].T + 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class RadioMap:
+    """Each table is (cells, anchors). Far from the data they hold 0, 1 and 1: the plain model."""
+
+    grid: Grid
+    offset: np.ndarray
+    """Added to the model's prediction."""
+    spread: np.ndarray
+    """Multiplies the anchor's sigma."""
+    unmapped: np.ndarray
+    """From 0, where the place has been measured well, to 1, where it has not been at all."""
+    noise: Noise
+    """This and the next two describe the errors that are left where there is data."""
+    persistent_share: float
+    correlation_m: float
+
+    def cells(self, xy_m: np.ndarray) -> np.ndarray:
+        return self.grid.cells(xy_m)
