@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.boxes import Box
 from crbtrack.io.csi import Csi
 from crbtrack.io.csi_captures import read_csi
 from crbtrack.io.tables import Table, read_table
@@ -24,6 +25,24 @@ class Clip:
     frames: Sequence[np.ndarray] = ()
     """8-bit BGR images cropped to the person, in order. Their sizes may differ."""
     csi: Csi | None = None
+    scene: np.ndarray | None = None
+    """A whole frame from the same camera, perhaps shrunk, to judge the light by."""
+
+    def __post_init__(self) -> None:
+        for image in [*self.frames, *([] if self.scene is None else [self.scene])]:
+            if getattr(image, "dtype", None) != np.uint8 or image.shape[2:] != (3,) or not image.size:
+                raise InputError("A clip's frames must be a list of 8-bit BGR images, none of them empty.")
+
+    @classmethod
+    def of_box(cls, image: np.ndarray, box: Iterable[float], csi: Csi | None = None) -> "Clip":
+        """The person in one box (x, y, w, h) of a whole frame."""
+        return cls([crop(image, box)], csi, image)
+
+
+def crop(image: np.ndarray, box: Iterable[float]) -> np.ndarray:
+    """A copy of the part of a box that is inside the frame."""
+    x, y, w, h = Box(*box).clipped((image.shape[1], image.shape[0])).rounded()
+    return image[y : y + h, x : x + w].copy()
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,14 @@ TINT_FLOOR = 0.7  # added to the brightness that a tint is divided by, as dark p
 LIGHT_SAMPLES = 36  # rows, and columns, of a frame that its light is judged from
 BLACK_SHARE = 0.005  # the darkest part of a frame is taken to be black...
 MAX_BLACK = 0.35  # ...unless it is over this share of the mean, as in a scene with nothing dark
+MAX_CROP_CAST = 1.6  # past this ratio to grey, it is the background that is coloured, not the light
 MID_GREY = 115.0  # the mean level of a well-exposed frame
 SIZE = len(BANDS) * len(LEVELS) * len(TINTS) ** 2
 
 # Similarity, and its log likelihood ratio, rounded towards 0 from labelled pairs of PETS09 and TUD walkers.
 # Across cameras it levels off, since a pair of well-matched cameras also makes strangers more alike.
-ONE_CAMERA = ([0.45, 0.62, 0.72, 0.79, 0.87, 0.93, 0.97], [-3.0, -2.5, -1.0, 0.0, 1.8, 3.5, 4.5])
-TWO_CAMERAS = ([0.35, 0.50, 0.62, 0.70, 0.82, 0.93], [-2.8, -2.0, 0.0, 1.4, 1.8, 3.5])
+ONE_CAMERA = ([0.45, 0.62, 0.72, 0.79, 0.87, 0.93, 0.97], [-3.0, -2.5, -1.0, 0.0, 1.8, 3.8, 6.0])
+TWO_CAMERAS = ([0.35, 0.50, 0.62, 0.70, 0.82, 0.93, 0.97], [-2.8, -2.0, 0.0, 1.4, 1.8, 3.5, 5.0])
 
 
 class Light(NamedTuple):
@@ -45,6 +46,15 @@ class Light(NamedTuple):
         channels = np.sort(samples.reshape(-1, 3).T, axis=1, kind="stable")
         mean = np.maximum(cv2.mean(samples)[:3], 1.0)
         return cls(np.minimum(channels[:, int(BLACK_SHARE * LIGHT_SAMPLES**2)], MAX_BLACK * mean), mean)
+
+    @classmethod
+    def of_crop(cls, crop: np.ndarray) -> "Light":
+        """A rougher guess, from the background at a crop's sides, for when the whole frame is gone."""
+        side = max(crop.shape[1] // 6, 1)
+        mean = np.array(cv2.mean(np.hstack([crop[:, :side], crop[:, -side:]]))[:3])
+        level = max(mean.mean(), MID_GREY / MAX_CROP_CAST**2)
+        mean = np.clip(mean, level / MAX_CROP_CAST, level * MAX_CROP_CAST)
+        return cls(np.minimum(cls.of(crop).black, MAX_BLACK * mean), mean)
 
     def correct(self, image: np.ndarray) -> np.ndarray:
         """An image, or a crop of it, as it would be under `NEUTRAL_LIGHT`."""

@@ -1,0 +1,86 @@
+"""Turning a similarity into a likelihood ratio, by cross-validation on a gallery's own labelled vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crbtrack.reid.embedding import unit
+from crbtrack.reid.whitening import Whitening
+
+FOLDS = 10  # cosines shift with the amount learnt from, so each fold must learn from nearly all of it
+MAX_VECTORS = 1500  # on each side of the trials
+LEAST_LOG_RATIO = -4.0  # about 2% of true pairs look nothing alike: the person moved, or was hidden
+NEWTON_STEPS = 25
+SHARPNESS = 5.0  # a person's score is a soft maximum of this times their vectors' similarities
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A straight line from a person's score to the log ratio, which stops where the trials' evidence does."""
+
+    slope: float
+    intercept: float
+    ceiling: float
+
+    def __call__(self, score: np.ndarray) -> np.ndarray:
+        return np.clip(self.slope * score + self.intercept, LEAST_LOG_RATIO, self.ceiling)
+
+    @classmethod
+    def fit(cls, same: np.ndarray, different: np.ndarray) -> "Calibration":
+        """Logistic regression with both kinds of pair weighted equally."""
+        scores, counts = np.concatenate([same, different]).astype(float), [len(same), len(different)]
+        centre, scale = scores.mean(), scores.std() + 1e-9
+        design = np.column_stack([(scores - centre) / scale, np.ones(len(scores))])
+        weights = np.repeat(1 / np.array(counts), counts)
+        doubt = 1 / (len(different) + 2)  # keeps the line finite when the trials never overlap
+        labels = np.repeat([1 - doubt, doubt], counts)
+        line = np.zeros(2)
+        for _ in range(NEWTON_STEPS):
+            chance = 0.5 + 0.5 * np.tanh(design @ line / 2)
+            curvature = (design.T * (weights * chance * (1 - chance))) @ design + 1e-9 * np.eye(2)
+            line += np.linalg.solve(curvature, design.T @ (weights * (labels - chance)))
+        if line[0] <= 0:
+            return cls(0.0, 0.0, 0.0)
+        return cls(
+            float(line[0] / scale), float(line[1] - line[0] * centre / scale), float(np.log(counts[1]))
+        )
+
+    @classmethod
+    def across(
+        cls, probes: np.ndarray, probe_people: np.ndarray, vectors: np.ndarray, people: np.ndarray
+    ) -> "Calibration":
+        """From two separate sets of vectors, such as two modalities', compared as they are."""
+        return cls.fit(*_trials(unit(probes), probe_people, unit(vectors), people))
+
+    @classmethod
+    def within(cls, vectors: np.ndarray, people: np.ndarray, whiten: bool) -> "Calibration":
+        """From one set, sorted by person and then by occasion.
+
+        Each person's last quarter is matched with the rest: a random split would pair up neighbours in time.
+        Strangers are people whom the whitening has not seen, as real strangers will be.
+        """
+        _, starts, ranks, counts = np.unique(
+            people, return_index=True, return_inverse=True, return_counts=True
+        )
+        early = np.arange(len(people)) - starts[ranks] < np.maximum(counts * 3 // 4, 1)[ranks]
+        if not whiten:
+            return cls.across(vectors[~early], people[~early], vectors[early], people[early])
+        same, different = [], []
+        folds = min(FOLDS, len(counts))
+        for fold in range(folds):
+            strangers, probes = ranks % folds == fold, ~early & (ranks % folds == (fold + 1) % folds)
+            known = ~strangers & ~probes
+            keys = Whitening.fit(vectors[known], people[known])(vectors)
+            same.append(_trials(keys[probes], people[probes], keys[known], people[known])[0])
+            different.append(_trials(keys[strangers], people[strangers], keys[known], people[known])[1])
+        return cls.fit(np.concatenate(same), np.concatenate(different))
+
+
+def _trials(
+    probes: np.ndarray, probe_people: np.ndarray, vectors: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probes' scores for their own people, and for the others. `people` is sorted."""
+    names, starts, counts = np.unique(people, return_index=True, return_counts=True)
+    scores = np.log(np.add.reduceat(np.exp(SHARPNESS * probes @ vectors.T), starts, axis=1) / counts)
+    same = probe_people[:, None] == names
+    return scores[same], scores[~same]

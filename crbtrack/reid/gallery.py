@@ -1,0 +1,149 @@
+"""The people who are known, with their vectors and last visits. It is personal data."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.reid.shelf import Shelf
+from crbtrack.reid.sighting import Visit
+
+MAX_ENTRIES = 100_000
+MAX_PER_PERSON = 32  # on each shelf
+MAX_VISITS = 16
+
+
+class Kind(NamedTuple):
+    """What a shelf holds: a modality, and the one sensor that its vectors hold for, if they are so tied."""
+
+    modality: str
+    sensor: str = ""
+
+
+@dataclass(eq=False)
+class Person:
+    name: str
+    tag: str = ""
+    enrolled: bool = False
+    """Named by a user, so never dropped to make room."""
+    visits: list[Visit] = field(default_factory=list)
+    last_s: float = -math.inf
+    """When their latest visit ended."""
+    stored_s: float = field(default_factory=time.time)
+    """The Unix time of the last change."""
+
+
+class Gallery:
+    """Holds at most `max_entries` vectors, and as many people. Strangers met longest ago make room."""
+
+    def __init__(self, max_entries: int = MAX_ENTRIES, max_visits: int | None = MAX_VISITS) -> None:
+        if max_entries < 1:
+            raise InputError(f"A gallery must hold at least 1 entry, not {max_entries}.")
+        self.max_entries, self.max_visits = max_entries, max_visits
+        self.model = ""
+        """The name of the embedder that made its vectors."""
+        self.people: list[Person] = []
+        self.sensors: list[str] = []
+        self.shelves: dict[Kind, Shelf] = {}
+        self.strangers_named = 0
+        self.numbers: dict[str, int] = {}
+        """Each person's index in `people`, by name."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.shelves.values()))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.numbers
+
+    def __getitem__(self, name: str) -> Person:
+        if name not in self:
+            raise InputError(f"The gallery has nobody named {name!r}. {suggest(name, self.numbers)}")
+        return self.people[self.numbers[name]]
+
+    def wearer(self, tag: str) -> Person | None:
+        return next((person for person in self.people if person.tag == tag), None) if tag else None
+
+    def add_person(self, name: str | None = None) -> Person:
+        """With no name, a stranger: person-1, person-2, ... A forgotten stranger's name is not used again."""
+        person = Person(name or "", enrolled=name is not None)
+        while not person.name or (not person.enrolled and person.name in self):
+            self.strangers_named += 1
+            person.name = f"person-{self.strangers_named}"
+        self.numbers[person.name] = len(self.people)
+        self.people.append(person)
+        return person
+
+    def make_room(self, entries: int, person: Person | None) -> bool:
+        """Whether this many more vectors fit, for this person or a new one, once old strangers are dropped."""
+        while len(self) + entries > self.max_entries or len(self.people) + (not person) > self.max_entries:
+            strangers = [other for other in self.people if not other.enrolled and other is not person]
+            if not strangers:
+                return False
+            self._remove(min(strangers, key=lambda stranger: stranger.stored_s))
+        return True
+
+    def add_vector(
+        self,
+        person: Person,
+        kind: Kind,
+        sensor: str,
+        vector: np.ndarray,
+        time_s: float,
+        trusted: bool,
+        source: str,
+    ) -> None:
+        if kind not in self.shelves:
+            self.shelves[kind] = Shelf.empty(len(vector))
+        if sensor not in self.sensors:
+            self.sensors.append(sensor)
+        shelf, number, person.stored_s = self.shelves[kind], self.numbers[person.name], time.time()
+        shelf.add(vector, (number, self.sensors.index(sensor), time_s, person.stored_s, trusted), source)
+        _thin(shelf, number)
+
+    def add_visits(self, person: Person, visits: list[Visit]) -> None:
+        person.visits = sorted(person.visits + visits, key=lambda visit: visit.end_s)[
+            -(self.max_visits or 0) :
+        ]
+        person.last_s = person.visits[-1].end_s if person.visits else -math.inf
+        person.stored_s = time.time()
+
+    def merge(self, person: Person, other: Person) -> None:
+        """Two records turn out to be of one person: `other` goes into `person`."""
+        for shelf in self.shelves.values():
+            owners = shelf.entries["person"]
+            owners[owners == self.numbers[other.name]] = self.numbers[person.name]
+            _thin(shelf, self.numbers[person.name])
+        self.add_visits(person, other.visits)
+        person.tag = person.tag or other.tag
+        self._remove(other)
+
+    def forget(self, name: str) -> None:
+        """Remove a person's vectors, visits, tag and name, and whatever was learnt from them."""
+        self._remove(self[name])
+        self.shelves = {
+            kind: Shelf(shelf.vectors, shelf.entries, shelf.sources) for kind, shelf in self.shelves.items()
+        }
+
+    def _remove(self, person: Person) -> None:
+        number, last = self.numbers.pop(person.name), self.people.pop()
+        if last is not person:
+            self.people[number], self.numbers[last.name] = last, number
+        for kind, shelf in list(self.shelves.items()):
+            shelf.remove(np.flatnonzero(shelf.entries["person"] == number))
+            owners = shelf.entries["person"]
+            owners[owners == len(self.people)] = number
+            if not len(shelf):
+                del self.shelves[kind]
+
+
+def _thin(shelf: Shelf, number: int) -> None:
+    """Drop a person's oldest vectors from the sensor that has most. Guessed ones go before trusted ones."""
+    while len(rows := np.flatnonzero(shelf.entries["person"] == number)) > MAX_PER_PERSON:
+        guessed = rows[~shelf.entries["trusted"][rows]]
+        rows = guessed if len(guessed) > MAX_PER_PERSON // 4 else rows[shelf.entries["trusted"][rows]]
+        sensors = shelf.entries["sensor"][rows]
+        rows = rows[sensors == np.bincount(sensors).argmax()]
+        shelf.remove(rows[[shelf.entries["stored_s"][rows].argmin()]])

@@ -1,0 +1,152 @@
+"""What a vector says about each person in a gallery, as a log likelihood ratio that fades with age."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.reid.appearance import same_person_log_ratio
+from crbtrack.reid.calibration import MAX_VECTORS, SHARPNESS, Calibration
+from crbtrack.reid.channel import same_channel_log_ratio
+from crbtrack.reid.embedding import CSI, VIDEO, Embedder
+from crbtrack.reid.gallery import Gallery, Kind
+from crbtrack.reid.models import BuiltIn
+from crbtrack.reid.shelf import Shelf
+from crbtrack.reid.whitening import MIN_PEOPLE, Whitening, enough_people
+
+# A channel was seen to last a minute and to be gone in a day; clothes are changed overnight.
+HALF_LIVES_S = {CSI: 30 * 60.0, VIDEO: 24 * 3600.0}
+OTHER_SENSOR_WEIGHT = 0.02  # so that a person's vectors from the probe's own sensor decide, if there are any
+TINY = 1e-30
+RELEARN_GROWTH = 0.25  # of the vectors last learnt from
+CAUTIOUS_LOG_RATIO = 1.2  # where nothing shows how alike strangers are: too little to name anyone alone
+UNKNOWN_MODEL = ([0.2, 0.9], [-CAUTIOUS_LOG_RATIO, CAUTIOUS_LOG_RATIO])  # cosines of typical ReID networks
+
+
+class Probe(NamedTuple):
+    modality: str
+    sensor: str
+    vector: np.ndarray
+    time_s: float
+    """NaN if not known."""
+    source: str = ""
+
+
+class Comparison(NamedTuple):
+    log_ratio: np.ndarray
+    """For each of the gallery's people; exactly 0 for those with nothing to compare."""
+    rows: list[tuple[Shelf, np.ndarray]]
+    """The similarity of each row of each shelf searched."""
+
+
+@dataclass
+class _Lesson:
+    shelf: Shelf
+    trusted_added: int
+    size: int
+    calibrations: dict[str, Calibration | None] = field(default_factory=dict)
+
+
+class Matcher:
+    def __init__(self, gallery: Gallery, embedder: Embedder, half_lives_s: Mapping[str, float]) -> None:
+        self.gallery, self.spaces, self.half_lives_s = gallery, embedder.spaces, half_lives_s
+        self._built_in = isinstance(embedder, BuiltIn)
+        self._lessons: dict[Kind, _Lesson] = {}
+
+    def kind(self, probe: Probe) -> Kind:
+        return Kind(probe.modality, probe.sensor if self._built_in and probe.modality == CSI else "")
+
+    def compare(self, probe: Probe) -> Comparison:
+        """Each person is judged mostly on their fresh vectors from the probe's own sensor and modality."""
+        count, sensors = len(self.gallery.people), self.gallery.sensors
+        sensor = sensors.index(probe.sensor) if probe.sensor in sensors else -1
+        total, total_weight, rows = np.zeros(count), np.full(count, TINY), []
+        for kind, shelf in self.gallery.shelves.items():
+            if self.spaces.get(kind.modality) != self.spaces[probe.modality]:
+                continue
+            calibration = self._calibration(kind, probe.modality)
+            entries, similarity = shelf.entries, shelf.similarities(probe.vector)
+            people, same_sensor = entries["person"].astype(np.intp), entries["sensor"] == sensor
+            rows.append((shelf, similarity))
+            scores = (
+                SHARPNESS * similarity
+                if calibration
+                else self._unlearnt(kind, similarity, same_sensor, people)
+            )
+            if kind.sensor not in ("", probe.sensor) and _other_room(shelf, probe, scores):
+                continue
+            freshness = self._freshness(probe, kind, entries)
+            weights = freshness * np.where(same_sensor, 1, OTHER_SENSOR_WEIGHT)
+            weight, pooled, fresh = (
+                np.bincount(people, weights * v, count) + TINY for v in (1, np.exp(scores), freshness)
+            )
+            score = np.log(pooled / weight)
+            ratio = (calibration(score) if calibration else score) * fresh / weight
+            weight = (weight - TINY) * (1 if kind.modality == probe.modality else OTHER_SENSOR_WEIGHT)
+            total, total_weight = total + weight * ratio, total_weight + weight
+        return Comparison(total / total_weight, rows)
+
+    def _freshness(self, probe: Probe, kind: Kind, entries: np.ndarray) -> np.ndarray:
+        """From 1 down to 0. Where either time is unknown, the age is the time since it was stored."""
+        age_s = probe.time_s - entries["time_s"]
+        age_s = np.abs(np.where(np.isnan(age_s), time.time() - entries["stored_s"], age_s), dtype=np.float32)
+        half_life_s = min(self.half_lives_s[kind.modality], self.half_lives_s[probe.modality])
+        return np.exp2(np.maximum(-age_s / half_life_s, -60))
+
+    def _unlearnt(
+        self, kind: Kind, scores: np.ndarray, same_sensor: np.ndarray, people: np.ndarray
+    ) -> np.ndarray:
+        if not self._built_in:
+            return np.interp(scores, *UNKNOWN_MODEL)
+        if kind.modality == CSI:
+            # In some rooms everybody looks alike. With two people known, that shows as a tie.
+            ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO
+            return np.minimum(same_channel_log_ratio(scores), ceiling)
+        ratios = same_person_log_ratio(scores, same_camera=False)
+        ratios[same_sensor] = same_person_log_ratio(scores[same_sensor], same_camera=True)
+        return ratios
+
+    def _calibration(self, kind: Kind, modality: str) -> Calibration | None:
+        shelf, lesson = self.gallery.shelves[kind], self._lessons.get(kind)
+        added = sum(other.trusted_added for other in self.gallery.shelves.values())
+        if (
+            not lesson
+            or lesson.shelf is not shelf
+            or abs(added - lesson.trusted_added) > RELEARN_GROWTH * lesson.size
+        ):
+            lesson = self._lessons[kind] = _Lesson(shelf, added, int(shelf.entries["trusted"].sum()))
+        if modality not in lesson.calibrations:
+            lesson.calibrations[modality] = self._learn(kind, modality)
+        return lesson.calibrations[modality]
+
+    def _learn(self, kind: Kind, modality: str) -> Calibration | None:
+        shelf = self.gallery.shelves[kind]
+        vectors, people, sensors = _trusted(shelf)
+        if modality != kind.modality:
+            if Kind(modality) not in self.gallery.shelves:
+                return None
+            probes, probe_people, _ = _trusted(self.gallery.shelves[Kind(modality)])
+            enough = len(np.intersect1d(people, probe_people)) >= MIN_PEOPLE
+            return Calibration.across(probes, probe_people, vectors, people) if enough else None
+        enough = enough_people(people, sensors if self._built_in and modality == VIDEO else None)
+        shelf.use(Whitening.fit(vectors, people) if enough and self._built_in else None)
+        return Calibration.within(vectors, people, whiten=self._built_in) if enough else None
+
+
+def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vectors that are fit to learn from, with their people and sensors, by person and then occasion."""
+    rows = np.flatnonzero(shelf.entries["trusted"])
+    entries = shelf.entries[rows]
+    rows = rows[np.lexsort((entries["stored_s"], entries["sensor"], entries["person"]))][:MAX_VECTORS]
+    return (
+        shelf.vectors[rows].astype(np.float32),
+        shelf.entries["person"][rows],
+        shelf.entries["sensor"][rows],
+    )
+
+
+def _other_room(shelf: Shelf, probe: Probe, ratios: np.ndarray) -> bool:
+    """Another router's channels say nothing, for or against, unless the probe is like them."""
+    return shelf.whitening.is_foreign(probe.vector) if shelf.whitening else bool(ratios.max() <= 0)

@@ -1,0 +1,243 @@
+"""Who a sighting is of: a known person, a new one, or "unknown", with a probability."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.reid.embedding import CSI, VIDEO, Embedder, unit
+from crbtrack.reid.gallery import Gallery, Person
+from crbtrack.reid.matching import HALF_LIVES_S, Comparison, Matcher, Probe
+from crbtrack.reid.models import BuiltIn, embed_clip
+from crbtrack.reid.movement import IMPOSSIBLE, Movement
+from crbtrack.reid.sighting import Sighting, Visit
+
+THRESHOLD = 0.8
+NEW_THRESHOLD = 0.6  # lower, as a second name for one person does less harm than one name for two
+NEW_PRIOR = 0.5
+
+
+class Match(NamedTuple):
+    person: str
+    probability: float
+    similarity: float
+    """Of their nearest vector; NaN if they have none to compare."""
+    source: str
+    """That vector's file."""
+
+
+class Answer(NamedTuple):
+    status: Literal["known", "new", "unknown"]
+    person: str | None
+    """None if unknown, or if new and not added to the gallery."""
+    probability: float
+    """That they are this person, or that they are new. If unknown, that of the likeliest answer."""
+    matches: list[Match]
+    """The likeliest people, best first."""
+    merged: str | None = None
+    """A name that this sighting showed to be the same person's, and that is now gone."""
+
+
+@dataclass
+class Evidence:
+    """Everything that is known to be of one person."""
+
+    probes: list[Probe] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    tag: str = ""
+
+
+class Resolver:
+    """Weighs appearance, CSI, tags, time and place against a gallery, by Bayes' rule."""
+
+    def __init__(
+        self,
+        gallery: Gallery | None = None,
+        embedder: Embedder | None = None,
+        movement: Movement | None = None,
+        threshold: float = THRESHOLD,
+        new_prior: float = NEW_PRIOR,
+        half_lives_s: Mapping[str, float] = HALF_LIVES_S,
+    ) -> None:
+        """`new_prior` is the share of sightings that are expected to be of people not in the gallery."""
+        self.gallery = Gallery() if gallery is None else gallery
+        self.embedder, self.movement = embedder or BuiltIn(), movement or Movement()
+        if not (
+            0.5 <= threshold <= 1 and 0 < new_prior < 1 and all(life > 0 for life in half_lives_s.values())
+        ):
+            raise InputError(
+                "The threshold must be from 0.5 to 1, new_prior between 0 and 1, and half-lives above 0."
+            )
+        if len(self.gallery) and self.gallery.model != self.embedder.name:
+            raise InputError(
+                f"The gallery was made with the model {self.gallery.model!r}, not {self.embedder.name!r}. "
+                "Use that model, or enrol the people again in a new gallery."
+            )
+        self.gallery.model, self.threshold, self.new_prior = self.embedder.name, threshold, new_prior
+        self._matcher = Matcher(self.gallery, self.embedder, {**HALF_LIVES_S, **half_lives_s})
+
+    def enroll(self, name: str, *sightings: Sighting) -> None:
+        """Add sightings of a person whose name is certain."""
+        evidence = self.gather(*sightings)
+        person, wearer = (
+            self.gallery[name] if name in self.gallery else None,
+            self.gallery.wearer(evidence.tag),
+        )
+        if not name:
+            raise InputError("A person's name cannot be empty.")
+        if not self.gallery.make_room(len(evidence.probes), person):
+            raise InputError(
+                f"The gallery is full, at {self.gallery.max_entries} entries. Forget somebody first."
+            )
+        if wearer:
+            wearer.tag = ""  # it has changed hands
+        person = person or self.gallery.add_person(name)
+        person.enrolled = True
+        self.store(person, evidence, trusted=True)
+
+    def query(self, *sightings: Sighting, top: int = 5) -> Answer:
+        """Who these sightings of one person are of. The gallery is left as it is."""
+        return self.decide(self.gather(*sightings), top)[0]
+
+    def observe(self, *sightings: Sighting, top: int = 5) -> Answer:
+        """As `query`, but a known person's record is updated, and a new person is added."""
+        evidence = self.gather(*sightings)
+        answer, other = self.decide(evidence, top)
+        if answer.status == "unknown":
+            return answer
+        person = self.gallery[answer.person] if answer.person else None
+        if person and other:
+            self.gallery.merge(person, other)
+        if not self.gallery.make_room(len(evidence.probes), person):
+            if person:
+                self.gallery.add_visits(person, evidence.visits)
+            return answer._replace(merged=other.name if other else None)
+        person = person or self.gallery.add_person()
+        self.store(person, evidence, trusted=bool(evidence.tag))
+        return answer._replace(person=person.name, merged=other.name if other else None)
+
+    def gather(self, *sightings: Sighting) -> Evidence:
+        if len(tags := {sighting.tag for sighting in sightings} - {""}) > 1:
+            raise InputError(f"Sightings of one person cannot have several tags: {', '.join(sorted(tags))}.")
+        evidence = Evidence(tag=tags.pop() if tags else "")
+        for sighting in sightings:
+            vectors = sighting.embedding or embed_clip(self.embedder, sighting.clip)
+            visit = sighting.visit(on_camera=VIDEO in vectors or bool(len(sighting.clip.frames)))
+            evidence.visits += [visit] if visit else []
+            time_s = visit.end_s if visit else math.nan
+            evidence.probes += [
+                Probe(modality, sighting.sensor, unit(vectors[modality]), time_s, sighting.source)
+                for modality in (VIDEO, CSI)
+                if modality in vectors
+            ]
+        return evidence
+
+    def store(self, person: Person, evidence: Evidence, trusted: bool) -> None:
+        on_camera = any(probe.modality == VIDEO for probe in evidence.probes)
+        for probe in evidence.probes:
+            sure = trusted or (on_camera and probe.modality == CSI)
+            kind = self._matcher.kind(probe)
+            self.gallery.add_vector(
+                person, kind, probe.sensor, probe.vector, probe.time_s, sure, probe.source
+            )
+        self.gallery.add_visits(person, evidence.visits)
+        person.tag = evidence.tag or person.tag
+
+    def decide(self, evidence: Evidence, top: int = 5) -> tuple[Answer, Person | None]:
+        """The answer, and a second record that the evidence shows to be of the same person."""
+        people = self.gallery.people
+        comparisons = [self._matcher.compare(probe) for probe in evidence.probes]
+        looks = {modality: _joined(evidence.probes, comparisons, modality) for modality in (VIDEO, CSI)}
+        log_odds = self._log_odds_by_place(evidence)
+        chances, new = _posterior(log_odds + looks[VIDEO] + looks[CSI])
+        other = None
+        if wearer := self.gallery.wearer(evidence.tag):
+            number = self.gallery.numbers[wearer.name]
+            chances, new = np.zeros(len(people)), 0.0
+            chances[number] = (
+                log_odds[number] != IMPOSSIBLE
+            )  # else the tag is lent, or given to the wrong box
+        elif pair := self._two_halves(log_odds, looks[VIDEO], looks[CSI]):
+            kept, dropped, chance = pair
+            chances, new, other = np.zeros(len(people)), 1 - chance, people[dropped]
+            chances[kept] = chance
+        matches = [_match(people, number, chances, comparisons) for number in _best(chances, max(top, 1))]
+        best = matches[0].probability if matches else 0.0
+        if best >= self.threshold:
+            return Answer("known", matches[0].person, best, matches[:top]), other
+        if new >= NEW_THRESHOLD or (evidence.tag and not wearer):
+            return Answer("new", None, new, matches[:top]), None
+        return Answer("unknown", None, max(best, new), matches[:top]), None
+
+    def _log_odds_by_place(self, evidence: Evidence) -> np.ndarray:
+        """Of each person against a new one. Half of the prior goes to those who were seen a moment ago."""
+        people = self.gallery.people
+        since_s = (
+            min((visit.start_s for visit in evidence.visits), default=math.inf) - self.movement.horizon_s
+        )
+        recent = [number for number, person in enumerate(people) if person.last_s > since_s]
+        prior = np.full(len(people), 1 / max(len(people), 1))
+        if recent:
+            prior /= 2
+            prior[recent] += 0.5 / len(recent)
+        log_odds = np.log(prior * (1 - self.new_prior) / self.new_prior)
+        log_odds[recent] += [self.movement.log_ratio(evidence.visits, people[n].visits) for n in recent]
+        if evidence.tag:
+            log_odds[[person.tag not in ("", evidence.tag) for person in people]] = IMPOSSIBLE
+        return log_odds
+
+    def _two_halves(
+        self, log_odds: np.ndarray, video: np.ndarray | float, csi: np.ndarray | float
+    ) -> tuple[int, int, float] | None:
+        """A person known only on camera and one known only by CSI, who both fit: to keep, to drop, how sure."""
+        if isinstance(video, float) or isinstance(csi, float) or not len(log_odds):
+            return None
+        by_video, by_csi = (
+            _posterior(np.where(ratios == 0, IMPOSSIBLE, log_odds + ratios))[0] for ratios in (video, csi)
+        )
+        seen, heard = int(by_video.argmax()), int(by_csi.argmax())
+        chance = float(by_video[seen] * by_csi[heard])
+        first, second = self.gallery.people[seen], self.gallery.people[heard]
+        if chance < self.threshold or csi[seen] != 0 or video[heard] != 0:
+            return None
+        if (first.enrolled and second.enrolled) or (first.tag and second.tag):
+            return None
+        if self.movement.log_ratio(first.visits, second.visits) == IMPOSSIBLE:
+            return None
+        return (heard, seen, chance) if second.enrolled else (seen, heard, chance)
+
+
+def _joined(probes: Sequence[Probe], comparisons: Sequence[Comparison], modality: str) -> np.ndarray | float:
+    """One modality's log ratios. Its probes share their errors, so they are averaged, not added."""
+    ratios = [
+        found.log_ratio
+        for probe, found in zip(probes, comparisons, strict=True)
+        if probe.modality == modality
+    ]
+    return np.mean(ratios, axis=0) if ratios else 0.0
+
+
+def _posterior(log_odds: np.ndarray) -> tuple[np.ndarray, float]:
+    """The probability of each person, and of a new one."""
+    odds = np.exp(log_odds)
+    return odds / (1 + odds.sum()), float(1 / (1 + odds.sum()))
+
+
+def _best(chances: np.ndarray, count: int) -> list[int]:
+    some = np.argpartition(-chances, count)[:count] if len(chances) > count else np.arange(len(chances))
+    return [int(number) for number in some[np.argsort(-chances[some], kind="stable")] if chances[number] > 0]
+
+
+def _match(
+    people: list[Person], number: int, chances: np.ndarray, comparisons: Sequence[Comparison]
+) -> Match:
+    nearest = [
+        (float(scores[row]), shelf.sources[row])
+        for comparison in comparisons
+        for shelf, scores in comparison.rows
+        for row in np.flatnonzero(shelf.entries["person"] == number)
+    ]
+    return Match(people[number].name, float(chances[number]), *max(nearest, default=(math.nan, "")))
