@@ -13,6 +13,7 @@ from crbtrack.site import Site
 
 MAX_READINGS = 20_000_000
 MAX_PHASES = 16  # anchors out of step share this many clocks, each of which costs a pass of the model
+CORRELATION_M = 3.0  # about the size of a room's furniture and walls
 SHADOW_WAVES = 64  # enough for their sum to be near Gaussian
 
 
@@ -22,15 +23,30 @@ class Shadowing:
     `sigma` is in the readings' unit: one number, or one for each anchor. Walks in one building share one.
     """
 
-    def __init__(self, anchors: int, sigma: ArrayLike, correlation_m: float = 3.0, seed: int = 0) -> None:
+    def __init__(
+        self, anchors: int, sigma: ArrayLike, correlation_m: float = CORRELATION_M, seed: int = 0
+    ) -> None:
         self.sigma = per_channel(sigma, anchors, "The shadowing")
         if (self.sigma < 0).any() or not 0 < correlation_m < np.inf:
             raise InputError("Shadowing is 0 or more, and its correlation distance is above 0.")
+        self.noise_gain = np.ones(anchors)
+        """What is left of each anchor's own noise: all of it, unless the shadowing is a part of it."""
         rng = np.random.default_rng([seed, anchors])
         # The spectrum of that correlation is a two-dimensional Cauchy law.
         scales = correlation_m * np.abs(rng.standard_normal((anchors, 1, SHADOW_WAVES)))
         self._waves = rng.standard_normal((anchors, 2, SHADOW_WAVES)) / scales
         self._phases = rng.uniform(0, 2 * np.pi, (anchors, SHADOW_WAVES))
+
+    @classmethod
+    def of_site(cls, site: Site, seed: int = 0) -> "Shadowing":
+        """The share of each anchor's sigma that its `persistent_share` says belongs to the place."""
+        shares = [anchor.persistent_share or 0.0 for anchor in site.anchors] or [0.0] * site.model.size
+        reaches_m = [anchor.correlation_m for anchor in site.anchors if anchor.correlation_m] or [
+            CORRELATION_M
+        ]
+        shadowing = cls(len(shares), site.model.sigma * np.sqrt(shares), float(np.median(reaches_m)), seed)
+        shadowing.noise_gain = np.sqrt(1 - np.array(shares))
+        return shadowing
 
     def at(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
         """One anchor's error (...) at positions (..., 2)."""
@@ -49,14 +65,15 @@ def simulate_readings(
     shadowing: Shadowing | None = None,
     seed: int | np.random.Generator = 0,
 ) -> Readings:
-    """Each anchor reads each tag `rate_hz` times a second, with the site's noise and any shadowing on top.
+    """Each anchor reads each tag `rate_hz` times a second, with the site's noise.
 
     `in_step`: all at the same instants, as in the paper. `loss`: the share of readings that go missing.
     `outages_s`: spans, from and until, in which nothing is heard.
+    `shadowing`: on top of that noise; by default, only what the site itself describes.
     """
     model, rng = site.model, np.random.default_rng(seed)
     _check(model.size, walks, rate_hz, loss)
-    columns = []
+    shadowing, columns = shadowing or Shadowing.of_site(site), []
     for code, walk in enumerate(walks.values()):
         start_s, end_s = walk.span_s
         for phase, channels in [(0.0, np.arange(model.size))] if in_step else _clocks(site, rng):
@@ -64,11 +81,10 @@ def simulate_readings(
             for from_s, until_s in outages_s:
                 times = times[(times < from_s) | (times >= until_s)]
             xy = walk.at(np.minimum(times, end_s))
-            values = model.sample(xy, rng)
-            if shadowing is not None:
-                shadows = np.zeros_like(values)
-                shadows[:, channels] = np.column_stack([shadowing.at(xy, channel) for channel in channels])
-                values = model.residual(values, -shadows)  # the sum, wrapped if an angle
+            errors = shadowing.noise_gain * model.errors(rng, times.shape)
+            for channel in channels[shadowing.sigma[channels] > 0]:
+                errors[:, channel] += shadowing.at(xy, channel)
+            values = model.residual(model.predict(xy), -errors)  # the sum, wrapped if an angle
             row, column = np.nonzero(rng.random((len(times), len(channels))) >= loss)
             columns.append(
                 (times[row], np.full(len(row), code), channels[column], values[row, channels[column]])

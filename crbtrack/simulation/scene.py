@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crbtrack.errors import InputError
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.person import share_in_frame
 from crbtrack.opencv import cv2
 from crbtrack.simulation.backdrop import Backdrop, Occluder, trace_backdrop
 from crbtrack.simulation.figures import Walker, draw_figure
+from crbtrack.simulation.walks import LONGEST_WALK_S, Walk, random_walk
 from crbtrack.site import Site
 
 WALL_GAP_M = 1.0  # between the area's bounds and the walls
@@ -92,3 +94,18 @@ class Scene:
                 np.rint(grain).clip(0, 255).astype(np.uint8),
             )
         return self._stills[camera_id]
+
+
+def crowd_scene(site: Site, walks: Mapping[str, Walk], bystanders: int, rng: np.random.Generator) -> Scene:
+    """Random people on these walks, and others who wander meanwhile. The area's holes become blocks."""
+    if not site.cameras:
+        raise InputError(f"{site.name}: this needs a calibrated [[camera]].")
+    spans = np.array([walk.span_s for walk in walks.values()])
+    if np.ptp(spans) > LONGEST_WALK_S:
+        raise InputError(f"The walks span {np.ptp(spans):g} s, and a scene {LONGEST_WALK_S:g} s at most.")
+    others = {
+        f"bystander {number + 1}": random_walk(site.area, np.ptp(spans), rng, start_s=spans.min())
+        for number in range(bystanders)
+    }
+    walkers = {name: Walker.random(walk, rng) for name, walk in {**walks, **others}.items()}
+    return Scene(site, walkers, [Occluder(hole.bounds) for hole in site.area.interiors])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -13,6 +14,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.floor import confine, random_points
+from crbtrack.io.readings_file import read_truth
 from crbtrack.radio.readings import Positions
 
 WALKING_SPEED_M_S = 1.25  # an adult's, indoors
@@ -46,24 +48,29 @@ class Walk:
 
     def at(self, time_s: ArrayLike) -> np.ndarray:
         """Positions (..., 2); NaN outside the span."""
-        return np.stack([self._between(time_s, axis) for axis in self.xy_m.T], axis=-1)
+        return np.stack([_between(time_s, self.time_s, axis) for axis in self.xy_m.T], axis=-1)
 
     def motion(self, time_s: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Distance walked (m), speed (m/s) and heading (radians from +x, kept while standing)."""
-        distance, speed, heading = (self._between(time_s, values) for values in self._motion)
+        times, *columns = self._motion
+        distance, speed, heading = (_between(time_s, times, values) for values in columns)
         return distance, speed, heading
 
-    def _between(self, time_s: ArrayLike, values: np.ndarray) -> np.ndarray:
-        return np.interp(np.asarray(time_s, float), self.time_s, values, np.nan, np.nan)
-
     @cached_property
-    def _motion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        distance = np.cumsum([0, *np.hypot(*np.diff(self.xy_m, axis=0).T)])
-        velocity = np.gradient(self.xy_m, self.time_s, axis=0)
+    def _motion(self) -> tuple[np.ndarray, ...]:
+        """On an even grid, since given positions may be seconds apart."""
+        times = np.linspace(*self.span_s, math.ceil(np.ptp(self.span_s) / SAMPLE_S - 1e-6) + 1)
+        xy = self.at(times)
+        velocity = np.gradient(xy, times, axis=0)
         speed = np.hypot(*velocity.T)
         moving = speed >= min(STANDING_M_S, speed.max())
         heading = np.unwrap(np.arctan2(velocity[moving, 1], velocity[moving, 0]))
-        return distance, speed, np.interp(self.time_s, self.time_s[moving], heading)
+        distance = np.cumsum([0, *np.hypot(*np.diff(xy, axis=0).T)])
+        return times, distance, speed, np.interp(times, times[moving], heading)
+
+
+def _between(time_s: ArrayLike, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.interp(np.asarray(time_s, float), times, values, np.nan, np.nan)
 
 
 def walk_through(
@@ -109,6 +116,19 @@ def random_walk(
         elapsed_s += pauses[-1]
     times = np.linspace(0, duration_s, math.ceil(duration_s / SAMPLE_S) + 1)
     return Walk(start_s + times, confine(area, walk_through(points, speeds, pauses).at(times)))
+
+
+def read_walks(path: str | Path) -> dict[str, Walk]:
+    """From a table of time_s, tag, x_m and y_m. Between two rows, a tag moves in a straight line."""
+    walks = {}
+    for tag, rows in read_truth(path).by_tag():
+        try:
+            walks[tag] = Walk(rows.time_s, rows.xy_m)
+        except InputError as error:
+            raise InputError(f"{path}, tag {tag!r}: {error}") from None
+    if not walks:
+        raise InputError(f"{path}: the table has no rows.")
+    return walks
 
 
 def truth_of(walks: Mapping[str, Walk]) -> Positions:

@@ -1,0 +1,1 @@
+"""A simulated hall on which the modes are run side by side."""

@@ -1,0 +1,1 @@
+"""Scoring tracks against labelled boxes, and positions against the true walk."""
