@@ -55,7 +55,11 @@ def track(
     rates = {c: parse_number("--fps", text) for c, text in parse_pairs("--fps", fps, paths).items()}
     began = parse_pairs("--video-start", video_start, paths)
     videos = {
-        c: Video(path, rates.get(c), parse_number("--video-start", began.get(c, "0")))
+        c: Video(
+            path,
+            rates.get(c),
+            parse_number("--video-start", began.get(c, "0")) + place.clock_offsets_s.get(c, 0.0),
+        )
         for c, path in paths.items()
     }
     options = parse_pairs("--tracker-option", tracker_option)

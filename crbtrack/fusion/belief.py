@@ -1,0 +1,125 @@
+"""One tag's belief: weights on the people in sight, and a cloud on the floor for everywhere else."""
+
+import math
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
+from crbtrack.fusion.radio_filter import RadioFilter
+from crbtrack.geometry.floor import inside
+from crbtrack.radio.readings import Heard
+from crbtrack.site import Site
+
+LEAST = 1e-9  # no hypothesis is ruled out for good
+DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnoticed
+UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
+CLAIM_REACH_M = 0.5  # how near the cloud must be to a person to pass to them
+MISSED_PER_S = 0.8  # how fast an empty patch of floor in plain view is ruled out
+TAG_SPREAD = 0.12**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
+# Gauss-Hermite points and weights, to integrate the readings' likelihood over a person's uncertain place.
+_NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
+_NODE_WEIGHTS = np.outer([1, 4, 1], [1, 4, 1]).ravel() / 36
+
+
+class Belief:
+    """`joint[i, j]` is the chance that the tag was on hypothesis i when this step began and is on j now.
+
+    Hypothesis 0 is the cloud, and 1 + row is that row of the crowd. Smoothing needs the origins.
+    """
+
+    def __init__(self, site: Site, tag: str, time_s: float) -> None:
+        self.tag, self.radio, self.joint = tag, RadioFilter(site, tag, time_s), np.ones((1, 1))
+        self.heard_s = self.seen_s = time_s
+        self.gone = False
+        """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.joint.sum(axis=0)
+
+    def begin_step(self) -> None:
+        self.joint = np.diag(self.weights)
+
+    def fit_to(self, crowd: Crowd) -> None:
+        """Give no weight to the people who have just been added."""
+        self.joint = np.hstack(
+            [self.joint, np.zeros((len(self.joint), 1 + len(crowd.people) - self.joint.shape[1]))]
+        )
+
+    def settle_on(self, row: int) -> None:
+        """The user has shown the wearer."""
+        origins = self.joint[:, 1 + row] + 1e-6 * self.joint.sum(axis=1)
+        self.joint[:] = 0
+        self.joint[:, 1 + row], self.gone = origins / origins.sum(), False
+        self.weigh(np.zeros(self.joint.shape[1]))
+
+    def weigh(self, log_ratios: np.ndarray) -> None:
+        weights = self.weights
+        ratios = np.where(weights > 0, log_ratios, -np.inf)
+        ratios = np.exp(ratios - ratios.max()) + 1e-200
+        self.joint *= ratios / (weights @ ratios)
+        self.joint[0, 0] = max(self.joint[0, 0], LEAST)
+
+    def hear(self, rows: Heard, crowd: Crowd, time_s: float, wearer: int | None) -> None:
+        """Weigh each rival by the readings, and let them move the likely wearer. The crowd is at `time_s`."""
+        self.heard_s, self.gone = float(rows.time_s[-1]), False
+        rivals = np.flatnonzero(self.weights[1:] > LEAST)
+        prior = crowd.covariance[rivals, XY, XY] + TAG_SPREAD
+        offsets, mean = _NODES @ np.linalg.cholesky(prior).mT, crowd.mean[rivals, None, MOTION]
+
+        def rivals_at(then_s: float) -> np.ndarray:
+            return (mean[..., :2] + mean[..., 2:] * (then_s - time_s) + offsets).reshape(-1, 2)
+
+        ratios = self.radio.hear(rows, rivals_at).reshape(-1, len(_NODES))
+        best = ratios.max(axis=1, keepdims=True)
+        shares = _NODE_WEIGHTS * np.exp(ratios - best)
+        evidence = np.full(self.joint.shape[1], -np.inf)
+        evidence[0], evidence[1 + rivals] = 0, best[:, 0] + np.log(shares.sum(axis=1))
+        self.weigh(evidence)
+        for index in np.flatnonzero((rivals == wearer) & (self.weights[1 + rivals] > 0.9)):
+            share = shares[index] / shares[index].sum()
+            shift = share @ offsets[index]
+            spread = (offsets[index] - shift).T * share @ (offsets[index] - shift)
+            # Nine points cannot show a peak much narrower than their spacing.
+            innovation, noise = as_measurement(prior[index], shift, 0.9 * spread + 0.1 * prior[index])
+            crowd.correct(rivals[[index]], np.eye(2, crowd.size)[None], innovation[None], noise + TAG_SPREAD)
+
+    def hand_over(self, handover: np.ndarray) -> None:
+        """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""
+        passed = self.joint[:, 1:] @ handover
+        if self.gone:
+            passed[:] = 0
+        self.joint = np.column_stack([self.joint.sum(axis=1) - passed.sum(axis=1), passed]).clip(0)
+
+    def release(self, crowd: Crowd, finished: np.ndarray, elapsed_s: float) -> None:
+        """Pass to the cloud all the weight of finished tracks, some of hidden ones', and a little of the rest."""
+        hidden = np.array([not person.seen_by for person in crowd.people], bool)
+        doubt = np.where(
+            finished, 1, -np.expm1(-elapsed_s * np.where(hidden, UNSEEN_DOUBT_PER_S, DOUBT_PER_S))
+        )
+        weights = self.weights
+        unseen, lost = weights[0], weights[1:] * doubt
+        for row in np.flatnonzero((hidden | finished) & (lost > 0.05 * unseen)):
+            unseen += lost[row]
+            state, covariance = crowd.mean[row, MOTION], crowd.covariance[row, MOTION, MOTION]
+            self.radio.cloud.absorb(state, covariance, min(lost[row] / unseen, 1 - 1e-6))
+        self.joint[:, 0] += self.joint[:, 1:] @ doubt
+        self.joint[:, 1:] *= 1 - doubt
+        self.joint = self.joint[:, np.append(True, ~finished)]
+
+    def claim(self, crowd: Crowd, rates: np.ndarray, watched: shapely.Geometry, elapsed_s: float) -> None:
+        """Pass a share of the cloud round each person to them, and doubt the rest of it that is in view."""
+        cloud, rows = self.radio.cloud, np.flatnonzero(rates * (not self.gone))
+        precision = np.linalg.inv(crowd.covariance[rows, XY, XY] + CLAIM_REACH_M**2 * np.eye(2))
+        dx, dy = cloud.xy_m[:, 0] - crowd.mean[rows, :1], cloud.xy_m[:, 1] - crowd.mean[rows, 1:2]
+        squared = (precision[:, :1, 0] * dx + 2 * precision[:, :1, 1] * dy) * dx + precision[
+            :, 1:, 1
+        ] * dy * dy
+        pull = rates[rows, None] * np.exp(-np.minimum(squared, 60) / 2)
+        stays = 1 / (1 + pull.sum(axis=0))
+        self.joint[:, 1 + rows] += np.outer(self.joint[:, 0], pull @ (stays * cloud.weights))
+        missed = 0.0 if watched.is_empty else MISSED_PER_S * elapsed_s * inside(watched, cloud.xy_m)
+        evidence = np.zeros(self.joint.shape[1])
+        evidence[0] = cloud.weigh(np.log(stays) - missed)
+        self.weigh(evidence)

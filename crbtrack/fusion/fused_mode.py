@@ -1,0 +1,146 @@
+"""The fused mode: cameras follow everyone anonymously, and each tag's evidence says which of them wears it."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.attention import Attention
+from crbtrack.fusion.belief import LEAST, Belief
+from crbtrack.fusion.looks import Looks, blend
+from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
+from crbtrack.fusion.people import People
+from crbtrack.fusion.registry import TrackerFactory
+from crbtrack.fusion.results import Location, Track
+from crbtrack.fusion.sight.watcher import DESCRIBE_EVERY_S
+from crbtrack.fusion.verdict import SURE, Outlook, Verdict
+from crbtrack.geometry.boxes import Box
+from crbtrack.radio.readings import Heard
+from crbtrack.site import Site
+
+LIKELY = 0.6  # the chance of being the wearer from which a person gets a tracker of their own
+CLAIM_PER_S = 1.0  # how fast the cloud passes to a person in sight who stands in it
+FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
+LOOK_S = 1.5  # a person's look is one piece of evidence, taken in over about this long
+STEADY_LOOK_PER_S = 0.12  # and a little more of it, as their pose and background change
+LEARN_LOOK_CHANCE = 0.95
+
+
+class FusedMode:
+    def __init__(
+        self, site: Site, make_tracker: TrackerFactory, each: ParallelMap, level: float, smooth: bool
+    ) -> None:
+        self._site, self._level, self._people = site, level, People(site, make_tracker, each)
+        self.crowd = self._people.crowd
+        self._attention: dict[str, Attention] = {}
+        self._watched: dict[frozenset[str], shapely.Geometry] = {}
+        self._beliefs: dict[str, Belief] = {}
+        self._looks: dict[str, Looks] = {}
+        self._wearers: dict[str, int] = {}  # rows of the crowd, as it stood when the step began
+        self._verdict = Verdict(site, 0.0, self.crowd, [])
+
+    def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
+        people, crowd, beliefs = self._people, self.crowd, self._beliefs.values()
+        people.advance(time_s)
+        for belief in beliefs:
+            belief.begin_step()
+        for tag, rows in heard.items():
+            self._belief(tag, float(rows.time_s[0])).hear(rows, crowd, time_s, self._wearers.get(tag))
+        shown = {shot.camera: self._show(shot, time_s) for shot in shots}
+        wanted = {crowd.people[row].id for row in self._wearers.values()}
+        busy = self._busy(shots, time_s)
+        combs = {shot.camera: self._attention[shot.camera].comb(beliefs, time_s) for shot in busy}
+        glance = people.look(busy, wanted, shown, combs)
+        for belief in beliefs:
+            belief.radio.cloud.advance(time_s)
+            belief.hand_over(glance.handover)
+        self._compare_looks(glance.described)
+        finished, left = people.finished(wanted)
+        for belief in beliefs:
+            belief.gone |= bool(belief.weights[1:] @ left > 0.5)
+            belief.release(crowd, finished, people.elapsed_s)
+        crowd.keep(~finished)
+        rates = [
+            CLAIM_PER_S * people.elapsed_s * bool(p.seen_by) + FIRST_CLAIM * (p.born_s == time_s)
+            for p in crowd.people
+        ]
+        for tag, belief in list(self._beliefs.items()):
+            belief.claim(crowd, np.array(rates), self._watched_floor(time_s), people.elapsed_s)
+            if time_s - max(belief.heard_s, belief.seen_s) > PATIENCE_S:
+                del self._beliefs[tag], self._looks[tag]
+        self._decide(time_s)
+        return [track for shot in shots for track in self._verdict.tracks(shot.camera)]
+
+    def locations(self, time_s: float) -> list[Location]:
+        return self._verdict.locations(self._level)
+
+    def _belief(self, tag: str, time_s: float) -> Belief:
+        if tag not in self._beliefs:
+            belief, self._looks[tag] = Belief(self._site, tag, time_s), Looks()
+            belief.fit_to(self.crowd)
+            belief.claim(self.crowd, np.full(len(self.crowd.people), FIRST_CLAIM), shapely.Polygon(), 0)
+            self._beliefs[tag] = belief
+        return self._beliefs[tag]
+
+    def _show(self, shot: Shot, time_s: float) -> dict[int, Box]:
+        """Take in the user's first boxes, and return them by person."""
+        rows: dict[int, Box] = {}
+        for tag, box in shot.starts.items():
+            belief = self._belief(tag, time_s)
+            row = self._people.show(shot.camera, box, rows)
+            for other in self._beliefs.values():
+                other.fit_to(self.crowd)
+                other.weigh(
+                    np.where(
+                        np.arange(other.joint.shape[1]) == 1 + row, -np.inf if other is not belief else 0, 0
+                    )
+                )
+            belief.settle_on(row)
+            belief.seen_s, self._wearers[tag], self._looks[tag], rows[row] = time_s, row, Looks(), box
+        return {self.crowd.people[row].id: box for row, box in rows.items()}
+
+    def _busy(self, shots: list[Shot], time_s: float) -> list[Shot]:
+        busy = []
+        for shot in shots:
+            view = self._people.view(shot.camera)
+            if shot.camera not in self._attention:
+                self._attention[shot.camera] = Attention(view)
+            if self._attention[shot.camera].is_needed(
+                self._beliefs.values(), self.crowd, time_s, bool(shot.starts)
+            ):
+                busy.append(shot)
+            else:
+                view.watcher.rest(shot.image, time_s)
+        return busy
+
+    def _watched_floor(self, time_s: float) -> shapely.Geometry:
+        views = self._people.views
+        working = frozenset(name for name, view in views.items() if time_s - view.looked_s <= 2 * view.gap_s)
+        if working not in self._watched:
+            self._watched = {working: shapely.union_all([views[name].floor for name in working])}
+        return self._watched[working]
+
+    def _compare_looks(self, described: list[tuple[int, str, np.ndarray]]) -> None:
+        for row, camera, descriptor in described:
+            person = self.crowd.people[row]
+            look = person.looks[camera] = blend(person.looks.get(camera), descriptor, 0.4)
+            fresh = person.novelty * DESCRIBE_EVERY_S / LOOK_S
+            person.novelty -= fresh
+            for tag, belief in self._beliefs.items():
+                if (weight := belief.weights[1 + row]) > LEAST:
+                    evidence = np.zeros(belief.joint.shape[1])
+                    evidence[1 + row] = self._looks[tag].log_ratio(camera, look)
+                    belief.weigh(evidence * (fresh + STEADY_LOOK_PER_S * DESCRIBE_EVERY_S))
+                if self._wearers.get(tag) == row and weight > LEARN_LOOK_CHANCE:
+                    self._looks[tag].learn(camera, descriptor, DESCRIBE_EVERY_S)
+
+    def _decide(self, time_s: float) -> None:
+        outlooks = [Outlook(tag, b.weights, *b.radio.cloud.moments()) for tag, b in self._beliefs.items()]
+        self._verdict, self._wearers = Verdict(self._site, time_s, self.crowd, outlooks), {}
+        for belief, row, chances in zip(
+            self._beliefs.values(), self._verdict.rows, self._verdict.chances, strict=True
+        ):
+            if row is not None and chances[row] > LIKELY:
+                self._wearers[belief.tag] = row
+                if self.crowd.people[row].seen_by and chances[row] > SURE:
+                    belief.seen_s = time_s

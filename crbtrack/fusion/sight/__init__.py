@@ -1,0 +1,1 @@
+"""One camera's work: finding and following people in its frames, knowing nothing of tags."""

@@ -1,0 +1,79 @@
+"""From scores over poses, the expected pose and other trackers' boxes, to one estimate."""
+
+import math
+
+import numba
+import numpy as np
+
+from crbtrack.fusion.sight.silhouette import COLUMNS, ROWS
+
+CELLS_PER_CLUE = 14.0  # neighbouring cells err together, so this many count as one
+HIDDEN_ODDS = (
+    0.3  # that something unknown hides the person, against a pose that the pixels neither help nor hurt
+)
+SWAY_CELLS = np.array([0.6, 0.5, 0.9])  # how far a stride moves the outline's centre x, centre y and height
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def settle(
+    scores: np.ndarray, precision: np.ndarray, hints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean and covariance of centre x, centre y and height in cells, and the best pose's indices.
+
+    A hint is a row of those three, their standard deviations, and the odds that it gives at its peak.
+    """
+    reach_y, reach_x = scores.shape[0] // 2, scores.shape[2] // 2
+    top = max(scores.max(), 0.0) / CELLS_PER_CLUE
+    total, first, second = 1e-300, np.zeros(3), np.zeros((3, 3))
+    best, best_weight, pose = np.array([reach_y, reach_y, reach_x]), 0.0, np.zeros(3)
+    for head in range(scores.shape[0]):
+        for feet in range(scores.shape[1]):
+            for shift in range(scores.shape[2]):
+                pose[0], pose[1], pose[2] = shift - reach_x, (head + feet) / 2 - reach_y, feet - head
+                squared = 0.0
+                for i in range(3):
+                    for j in range(3):
+                        squared += pose[i] * precision[i, j] * pose[j]
+                if squared > 30:
+                    continue
+                weight = math.exp(scores[head, feet, shift] / CELLS_PER_CLUE - top) + HIDDEN_ODDS * math.exp(
+                    -top
+                )
+                support = 1.0
+                for hint in range(len(hints)):
+                    gap = 0.0
+                    for i in range(3):
+                        gap += ((pose[i] - hints[hint, i]) / hints[hint, 3 + i]) ** 2
+                    support += hints[hint, 6] * math.exp(-gap / 2)
+                weight *= support * math.exp(-squared / 2)
+                total += weight
+                for i in range(3):
+                    first[i] += weight * pose[i]
+                    for j in range(3):
+                        second[i, j] += weight * pose[i] * pose[j]
+                if weight > best_weight:
+                    best_weight, best[0], best[1], best[2] = weight, head, feet, shift
+    for i in range(3):
+        first[i] /= total
+    for i in range(3):
+        for j in range(3):
+            second[i, j] = second[i, j] / total - first[i] * first[j]
+    return first, second, best
+
+
+def cell_size(boxes: np.ndarray) -> np.ndarray:
+    """Pixels in a cell, for the centre x, the centre y and the height."""
+    return boxes[..., [2, 3, 3]] / (COLUMNS, ROWS, ROWS)
+
+
+def pose_of(boxes: np.ndarray) -> np.ndarray:
+    """Centre x, centre y and height (..., 3) of boxes (..., 4)."""
+    return boxes @ _POSE_OF_BOX
+
+
+def box_at(pose: np.ndarray, aspect: np.ndarray | float) -> np.ndarray:
+    x, y, height = pose[..., 0], pose[..., 1], pose[..., 2]
+    return np.stack([x - height * aspect / 2, y - height / 2, height * aspect, height], axis=-1)
+
+
+_POSE_OF_BOX = np.array([[1, 0, 0], [0, 1, 0], [0.5, 0, 0], [0, 0.5, 1]])

@@ -1,0 +1,43 @@
+"""Finding people who do not move, with OpenCV's HOG detector at the sizes that geometry allows."""
+
+import numpy as np
+
+from crbtrack.fusion.sight.places import Places
+from crbtrack.geometry.boxes import iou
+from crbtrack.opencv import cv2, require_contrib
+
+WINDOW_PX, PERSON_PX = (64, 128), 96  # the detector's window, and a person's height in it
+SIZE_STEP = 1.12
+SHORTEST_PX = 44  # smaller people lack the detail that the detector needs
+LEAST_MARGIN = 0.45  # of its classifier
+MOST_UNLIKE = 0.12  # in heights, from any box that stands on the floor
+
+
+def find_standing(image: np.ndarray, places: Places, among: np.ndarray) -> np.ndarray:
+    """Boxes (n, 4), best first, of people at the places that the mask `among` picks."""
+    require_contrib("HOGDescriptor")
+    detector = cv2.HOGDescriptor()
+    detector.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+    boxes = places.boxes[among & (places.boxes[:, 3] >= SHORTEST_PX)]
+    sizes, found = np.round(np.log(boxes[:, 3]) / np.log(SIZE_STEP)), []
+    for size in np.unique(sizes):
+        alike, height = boxes[sizes == size], SIZE_STEP**size
+        centres, zoom = alike[:, :2] + alike[:, 2:] / 2, PERSON_PX / height
+        reach = (np.array(WINDOW_PX) / 2 + 4) / zoom
+        corner = centres.min(axis=0) - reach
+        extent = np.ceil((centres.max(axis=0) + reach - corner) * zoom).astype(int)
+        shrunk = (
+            cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) if zoom < 1 else image
+        )
+        warp = np.column_stack([np.eye(2) * max(zoom, 1), -corner * zoom])
+        strip = cv2.warpAffine(shrunk, warp, tuple(extent.tolist()), borderMode=cv2.BORDER_REPLICATE)
+        points, margins = detector.detect(strip, hitThreshold=LEAST_MARGIN, winStride=(8, 8))
+        extent_px = np.array([height * np.median(alike[:, 2] / alike[:, 3]), height])
+        for point, margin in zip(points, np.ravel(margins), strict=True):
+            centre = corner + (point + np.array(WINDOW_PX) / 2) / zoom
+            found.append((float(margin), np.array([*(centre - extent_px / 2), *extent_px])))
+    kept: list[np.ndarray] = []
+    for _, box in sorted(found, key=lambda hit: -hit[0]):
+        if all(iou(box, other) < 0.3 for other in kept) and places.nearest(box)[1] < MOST_UNLIKE:
+            kept.append(box)
+    return np.reshape(kept, (-1, 4))

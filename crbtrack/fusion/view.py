@@ -1,0 +1,67 @@
+"""The site's end of one camera: it words the crowd as expectations, and the answers as corrections."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.crowd import XY, Crowd, as_measurement
+from crbtrack.fusion.registry import TrackerFactory
+from crbtrack.fusion.sight.messages import Expectation, Sighting
+from crbtrack.fusion.sight.pose import SWAY_CELLS, cell_size
+from crbtrack.fusion.sight.watcher import Watcher
+from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.person import PERSON_HEIGHT_M, floor_in_view, share_in_frame
+
+STRIDE_S = 0.14  # an outline's errors last about this long, so faster frames each count for less
+LONGEST_GAP_S = 0.5  # one frame never counts for more than this
+LEAST_IN_FRAME = 0.05
+
+
+class Brief(NamedTuple):
+    """The people in one frame, and the linear model of their boxes."""
+
+    expected: list[Expectation]
+    rows: np.ndarray
+    mean: np.ndarray
+    boxes: np.ndarray
+    jacobians: np.ndarray
+    prior: np.ndarray
+    sway: np.ndarray
+
+
+class View:
+    def __init__(
+        self, name: str, camera: Camera, area: shapely.Geometry, make_tracker: TrackerFactory
+    ) -> None:
+        self.name, self.camera, self.watcher = name, camera, Watcher(camera, area, make_tracker)
+        self.floor = floor_in_view(camera, area, PERSON_HEIGHT_M / 2)
+        self.looked_s, self.gap_s = -math.inf, LONGEST_GAP_S
+
+    def brief(self, crowd: Crowd, time_s: float, wanted: Collection[int], shown: Mapping[int, Box]) -> Brief:
+        self.gap_s, self.looked_s = min(max(time_s - self.looked_s, 0.01), LONGEST_GAP_S), time_s
+        boxes, jacobians = crowd.linearise(self.name, crowd.mean)
+        rows = np.flatnonzero(share_in_frame(self.camera, boxes) > LEAST_IN_FRAME)
+        distances = np.linalg.norm(crowd.mean[rows, XY] - self.camera.position_m[:2], axis=1)
+        rows = rows[np.argsort(distances)]
+        boxes, jacobians = boxes[rows], jacobians[rows]
+        sway = (SWAY_CELLS * cell_size(boxes))[..., None] ** 2 * np.eye(3)
+        prior = jacobians @ crowd.covariance[rows] @ jacobians.mT + sway
+        ids = [crowd.people[row].id for row in rows]
+        expected = [
+            Expectation(id_, Box(*box), covariance, id_ in wanted, shown.get(id_))
+            for id_, box, covariance in zip(ids, boxes.tolist(), prior, strict=True)
+        ]
+        return Brief(expected, rows, crowd.mean[rows], boxes, jacobians, prior, sway)
+
+    def correct(self, crowd: Crowd, brief: Brief, sightings: list[Sighting]) -> None:
+        shifts, spreads = np.array([s.shift for s in sightings]), np.array([s.spread for s in sightings])
+        innovation, noise = as_measurement(brief.prior, shifts, spreads)
+        moved = crowd.mean[brief.rows] - brief.mean  # by other cameras, since the brief
+        innovation -= (brief.jacobians @ moved[..., None])[..., 0]
+        clear = np.array([max(sighting.clear, LEAST_IN_FRAME) for sighting in sightings])
+        noise = (noise + brief.sway / clear[:, None, None] ** 2) * max(STRIDE_S / self.gap_s, 1)
+        crowd.correct(brief.rows, brief.jacobians, innovation, noise)
