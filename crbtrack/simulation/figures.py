@@ -2,6 +2,7 @@
 
 import colorsys
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -89,9 +90,8 @@ class Figure(NamedTuple):
     """Blue, green, red and opacity, the colours already multiplied by it."""
 
 
-def draw_figure(camera: Camera, walker: Walker, time_s: float) -> Figure | None:
-    """The walker as this camera would see them with nothing in the way; None if out of its frame."""
-    joints = walker.joints(time_s)
+def draw_figure(camera: Camera, walker: Walker, joints: np.ndarray) -> Figure | None:
+    """The walker in this pose, as the camera would see them with nothing in the way; None if out of frame."""
     points, ranges_m = camera.project(joints), np.linalg.norm(joints - camera.position_m, axis=1)
     if not np.isfinite(points).all() or ranges_m.min() < NEAREST_M:
         return None
@@ -99,7 +99,7 @@ def draw_figure(camera: Camera, walker: Walker, time_s: float) -> Figure | None:
     nudged = camera.pixels_from_normalised(camera.normalise([centre, centre + 0.01 * camera.R[0]]))
     height_px = 100 * np.linalg.norm(nudged[1] - nudged[0]) * walker.body.height_m
     margins = np.full((len(JOINTS), 1), 0.03 * height_px)
-    margins[0], margins[_TRUNK] = HEAD_RADIUS * height_px, 0.045 * height_px
+    margins[0], margins[_TRUNK] = HEAD_RADIUS * height_px, 0.06 * height_px
     low, high = (points - margins).min(axis=0), (points + margins).max(axis=0)
     left, top = np.maximum(np.floor(low - 0.04 * height_px), 0).astype(int)
     right, bottom = np.minimum(np.ceil(high + 0.04 * height_px), camera.size_px).astype(int)
@@ -107,26 +107,26 @@ def draw_figure(camera: Camera, walker: Walker, time_s: float) -> Figure | None:
     if min(box.clipped(camera.size_px).size) <= 0:
         return None
     canvas = np.zeros(((bottom - top) * SUPERSAMPLING, (right - left) * SUPERSAMPLING, 4), np.uint8)
-    _paint(canvas, (points - (left, top)) * SUPERSAMPLING, ranges_m, height_px * SUPERSAMPLING, walker)
+    paint(canvas, (points - (left, top)) * SUPERSAMPLING, ranges_m, height_px * SUPERSAMPLING, walker)
     pixels = cv2.resize(canvas, (right - left, bottom - top), interpolation=cv2.INTER_AREA)
     return Figure(box, (slice(top, bottom), slice(left, right)), pixels)
 
 
-def _paint(
+def paint(
     canvas: np.ndarray, points: np.ndarray, ranges_m: np.ndarray, height_px: float, walker: Walker
 ) -> None:
     """Far limbs, then the trunk, then near arms, then the head."""
-    clothes, girth = walker.clothes, walker.body.girth
+    clothes, girth, diameter_px = walker.clothes, float(walker.body.girth), 2 * float(height_px)
 
     def stroke(line: np.ndarray, radius: float, colour: Colour) -> None:
-        corners = np.rint(line).astype(np.int32)
-        for width, light in SHADES:
-            shade = (*(light * value for value in colour), 255)
-            cv2.polylines(canvas, [corners], True, shade, max(round(2 * radius * width * height_px), 1))
-        cv2.fillConvexPoly(canvas, corners, (*colour, 255))
+        corners, is_closed = line.astype(np.int32), len(line) > 2
+        for width, shade in _shades(colour):
+            cv2.polylines(canvas, [corners], is_closed, shade, max(round(radius * width * diameter_px), 1))
+        if is_closed:
+            cv2.fillConvexPoly(canvas, corners, (*colour, 255))
 
     def bones(indices: np.ndarray) -> None:
-        for index in indices:
+        for index in indices.tolist():
             *_, radius, part = _BONES[index]
             part = part if part != "sleeve" else "skin" if clothes.short_sleeves else "top"
             stroke(points[_ENDS[index]], radius * (1 if part == "shoes" else girth), getattr(clothes, part))
@@ -148,3 +148,8 @@ def _paint(
     if ranges_m[toes].sum() - ranges_m[ankles].sum() < 0.1:  # not turned away
         face = head + 0.2 * (neck - head) + 0.08 * (points[toes] - points[ankles]).sum(axis=0) * (1, 0)
         stroke(np.array([face, face]), 0.75 * HEAD_RADIUS, clothes.skin)
+
+
+@lru_cache(maxsize=1024)
+def _shades(colour: Colour) -> list[tuple[float, tuple[float, ...]]]:
+    return [(width, (*(light * value for value in colour), 255)) for width, light in SHADES]

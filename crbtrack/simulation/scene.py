@@ -16,6 +16,7 @@ from crbtrack.simulation.walks import LONGEST_WALK_S, Walk, random_walk
 from crbtrack.site import Site
 
 WALL_GAP_M = 1.0  # between the area's bounds and the walls
+POSES_AT_ONCE = 256
 NOISE_SLACK_PX = 64  # each frame's noise is one sheet, shifted by up to this
 
 
@@ -55,19 +56,28 @@ class Scene:
         self._stills: dict[str, tuple[Backdrop, np.ndarray]] = {}
 
     def film(self, camera_id: str, fps: float, duration_s: float, start_s: float = 0.0) -> Iterator[Shot]:
-        for index in range(round(duration_s * fps)):
-            time_s = start_s + index / fps
-            yield Shot(index + 1, time_s, *self.render(camera_id, time_s))
+        times = start_s + np.arange(round(duration_s * fps)) / fps
+        for first in range(0, len(times), POSES_AT_ONCE):
+            batch = times[first : first + POSES_AT_ONCE]
+            joints = {name: walker.joints(batch) for name, walker in self.walkers.items()}
+            for index, time_s in enumerate(batch.tolist()):
+                poses = {name: poses[index] for name, poses in joints.items()}
+                yield Shot(first + index + 1, time_s, *self._draw(camera_id, time_s, poses))
 
     def render(self, camera_id: str, time_s: float) -> tuple[np.ndarray, dict[str, Label]]:
         """The BGR image, and a label for each walker in its frame. The same call gives the same image."""
+        return self._draw(camera_id, time_s, {name: one.joints(time_s) for name, one in self.walkers.items()})
+
+    def _draw(
+        self, camera_id: str, time_s: float, poses: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, dict[str, Label]]:
         camera, (backdrop, grain) = self.site.camera(camera_id), self._still(camera_id)
         places = {name: walker.walk.at(time_s) for name, walker in self.walkers.items()}
         ranges = {name: math.dist(xy, camera.position_m[:2]) for name, xy in places.items()}
         present = sorted((name for name in ranges if math.isfinite(ranges[name])), key=ranges.__getitem__)
         image, owner, drawn = backdrop.image.copy(), np.zeros(backdrop.clear_m.shape, np.uint16), []
         for number, name in enumerate(reversed(present), 1):
-            if figure := draw_figure(camera, self.walkers[name], time_s):
+            if figure := draw_figure(camera, self.walkers[name], poses[name]):
                 pixels = figure.pixels * (backdrop.clear_m[figure.window] > ranges[name])[..., None]
                 behind = cv2.multiply(image[figure.window], 255 - pixels[..., [3, 3, 3]], scale=1 / 255)
                 image[figure.window] = cv2.add(behind, pixels[..., :3])
