@@ -15,6 +15,10 @@ LEARNING_RATE = 0.05  # for each learnt box
 FIRST_LOOK_SHARE = 0.3  # the first box is the only one known to be right, so it is never forgotten
 EDGE_WEIGHT = 0.5  # a match at the region's rim counts for this share of one at its likeliest point
 MOST_PEAKS = 4
+OUTLINE_CELLS = 4  # the band round the target in which its outline shows
+TRIAL_SCALES = (1.0, 1 / 1.1, 1.1)  # far enough apart to tell at this resolution
+SCALE_GAIN = 0.15  # one look is noisy, so the size moves only this share of the way
+CLEAR_OUTLINE = 0.5  # a worse correlation means that the target is hidden, and its size unknown
 
 
 class Scout:
@@ -30,6 +34,7 @@ class Scout:
         self._core[self._inside] = x**2 + y**2 < 0.8  # a box's corners are background
         self._first = self._recent = self._describe(frame, box)
         self._combine()
+        self._first_outline = self._outline(frame, box, OUTLINE_CELLS)
 
     def learn(self, frame: np.ndarray, box: Box) -> None:
         self._recent = _blend(self._recent, self._describe(frame, box), LEARNING_RATE)
@@ -37,9 +42,15 @@ class Scout:
 
     def score(self, frame: np.ndarray, box: Box) -> float:
         """How much the box looks like the target, from 0 to 1, forgiving an error of a cell."""
-        width, height = self._cells
-        image = View.placing(box, Box(1, 1, width, height)).render(frame, (width + 2, height + 2))
-        return float(self._match(image).max())
+        return float(self._match(self._cut(frame, box, 1)).max())
+
+    def fit_size(self, frame: np.ndarray, box: Box) -> Box:
+        """The box, a little nearer to the size at which the target's outline is most like its first."""
+        trials = (Box.around(box.centre, np.multiply(box.size, scale)) for scale in TRIAL_SCALES)
+        outlines = (self._outline(frame, trial, OUTLINE_CELLS + 3) for trial in trials)
+        fits = [cv2.matchTemplate(o, self._first_outline, cv2.TM_CCOEFF_NORMED).max() for o in outlines]
+        scale = TRIAL_SCALES[np.argmax(fits)] ** SCALE_GAIN if max(fits) > CLEAR_OUTLINE else 1.0
+        return Box.around(box.centre, np.multiply(box.size, scale))
 
     def peaks(self, frame: np.ndarray, region: SearchRegion, size_px: tuple[float, float]) -> list[Candidate]:
         """Separate matches centred in both the region and the frame, the most promising first."""
@@ -65,9 +76,16 @@ class Scout:
             promise[max(row - reach_y, 0) : row + reach_y, max(column - reach_x, 0) : column + reach_x] = 0
         return peaks
 
+    def _cut(self, frame: np.ndarray, box: Box, margin: int) -> np.ndarray:
+        width, height = self._cells
+        view = View.placing(box, Box(margin, margin, width, height))
+        return view.render(frame, (width + 2 * margin, height + 2 * margin))
+
+    def _outline(self, frame: np.ndarray, box: Box, margin: int) -> np.ndarray:
+        return self._belonging[_colour_bins(self._cut(frame, box, margin))]
+
     def _describe(self, frame: np.ndarray, box: Box) -> list[np.ndarray]:
-        view = View.placing(box, Box(SURROUND_CELLS, SURROUND_CELLS, *self._cells))
-        image = view.render(frame, (self._core.shape[1], self._core.shape[0]))
+        image = self._cut(frame, box, SURROUND_CELLS)
         bins = _colour_bins(image)
         counts = [
             np.bincount(bins[mask > 0], minlength=COLOUR_BINS**3) for mask in (self._core, self._surround)

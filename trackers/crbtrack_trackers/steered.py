@@ -20,6 +20,8 @@ class SteeredTracker(ABC):
     """Makes a tracker that sees only a window search a region of any size."""
 
     abilities: Abilities
+    _sizes_itself = True
+    """If not, the wrapped tracker gives the centre, and the scout or the region gives the size."""
     _scout: Scout | None = None
     _box: Box
     """The last box learnt."""
@@ -29,10 +31,10 @@ class SteeredTracker(ABC):
         """Start the wrapped tracker afresh."""
 
     @abstractmethod
-    def _probe(self, frame: np.ndarray, guess: Box | None, resized: bool) -> Candidate | None:
+    def _probe(self, frame: np.ndarray, guess: Box | None) -> Candidate | None:
         """The wrapped tracker's answer with its window on the guess, or with none, left to itself.
 
-        `resized` says that the guess's size comes from geometry. With no score of its own, it scores 1.
+        A tracker with no score of its own scores 1.
         """
 
     @abstractmethod
@@ -48,14 +50,16 @@ class SteeredTracker(ABC):
     def search(self, frame: np.ndarray, region: SearchRegion | None) -> list[Candidate]:
         scout, frame = self._started(), _in_colour(frame)
         if region is None:
-            answer = self._probe(frame, None, resized=False)
+            answer = self._probe(frame, None)
             return [self._scored(frame, answer)] if answer else []
         size_px = self._box.size if region.size_px is None else region.size_px
         peaks = scout.peaks(frame, region, _usable(Box(0, 0, *size_px)).size)
+        if peaks and region.size_px is None and not self._sizes_itself:
+            peaks[0] = peaks[0]._replace(box=scout.fit_size(frame, peaks[0].box))
         # A tracker that learns whatever it is shown sees only the likeliest place.
         worthy = [peak for peak in peaks if peak.score >= RIVAL_SHARE * peaks[0].score]
         probed = worthy[: MOST_PROBES if self.abilities.pauses_learning else 1]
-        answers = [self._probe(frame, peak.box, resized=region.size_px is not None) for peak in probed]
+        answers = [self._refine(frame, peak.box) for peak in probed]
         found = [self._scored(frame, a) for a in answers if a and region.distance_px(a.box.centre) == 0]
         if not self.abilities.scores:
             # The scout's other places are on the same scale, but the tracker's own answer leads.
@@ -68,6 +72,12 @@ class SteeredTracker(ABC):
         self._box = _usable(Box(*box))
         self._teach(frame, self._box)
         scout.learn(frame, self._box)
+
+    def _refine(self, frame: np.ndarray, guess: Box) -> Candidate | None:
+        answer = self._probe(frame, guess)
+        if answer is None or self._sizes_itself:
+            return answer
+        return answer._replace(box=Box.around(answer.box.centre, guess.size))
 
     def _scored(self, frame: np.ndarray, answer: Candidate) -> Candidate:
         stand_in = 1.0 if self.abilities.scores else self._started().score(frame, answer.box)

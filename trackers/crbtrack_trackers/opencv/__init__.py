@@ -46,7 +46,8 @@ class _Classic(OpenCvTracker):
 
 class Csrt(_Classic):
     def __init__(self) -> None:
-        super().__init__("TrackerCSRT", psr_threshold=0.0)  # the fusion decides when it is lost
+        # The fusion decides when it is lost, and the scout or the geometry how large it is.
+        super().__init__("TrackerCSRT", psr_threshold=0.0, number_of_scales=3, scale_step=1.0001)
 
 
 class Kcf(_Classic):

@@ -19,21 +19,25 @@ class OpenCvTracker(SteeredTracker):
 
     def __init__(self, kind: Kind, make: Callable[[], Any], make_steered: Callable[[], Any] | None = None):
         """`make_steered` makes the tracker instead if its very first search has a region."""
-        self.abilities = Abilities(scores=False, pauses_learning=kind.is_network, resizes=kind.resizes)
+        self.abilities = Abilities(scores=False, pauses_learning=kind.is_network, resizes=True)
+        self._sizes_itself = kind.is_network
         self._kind, self._make, self._make_steered = kind, make, make_steered or make
 
     def _begin(self, frame: np.ndarray, box: Box) -> None:
         self._first = self._known = Sighting.centred(frame, box, self._kind)
         self._bare = Sighting(frame.copy(), Box(*box.rounded())) if _is_safe(box, frame) else None
         self._canvas: Canvas | None = None
+        self._chosen = self._make
         self._answer: Candidate | None = None
 
-    def _probe(self, frame: np.ndarray, guess: Box | None, resized: bool) -> Candidate | None:
+    def _probe(self, frame: np.ndarray, guess: Box | None) -> Candidate | None:
+        if guess is not None and self._canvas is None:
+            self._chosen = self._make_steered
         if guess is None and self._bare and frame.shape == self._bare.image.shape:
             self._canvas = self._canvas or Canvas(self._make, self._kind, self._bare)
             self._answer = self._canvas.update(frame)
         else:
-            self._answer = self._steerable().look(frame, guess or self._box, resized)
+            self._answer = self._steerable().look(frame, guess or self._box)
         return self._answer
 
     def _teach(self, frame: np.ndarray, box: Box) -> None:
@@ -45,7 +49,7 @@ class OpenCvTracker(SteeredTracker):
             self._leave_bare()
         elif answer and iou(answer.box, box) > SAME_TARGET_IOU:
             self._leave_bare()  # it has learnt this in finding it
-        elif self._steerable().look(frame, box, resized=False) is None:
+        elif self._steerable().look(frame, box) is None:
             self._canvas = self._new_canvas(self._known)  # it learns nothing that it does not recognise
 
     def _leave_bare(self) -> None:
@@ -65,7 +69,7 @@ class OpenCvTracker(SteeredTracker):
         return self._canvas
 
     def _new_canvas(self, sighting: Sighting) -> Canvas:
-        canvas = Canvas(self._make_steered, self._kind, sighting)
+        canvas = Canvas(self._chosen, self._kind, sighting)
         if self._kind.learns_late:
             canvas.update(sighting.image)
         return canvas

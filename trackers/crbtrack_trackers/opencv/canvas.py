@@ -57,11 +57,9 @@ class Canvas:
             self._at = Box.around(self._kind.lost_at_px, self._at.size)
         return None
 
-    def look(self, frame: np.ndarray, guess: Box, resized: bool) -> Candidate | None:
+    def look(self, frame: np.ndarray, guess: Box) -> Candidate | None:
         """Show the guess just where the tracker is, and map its answer back to the frame."""
-        # A size from geometry is shown at the first size, so that the tracker's own cannot creep.
-        shown = Box.around(self._at.centre, self.first.box.size) if resized else self._at
-        view = View.placing(guess, shown)
+        view = View.placing(guess, Box.around(self._at.centre, self.first.box.size))
         answer = self.update(view.render(frame, self.size_px))
         return answer and Candidate(view.to_frame(answer.box), answer.score)
 
