@@ -132,14 +132,17 @@ class Tdoa(Range):
         is_reference = np.arange(self.size) == self.reference
         reference_heard = np.where(is_reference, 0, weights * self.sigma).max(axis=-1, keepdims=True)
         weights, rows = np.where(is_reference, reference_heard / self.sigma, weights), rows * ~is_reference
-        precision = weights**2
-        offset = (rows * precision).sum(-1, keepdims=True) / np.maximum(
-            precision.sum(-1, keepdims=True), 1e-300
-        )
-        return (rows - offset) * weights
+        return less_weighted_mean(rows, weights)
 
     def _less_reference(self, values: np.ndarray) -> np.ndarray:
         return values - values[..., self.reference, None]
+
+
+def less_weighted_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Whiten rows (..., N) that share an unknown offset."""
+    precision = weights**2
+    offset = np.vecdot(rows, precision) / np.maximum(precision.sum(axis=-1), 1e-300)
+    return (rows - offset[..., None]) * weights
 
 
 class Aoa(AnchorModel):

@@ -1,0 +1,114 @@
+"""`crbtrack plan`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+
+class Goal(StrEnum):
+    mean = "mean"
+    worst = "worst"
+
+
+class Kind(StrEnum):
+    rss = "rss"
+    range = "range"
+    tdoa = "tdoa"
+    aoa = "aoa"
+
+
+def plan(
+    site: Annotated[
+        Path | None, typer.Argument(metavar="[SITE]", help="The site file, or use --room.")
+    ] = None,
+    room: Annotated[
+        str | None, Option(metavar="20x12", help="An empty floor of this size, in metres.")
+    ] = None,
+    preset: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The radio: ble, ftm, uwb, paper, tdoa, aoa, or a mix: ble+uwb."),
+    ] = None,
+    sigma: Annotated[str, Option(metavar="3,5,7", help="Noise levels to sweep, in the readings' unit.")] = "",
+    sigma_of: Annotated[
+        Kind | None, Option(help="In a mix, whose noise that is. Default: the commonest.")
+    ] = None,
+    anchors: Annotated[str, Option(metavar="8,16,32", help="Anchor counts. Default: the site's own.")] = "",
+    readings: Annotated[
+        str,
+        Option(metavar="1,5,20", help="Readings of each anchor in a fix. Default: a second's worth, or 1."),
+    ] = "",
+    at: Annotated[str, Option(metavar="X,Y", help="The error at this point, not over the floor.")] = "",
+    target: Annotated[
+        float | None,
+        Option(metavar="METRES", help="Find the fewest anchors and the largest sigma for this RMSE."),
+    ] = None,
+    share: Annotated[float, Option(help="The share of the floor that must meet the target.")] = 0.95,
+    most_anchors: Annotated[int, Option(min=1, help="Give the target up beyond this many.")] = 128,
+    place: Annotated[Goal | None, Option(help="Place the anchors for this error, not on a grid.")] = None,
+    replace: Annotated[bool, Option("--replace", help="With --place, move the site's anchors too.")] = False,
+    range_m: Annotated[float | None, Option(help="How far an anchor hears.")] = None,
+    rate_hz: Annotated[float | None, Option(help="Each anchor's readings a second.")] = None,
+    speed_m_s: Annotated[float | None, Option(help="The tag's speed: fixes lag, and filters follow.")] = None,
+    camera: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y,Z:X,Y[:FOV]", help="Add a 1080p camera here, aimed there. Repeatable."),
+    ] = None,
+    tracker: Annotated[str, Option(help="Whose window the search region is compared with.")] = "eco",
+    crowd: Annotated[float, Option(help="Other people a square metre.")] = 0.02,
+    trials: Annotated[int, Option(help="Simulated fixes for each design.")] = 4000,
+    likelihood: Annotated[
+        bool, Option("--likelihood", help="Solve by the noise law, not least squares.")
+    ] = False,
+    seed: Annotated[int, Option(help="For the simulated noise.")] = 0,
+    spacing_m: Annotated[float | None, Option(help="The cells of the map that --out writes.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the sweep as JSON.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write report.html, JSON, CSV and site files.")
+    ] = None,
+) -> None:
+    """How many anchors, how good, where, and will they help a tracker?"""
+    from crbtrack import planning
+    from crbtrack.cli import plan_inputs as inputs
+    from crbtrack.cli.progress import with_progress
+    from crbtrack.planning.maps import map_shape
+    from crbtrack.planning.sweeps import own_trials
+
+    floor = inputs.with_cameras(inputs.floor(site, room), camera or [])
+    floor, like, notes = inputs.with_hardware(floor, preset, range_m, rate_hz)
+    lag_m_s = own_trials(floor).speed_m_s if speed_m_s is None else speed_m_s
+    at_m, counts = inputs.point(at), inputs.whole_numbers("--anchors", anchors)
+    question = planning.Question(
+        sigmas=inputs.swept("--sigma", sigma),
+        anchors=counts,
+        readings=inputs.swept("--readings", readings),
+        sigma_of=sigma_of and sigma_of.value,  # type: ignore[arg-type]
+        like=like,
+        at_m=at_m,
+        target=None if target is None else planning.Target(target, share, at_m),
+        most_anchors=most_anchors,
+        place=place and place.value,  # type: ignore[arg-type]
+        keep=not replace,
+        trials=planning.Trials(trials, lag_m_s, likelihood, seed),
+        tracker=tracker,
+        crowd_per_m2=crowd,
+    )
+    map_shape(floor, spacing_m, max(counts or [len(floor.anchors) or 1]))  # refused now, not after the sweep
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    found = planning.make_plan(
+        inputs.moving_at(floor, speed_m_s),
+        question,
+        lambda rows, total: with_progress(rows, "Planning", total),
+    )
+    written = planning.write_plan(found, out, spacing_m, notes, site) if out else []
+    print(json.dumps(found.rows(), indent=2) if as_json else planning.plan_text(found, notes))
+    if written:
+        typer.echo(f"\nWrote to {out}: {', '.join(path.name for path in written)}", err=True)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(plan)

@@ -1,0 +1,138 @@
+"""The report's pictures."""
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from crbtrack.geometry.ellipse import Ellipse
+from crbtrack.io.floor_plot import CAMERA_COLOURS, draw_region, draw_site
+from crbtrack.planning.links import Links, floor_points
+from crbtrack.planning.maps import BoundMap
+from crbtrack.planning.plan import Plan
+from crbtrack.planning.sections import UNITS
+from crbtrack.planning.sweeps import Accuracy
+from crbtrack.planning.views import coverage
+from crbtrack.site import Site
+
+WIDTH_IN = 6.4
+MOST_ELLIPSES = 60
+MOST_CURVES = len(CAMERA_COLOURS)
+PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:.3g}")
+
+
+def shared_scale(maps: list[BoundMap]) -> LogNorm:
+    """One colour scale, so that maps compare at a glance."""
+    bounds = np.concatenate([each.rmse_m[np.isfinite(each.rmse_m)] for each in maps])
+    low, high = np.quantile(bounds, (0.002, 0.998)) if len(bounds) else (1.0, 10.0)
+    return LogNorm(low, max(high, 1.2 * low))
+
+
+def heat_map(site: Site, bounds: BoundMap, scale: LogNorm) -> Figure:
+    figure, axes = _floor(site, f"The bound with {site.model.size} anchors")
+    left, bottom, right, top = site.area.bounds
+    placed: dict = {"origin": "lower", "extent": (left, right, bottom, top), "interpolation": "nearest"}
+    limits: dict = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+    image = axes.imshow(bounds.rmse_m, cmap="YlOrRd", norm=scale, **placed)
+    if (no_fix := np.isinf(bounds.rmse_m)).any():
+        axes.imshow(np.where(no_fix, 0.55, np.nan), cmap="Greys", vmin=0, vmax=1, **placed)
+        axes.set_title(f"{axes.get_title()} (grey: no fix)")
+    axes.set(**limits)
+    bar = figure.colorbar(image, label="RMSE (m)", shrink=0.8, extend="both")
+    _plain_ticks(bar.ax)
+    return figure
+
+
+def ellipses(site: Site, readings: float | None) -> Figure:
+    """At true scale, as many as fit without much overlap."""
+    figure, axes = _floor(site, f"95% ellipses of one fix, with {site.model.size} anchors")
+    links = Links(site, readings)
+    across_m = 4 * links.spread(floor_points(site.area, 200)).rmse_m
+    points = floor_points(site.area, int(np.clip(site.area.area / across_m**2, 4, MOST_ELLIPSES)))
+    points = points[np.isfinite(links.bound_m(points))]
+    for point, covariance in zip(points, links.covariance(points), strict=True):
+        region = Ellipse(point, covariance).polygon() & site.area
+        draw_region(axes, region, facecolor=f"{CAMERA_COLOURS[0]}22", edgecolor=CAMERA_COLOURS[0])
+    axes.plot(*points.T, ".", color=CAMERA_COLOURS[0], markersize=2)
+    return figure
+
+
+def camera_coverage(site: Site) -> Figure:
+    figure, axes = _floor(site, "Where no camera sees a person (hatched)")
+    blind = shapely.union_all(coverage(site).blind_areas)
+    draw_region(axes, site.area, facecolor="#e3f1ea", edgecolor="none")
+    draw_region(axes, blind, facecolor="white", edgecolor="#999999", hatch="///")
+    return figure
+
+
+def sweep_curves(plan: Plan) -> list[Figure]:
+    """A figure for each quantity that was swept, with a curve for each value of the next."""
+    names = {
+        "anchors": "Anchors",
+        "sigma": f"σ ({UNITS[plan.question.sigma_of]})",
+        "readings": "Readings a fix",
+    }
+    rows = [design.accuracy for design in plan.designs]
+    swept = [key for key in names if len({getattr(row, key) for row in rows}) > 1]
+    figures = []
+    for key in swept:
+        by, *fixed = [other for other in swept if other != key] or [next(o for o in names if o != key)]
+        curves = defaultdict(list)
+        for row in rows:
+            if all(getattr(row, other) == getattr(rows[0], other) for other in fixed):
+                curves[getattr(row, by)].append(row)
+        figures.append(Figure((WIDTH_IN, 4.2), layout="constrained"))
+        axes = figures[-1].subplots()
+        shown = list(curves.items())[:: -(-len(curves) // MOST_CURVES)]
+        for (value, curve), colour in zip(shown, CAMERA_COLOURS, strict=False):
+            _draw_curve(axes, sorted(curve, key=lambda row: getattr(row, key)), key, colour, f"{value:.3g}")
+        held = "".join(f"\n{names[other]}: {getattr(rows[0], other):.3g}" for other in fixed)
+        axes.set(xscale="log", yscale="log", xlabel=names[key], ylabel="RMSE (m)")
+        axes.set_title(f"Achieved (solid), bound (dashed), filtered bound (dotted){held}", fontsize=10)
+        ticks = sorted({getattr(row, key) for row in rows})
+        axes.set_xticks(ticks[:: 1 + len(ticks) // 10])
+        axes.xaxis.set(major_formatter=PLAIN_NUMBERS, minor_formatter=NullFormatter())
+        _plain_ticks(axes)
+        axes.grid(alpha=0.3)
+        figures[-1].legend(title=names[by], loc="outside right upper", frameon=False)
+    return figures
+
+
+def _draw_curve(axes: Axes, rows: list[Accuracy], key: str, colour: str, name: str) -> None:
+    table = np.array(
+        [
+            (r.achieved.rmse_m, r.achieved.standard_error_m, r.bound.rmse_m, r.filtered_bound_rmse_m)
+            for r in rows
+        ]
+    )
+    achieved, error, bound, filtered = np.where(np.isfinite(table), table, np.nan).T
+    x = [getattr(row, key) for row in rows]
+    axes.errorbar(x, achieved, 2 * error, color=colour, marker="o", markersize=3, label=name)
+    axes.plot(x, bound, "--", x, filtered, ":", color=colour, linewidth=1.2)
+    axes.update_datalim([(x[0], 1.0)] if np.isnan(achieved).all() else [])  # a log axis needs some value
+
+
+def _floor(site: Site, title: str) -> tuple[Figure, Axes]:
+    width_m, depth_m = np.ptp(np.reshape(site.area.bounds, (2, 2)), axis=0)
+    figure = Figure(
+        (WIDTH_IN, np.clip(0.8 * WIDTH_IN * depth_m / width_m, 1.6, 6) + 0.8), layout="constrained"
+    )
+    axes = figure.subplots()
+    draw_site(axes, site, footprints=False)
+    for wall in site.building.walls:
+        style: dict = {"linewidth": 3} if wall.blocks else {"linewidth": 2, "linestyle": (0, (2, 1))}
+        axes.plot(*np.transpose(wall.line_m), color="#222222", zorder=3, **style)
+    axes.set_title(title, fontsize=10)
+    return figure, axes
+
+
+def _plain_ticks(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    steps = (1, 2, 5) if high > 6 * low else (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8)
+    axes.yaxis.set(
+        major_locator=LogLocator(subs=steps), major_formatter=PLAIN_NUMBERS, minor_formatter=NullFormatter()
+    )

@@ -1,0 +1,153 @@
+"""What each anchor makes of a tag at each point: whether it hears it, and how well. From that, the bound."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from crbtrack.errors import InputError
+from crbtrack.geometry.building import crossings
+from crbtrack.geometry.floor import confine, grid_points, inside
+from crbtrack.planning.arrivals import with_any_reference
+from crbtrack.radio.fisher import cramer_rao_bound
+from crbtrack.site import Site
+
+Goal = Literal["mean", "worst"]
+
+FIX_WINDOW_S = 1.0  # `locate --method paper` averages this long
+FLOOR_POINTS = 4000  # for figures over the floor
+CHUNK_LINKS = 16_384  # points times anchors worked on at once: small enough for the processor's cache
+MAX_READINGS = 10_000
+WALL_DOUBT = 0.5  # of a wall's loss, which varies with the angle and with what is in the wall
+FREE_SPACE_EXPONENT = 2.0  # turns a wall's loss into range, for kinds that state no exponent
+SIDE_OF_WALL_M = 0.01  # an anchor on the outline is this far inside it
+
+
+class Quality(NamedTuple):
+    """For each point and anchor. Variances are of one reading, in units of the anchor's sigma squared."""
+
+    heard: np.ndarray
+    lasting: np.ndarray
+    """The variance that belongs to the place, and that averaging leaves."""
+    fleeting: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A bound over the floor. `rmse_m` is over the covered part; the others are infinite past its end."""
+
+    rmse_m: float
+    p95_m: float
+    worst_m: float
+    covered_share: float
+
+    @classmethod
+    def of(cls, bounds_m: np.ndarray) -> "Spread":
+        covered = np.isfinite(bounds_m)
+        rmse_m = math.sqrt((bounds_m[covered] ** 2).mean()) if covered.any() else math.inf
+        return cls(rmse_m, met_over(bounds_m, 0.95), float(bounds_m.max()), float(covered.mean()))
+
+    def rank(self, goal: Goal) -> tuple[float, float, float]:
+        """Lower is better: coverage comes first."""
+        return -self.covered_share, self.worst_m if goal == "worst" else 0.0, self.rmse_m
+
+
+def met_over(errors_m: np.ndarray, share: float) -> float:
+    """The least error that this share of the points meets."""
+    return float(np.quantile(errors_m, share, method="inverted_cdf"))
+
+
+def floor_points(area: shapely.Geometry, about: int = FLOOR_POINTS) -> np.ndarray:
+    """About this many points (n, 2), evenly over the floor."""
+    sparsest = shapely.envelope(area).area / 4e6  # bounds the work for a sliver that lies diagonally
+    points = grid_points(area, math.sqrt(max(area.area / about, sparsest)))
+    return points if len(points) else shapely.get_coordinates(area.representative_point())
+
+
+class Links:
+    """`readings` is how many of each anchor's go into a fix: by default a second's worth, or else one."""
+
+    def __init__(self, site: Site, readings: float | None = None) -> None:
+        if readings is not None and not 0 < readings <= MAX_READINGS:
+            raise InputError(f"Readings per fix are above 0 and at most {MAX_READINGS:,}, not {readings:g}.")
+        self.site, self.model = site, with_any_reference(site.model)
+        self.span_m = math.hypot(*np.ptp(np.reshape(site.area.bounds, (2, 2)), axis=0))
+        self.rate_hz = self.each("rate_hz", math.nan)
+        self.readings = np.nan_to_num(self.rate_hz * FIX_WINDOW_S, nan=1.0)
+        if readings is not None:
+            self.readings[:] = readings
+        self._share, self._range_m = self.each("persistent_share", 0.0), self.each("range_m", math.inf)
+        self._is_level = np.array([anchor.kind == "rss" for anchor in site.anchors])
+        self._exponent = self.each("path_loss_exponent", FREE_SPACE_EXPONENT)
+        self._places_m = np.reshape([anchor.position_m for anchor in site.anchors], (-1, 3)).astype(float)
+        if site.building.walls:
+            on_edge = shapely.dwithin(site.area.boundary, shapely.points(self._places_m), SIDE_OF_WALL_M)
+            within = site.area.buffer(-SIDE_OF_WALL_M)
+            self._places_m[on_edge, :2] = confine(within, self._places_m[on_edge, :2])
+
+    def each(self, key: str, default: float) -> np.ndarray:
+        """One of the anchors' keys, for each channel."""
+        values = [getattr(anchor, key) for anchor in self.site.anchors] or [None] * self.model.size
+        return np.array([default if value is None else value for value in values], float)
+
+    def quality(self, points_m: np.ndarray) -> Quality:
+        """For points (n, 2); each part broadcasts to (n, anchors)."""
+        heard, lasting, fleeting = np.ones(self.model.size, bool), self._share, 1 - self._share
+        reach_m = self._range_m
+        if walls := self.site.building.walls:
+            loss_db = np.zeros((len(points_m), self.model.size))
+            for wall in walls:
+                crossed = crossings(wall.line_m, points_m, self._places_m[:, :2])
+                if wall.blocks:
+                    heard = heard & (crossed == 0)
+                else:
+                    loss_db += wall.loss_db * crossed
+            # Timing and bearing get noisier as the signal weakens; a level is only as sure as the loss is.
+            decades = np.minimum(loss_db / 10, 30)
+            weakened = np.exp(math.log(10) * decades * ~self._is_level)
+            lasting = lasting * weakened + (loss_db * (WALL_DOUBT * self._is_level / self.model.sigma)) ** 2
+            fleeting = fleeting * weakened
+            reach_m = reach_m * np.exp(-math.log(10) / self._exponent * decades)
+        if np.isfinite(self._range_m).any():
+            x, y, z = self._places_m.T
+            squared = (
+                (points_m[:, :1] - x) ** 2 + (points_m[:, 1:] - y) ** 2 + (self.site.tag_height_m - z) ** 2
+            )
+            heard = heard & (squared <= reach_m**2)
+        return Quality(heard, lasting, fleeting)
+
+    def counts(self, points_m: np.ndarray) -> np.ndarray:
+        """How many independent, unobstructed readings each anchor's part in a fix is worth."""
+        heard, lasting, fleeting = self.quality(points_m)
+        # Under one reading a fix, an anchor takes part in only that share of the fixes.
+        return heard * np.minimum(self.readings, 1) / (lasting + fleeting / np.maximum(self.readings, 1))
+
+    def covariance(self, points_m: np.ndarray) -> np.ndarray:
+        """The Cramer-Rao bound (n, 2, 2)."""
+        return cramer_rao_bound(self.model, points_m, self.counts(points_m))
+
+    def bound_m(self, points_m: np.ndarray) -> np.ndarray:
+        """The least RMSE at each point; infinite where, as for the solver, it passes the floor's span."""
+        traces = [np.trace(self.covariance(part), axis1=1, axis2=2) for part in self.chunks(points_m)]
+        bounds = np.sqrt(np.concatenate(traces))
+        return np.where(bounds < self.span_m, bounds, np.inf)
+
+    def spread(self, points_m: np.ndarray) -> Spread:
+        return Spread.of(self.bound_m(points_m))
+
+    def chunks(self, points_m: np.ndarray) -> Iterator[np.ndarray]:
+        size = max(CHUNK_LINKS // self.model.size, 64)
+        return (points_m[start : start + size] for start in range(0, len(points_m), size))
+
+    def points(self, at_m: ArrayLike | None) -> np.ndarray:
+        """The given point or points, which must be on the floor, or else the whole floor's."""
+        if at_m is None:
+            return floor_points(self.site.area)
+        points = np.asarray(at_m, float).reshape(-1, 2)
+        if len(outside := points[~inside(self.site.area, points)]):
+            raise InputError(f"{self.site.name}: ({outside[0, 0]:g}, {outside[0, 1]:g}) is outside the area.")
+        return points

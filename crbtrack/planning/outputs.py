@@ -1,0 +1,129 @@
+"""A plan for the terminal, and as files."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.io.atomic import write_text
+from crbtrack.io.site_editor import SiteEditor, camera_keys, noise_keys, save_site
+from crbtrack.io.site_file import load_site
+from crbtrack.io.writing import write_table
+from crbtrack.planning.maps import BoundMap, bound_map
+from crbtrack.planning.plan import Plan, without_infinities
+from crbtrack.planning.sections import Section, sections
+from crbtrack.radio.anchors import Anchor
+from crbtrack.site import Site
+
+TEXT_WIDTH = 100
+SHOWN_LOSSES = 3
+
+
+def plan_text(plan: Plan, notes: Sequence[str] = ()) -> str:
+    blocks = ["\n".join(textwrap.fill(note, TEXT_WIDTH) for note in notes)] if notes else []
+    for section in sections(plan):
+        if section.name == "losses" and len(section.rows) > SHOWN_LOSSES:
+            title = f"{section.title}: the {SHOWN_LOSSES} dearest"
+            section = replace(section, title=title, rows=section.rows[:SHOWN_LOSSES])
+        sentences = [textwrap.fill(sentence, TEXT_WIDTH) for sentence in section.sentences]
+        blocks.append("\n".join([section.title, "=" * len(section.title), *_table(section), *sentences]))
+    # An id may hold characters that a terminal would obey.
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n\n".join(blocks))
+
+
+def _table(section: Section) -> list[str]:
+    lines = [[column.heading for column in section.columns], *section.cells()] if section.rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.rjust, cells, widths)) for cells in lines]
+
+
+def write_plan(
+    plan: Plan,
+    folder: str | Path,
+    spacing_m: float | None = None,
+    notes: Sequence[str] = (),
+    source: str | Path | None = None,
+) -> list[Path]:
+    """The report, the JSON, a CSV for each table and for the map, and a site file for each new layout.
+
+    `source` is the site's own file: new site files keep its comments, and it is never overwritten.
+    """
+    from crbtrack.planning.report import report_html  # matplotlib takes half a second to import
+
+    folder, parts = Path(folder), sections(plan)
+    new = [row.accuracy.site for row in plan.layouts if _places(row.accuracy.site) != _places(plan.site)]
+    sites = {folder / f"site-{len(site.anchors)}-anchors.toml": site for site in new}
+    if source and Path(source).resolve() in map(Path.resolve, sites):
+        raise InputError(f"{source}: the plan would replace this file. Give another folder.")
+    bounds = bound_map(plan.chosen.accuracy.site, spacing_m, plan.readings)
+    tables = {part.name: list(map(without_infinities, part.rows)) for part in parts if part.rows}
+    words = {part.name: part.sentences for part in parts if part.sentences}
+    write_text(folder / "report.html", report_html(plan, parts, bounds, notes))
+    write_text(folder / "plan.json", json.dumps(tables | {"words": words}, indent=2) + "\n")
+    for name, rows in tables.items():
+        write_table(folder / f"{name}.csv", list(rows[0]), (row.values() for row in rows))
+    _write_map(folder / "map.csv", bounds)
+    for path, site in sites.items():
+        write_layout(site, path, source)
+    names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables), "map.csv"]
+    return [*(folder / name for name in names), *sites]
+
+
+def _places(site: Site) -> list[tuple[float, float, float]]:
+    return [anchor.position_m for anchor in site.anchors]
+
+
+def _write_map(path: Path, bounds: BoundMap) -> None:
+    rows, columns = np.nonzero(~np.isnan(bounds.rmse_m))
+    values = np.where(np.isinf(bounds.rmse_m), np.nan, bounds.rmse_m)[rows, columns]
+    write_table(
+        path, ["x_m", "y_m", "bound_rmse_m"], zip(bounds.x_m[columns], bounds.y_m[rows], values, strict=True)
+    )
+
+
+def write_layout(site: Site, path: str | Path, source: str | Path | None = None) -> None:
+    """A site file with these anchors, and otherwise the text of `source`."""
+    if source is None:
+        return save_site(site, path)
+    editor, before = SiteEditor(source), load_site(source)
+    staying = {(anchor.id, anchor.position_m) for anchor in site.anchors}
+    for index, anchor in reversed(list(enumerate(before.anchors))):
+        if (anchor.id, anchor.position_m) not in staying:
+            del editor.document["anchor"][index]
+    if not set(before.anchors) <= set(site.anchors):  # what was measured was for other anchors
+        editor.set_map(None)
+        editor.document.get("filter", {}).pop("region_scale", None)
+    assert before.default_anchor is not None
+    inherited = _all_keys(before.default_anchor) | {"position_m": None}
+    if not set(before.anchors) & set(site.anchors):  # what all the anchors share is said once
+        each = [_all_keys(anchor) for anchor in site.anchors]
+        shared = {
+            key: value for key, value in each[0].items() if all(keys.get(key) == value for keys in each)
+        }
+        shared = {key: v for key, v in shared.items() if key != "position_m" and v != inherited.get(key)}
+        editor.set("radio", shared)
+        inherited |= shared
+    for anchor in site.anchors:
+        if anchor not in before.anchors:
+            own = {
+                key: None if value == inherited.get(key) else value
+                for key, value in _all_keys(anchor).items()
+            }
+            editor.set_entry("anchor", anchor.id, own)
+    for camera_id in site.cameras.keys() - before.cameras.keys():
+        editor.set_entry("camera", camera_id, camera_keys(site.cameras[camera_id]))
+    editor.save(path)
+
+
+def _all_keys(anchor: Anchor) -> dict[str, Any]:
+    """Defaults too, since they may have to override what `[radio]` says."""
+    return (
+        {key: value for key, value in vars(anchor).items() if key != "id"}
+        | {"noise": "gaussian"}
+        | noise_keys(anchor.noise)
+    )

@@ -1,0 +1,218 @@
+"""A plan in words and tables, written once for the terminal, the report and the files."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crbtrack.planning.inverse import Answer, Judge
+from crbtrack.planning.links import Links
+from crbtrack.planning.placement import anchor_losses
+from crbtrack.planning.plan import Plan
+from crbtrack.planning.posterior import USUAL_RATE_HZ
+from crbtrack.planning.views import coverage, view
+
+UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "degrees", None: "the model's unit"}
+SHOWN_BLIND_AREAS = 3
+SMALLEST_PERSON_PX = 40  # below this, there is too little of a person to tell them from another
+
+
+class Column(NamedTuple):
+    key: str
+    heading: str
+    form: str = "#.3g"
+
+
+@dataclass(frozen=True)
+class Section:
+    """`rows` may hold more keys than `columns` show; files get them all."""
+
+    name: str
+    title: str
+    sentences: list[str]
+    columns: list[Column] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def cells(self) -> list[list[str]]:
+        return [[_cell(row[column.key], column.form) for column in self.columns] for row in self.rows]
+
+
+def _cell(value: Any, form: str) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(value):
+        return "-"
+    if form.endswith("%") and 0.99 < value < 1:  # nearly all is not all
+        value, form = math.floor(value * 1000) / 1000, ".1%"
+    if form == "#.3g" and 100 <= value < math.inf:
+        form = ".0f"
+    return format(value, form) if math.isfinite(value) else "no fix"
+
+
+def sections(plan: Plan) -> list[Section]:
+    parts = [_sweep(plan), _target(plan), _placement(plan), _anchors(plan), _losses(plan), _cameras(plan)]
+    return [part for part in parts if part] + [_verdict(plan)]
+
+
+def _sweep(plan: Plan) -> Section:
+    question, links = plan.question, Links(plan.chosen.accuracy.site)
+    assert question.trials is not None
+    where = "at ({:g}, {:g})".format(*question.at_m) if question.at_m else "over the floor"
+    rate_hz = np.median(np.nan_to_num(links.rate_hz, nan=USUAL_RATE_HZ))
+    sentences = [
+        "Errors are RMSE in metres, the root of the MSE. The bound is Cramer-Rao's, for one unbiased fix. "
+        f"Achieved is the solver's in {question.trials.count:,} simulated fixes, ± its standard error, "
+        + (
+            "lag behind the moving tag included. "
+            if question.trials.speed_m_s
+            else "of a tag that is still. "
+        )
+        + f"Filtered is the bound for following one that moves at {plan.site.motion.speed_m_s:.2g} m/s "
+        f"and is read {rate_hz:.2g} times a second."
+    ]
+    if (share := float(np.median(links.each("persistent_share", 0.0)))) > 0:
+        sentences.append(
+            f"{share:.0%} of the noise's variance belongs to the place: more readings do not remove it."
+        )
+    else:
+        sentences.append(
+            "The noise is taken as independent. Real radio's is not, and gains less from more readings."
+        )
+    if any(design.accuracy.achieved.rmse_m < 0.95 * design.accuracy.bound.rmse_m for design in plan.designs):
+        sentences.append(
+            "Achieved can be under the bound where errors reach the floor's edge, which stops them."
+        )
+    columns = [
+        Column("anchors", "Anchors", "d"),
+        Column("sigma", f"σ ({UNITS[question.sigma_of]})", ".3g"),
+        Column("readings", "Readings", ".3g"),
+        Column("bound_rmse_m", "Bound"),
+        *([] if question.at_m else [Column("bound_p95_m", "95% of floor"), Column("bound_worst_m", "Worst")]),
+        Column("achieved_rmse_m", "Achieved"),
+        Column("achieved_standard_error_m", "±", ".1g"),
+        Column("filtered_bound_rmse_m", "Filtered"),
+    ]
+    if any(design.accuracy.achieved.fix_share < 0.995 for design in plan.designs):
+        columns.append(Column("fix_share", "Fixes", ".0%"))
+        sentences.append("Not every trial gives a fix, and the errors are of those that do: see Fixes.")
+    return Section("sweep", f"Position error {where}", sentences, columns, [d.as_row() for d in plan.designs])
+
+
+def _target(plan: Plan) -> Section | None:
+    if (target := plan.question.target) is None:
+        return None
+    unit, laid = UNITS[plan.question.sigma_of], "placed" if plan.question.place else "on a regular grid"
+
+    def said(answers: dict[Judge, Answer], form: str, furthest: str) -> str:
+        def one(answer: Answer) -> str:
+            if answer.met:
+                return form.format(answer.value) if math.isfinite(answer.value) else "any"
+            reached = (
+                f"{answer.rmse_m:.3g} m"
+                if math.isfinite(answer.rmse_m)
+                else "no fix on too much of the floor"
+            )
+            return f"none can ({furthest.format(answer.value)} {reached})"
+
+        return f"{one(answers['achieved'])}. By the bound alone: {one(answers['bound'])}."
+
+    fewest, largest = {}, {}
+    for design in plan.designs:
+        row = design.accuracy
+        each = f" and {row.readings:g} readings a fix" if len(plan.question.readings) > 1 else ""
+        fewest[f"Fewest anchors {laid}, at σ = {row.sigma:.3g} {unit}{each}"] = said(
+            design.fewest, "{}", "{} give"
+        )
+        largest[f"Largest σ with {row.anchors} anchors{each}"] = said(
+            design.largest, "{:.3g} " + unit, "even σ = {:.1g} gives"
+        )
+    where = "at that point" if plan.question.at_m else f"over {target.share:.0%} of the floor"
+    sentences = [f"{asked}: {answer}" for asked, answer in (fewest | largest).items()]
+    return Section("target", f"To be within {target.rmse_m:g} m {where}", sentences)
+
+
+def _placement(plan: Plan) -> Section | None:
+    if not plan.question.place:
+        return None
+    columns = [Column("anchors", "Anchors", "d")]
+    for key, heading, form in (("rmse_m", "Mean", "#.3g"), ("worst_m", "Worst", "#.3g")):
+        columns += [Column(f"bound_{key}", heading, form), Column(f"grid_bound_{key}", "on a grid", form)]
+    columns += [
+        Column("covered_share", "Covered", ".1%"),
+        Column("grid_bound_covered_share", "on a grid", ".1%"),
+    ]
+    rows = [{column.key: design.as_row()[column.key] for column in columns} for design in plan.layouts]
+    sentence = "The bound's RMSE in metres over the covered floor, beside the best regular grid of as many."
+    return Section("placement", f"Placed for the {plan.question.place} error", [sentence], columns, rows)
+
+
+def _anchors(plan: Plan) -> Section | None:
+    if not plan.question.place:
+        return None
+    anchors, kept = plan.chosen.accuracy.site.anchors, len(plan.site.anchors) * plan.question.keep
+    rows = [
+        {"anchor": a.id, "kind": a.kind, **dict(zip(("x_m", "y_m", "z_m"), a.position_m, strict=True))}
+        for a in anchors[kept:]
+    ]
+    columns = [Column("anchor", "Anchor"), Column("kind", "Kind")]
+    columns += [Column(f"{axis}_m", f"{axis} (m)", ".2f") for axis in "xyz"]
+    return Section("anchors", f"Where to mount the {len(rows)} new anchors", [], columns, rows)
+
+
+def _losses(plan: Plan) -> Section | None:
+    row = plan.chosen.accuracy
+    if plan.question.at_m or row.site.own_model is not None or not row.bound.covered_share:
+        return None
+    rows = [
+        {"lost_anchor": loss.anchor, "rise": loss.bound.rmse_m / row.bound.rmse_m - 1}
+        | {f"bound_{key}": value for key, value in asdict(loss.bound).items()}
+        for loss in anchor_losses(row.site, plan.readings)
+    ]
+    columns = [Column("lost_anchor", "Lost"), Column("bound_rmse_m", "Bound"), Column("rise", "Rise", "+.0%")]
+    columns += [Column("bound_worst_m", "Worst"), Column("bound_covered_share", "Covered", ".1%")]
+    return Section("losses", f"If one of the {row.anchors} anchors fails", [], columns, rows)
+
+
+def _cameras(plan: Plan) -> Section | None:
+    site, question = plan.chosen.accuracy.site, plan.question
+    if not site.cameras:
+        return None
+    seen = coverage(site)
+    views = [
+        view(site, camera, question.tracker, question.crowd_per_m2, plan.readings) for camera in site.cameras
+    ]
+    sentences = [
+        f"They see {seen.seen_share:.0%} of the floor, and {seen.seen_twice_share:.0%} of it twice or more."
+    ]
+    if blind := [(area.area, *area.representative_point().coords[0]) for area in seen.blind_areas]:
+        shown = ", ".join(
+            "{:.0f} m² round ({:.1f}, {:.1f})".format(*area) for area in blind[:SHOWN_BLIND_AREAS]
+        )
+        more = len(blind) - SHOWN_BLIND_AREAS
+        sentences.append(f"Blind: {shown}{f', and {more} smaller' if more > 0 else ''}.")
+    sentences += [
+        f"People are only {each.person_height_px:.0f} px tall in {each.camera}: too small to track well."
+        for each in views
+        if each.person_height_px < SMALLEST_PERSON_PX
+    ]
+    sentences.append(
+        f"The region is a fix's 95% ellipse, grown by the person, beside {question.tracker}'s own window. "
+        f"Neighbour is the chance of someone else in it, at {question.crowd_per_m2:g} people a square metre."
+    )
+    columns = [
+        Column("camera", "Camera"),
+        Column("floor_share", "Sees", ".0%"),
+        Column("person_height_px", "Person (px)", ".0f"),
+        Column("region_width_px", "Region: wide", ".0f"),
+        Column("region_height_px", "tall", ".0f"),
+        Column("region_over_window", "× window", ".2f"),
+        Column("neighbour_chance", "Neighbour", ".0%"),
+    ]
+    return Section(
+        "cameras", f"Cameras, with {len(site.anchors)} anchors", sentences, columns, list(map(asdict, views))
+    )
+
+
+def _verdict(plan: Plan) -> Section:
+    return Section("verdict", "Will it help the tracker?", plan.chosen.verdict.sentences())

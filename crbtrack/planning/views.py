@@ -1,0 +1,140 @@
+"""What the cameras see of the floor, and what the radio's region looks like in each."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.building import crossings
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.ellipse import Ellipse
+from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box, search_region
+from crbtrack.planning.links import Links, floor_points
+from crbtrack.site import Site
+
+TARGET_POINTS = 60  # places at which a view's search region is worked out
+NEIGHBOUR_POINTS = 20_000
+LEAST_BLIND_M2 = 1.0  # nobody hides in less
+USUAL_CROWD_PER_M2 = 0.02  # as on PETS09: a person to each 50 square metres
+
+
+def _siamese_side(width: float, height: float) -> float:
+    return math.sqrt((1.5 * width + height / 2) * (1.5 * height + width / 2))
+
+
+# The area in which each tracker looks by itself, for a box of this width and height, in pixels.
+WINDOWS_PX2: dict[str, Callable[[float, float], float]] = {
+    "eco": lambda width, height: math.prod(
+        side + 1.8 * math.sqrt(width * height) for side in (width, height)
+    ),
+    "pytracking": lambda width, height: 4.5**2 * width * height,
+    "csrt": lambda width, height: ((width + height) / 2 + 3 * math.sqrt(width * height)) ** 2,
+    "kcf": lambda width, height: 4 * width * height,
+    "mil": lambda width, height: (width + 50) * (height + 50),
+    "nano": lambda width, height: (2 * _siamese_side(width, height)) ** 2,
+    "dasiamrpn": lambda width, height: (2.13 * _siamese_side(width, height)) ** 2,
+    "vit": lambda width, height: 16 * width * height,
+}
+
+
+@dataclass(frozen=True)
+class View:
+    """One camera. Sizes are medians over the floor that it sees, and NaN if there is none."""
+
+    camera: str
+    floor_share: float
+    person_height_px: float = math.nan
+    region_width_px: float = math.nan
+    """Of the patch to be searched: the 95% region of the box's centre, grown by the box."""
+    region_height_px: float = math.nan
+    region_over_window: float = math.nan
+    """That patch's area over the area of the tracker's own window."""
+    neighbour_chance: float = math.nan
+    """That at least one other person's centre is in the region, in a crowd scattered at random."""
+    bound_rmse_m: float = math.nan
+
+
+@dataclass(frozen=True)
+class Coverage:
+    seen_share: float
+    seen_twice_share: float
+    blind_areas: list[shapely.Polygon]
+    """The largest first."""
+
+
+def seen_by(site: Site, camera: Camera, points_m: np.ndarray) -> np.ndarray:
+    """Whether the middle of a person at each point (n, 2) is in the frame, with no wall in the way."""
+    seen = camera.sees(np.column_stack([points_m, np.full(len(points_m), PERSON_HEIGHT_M / 2)]))
+    lens = camera.position_m[None, :2] + 0.05 * camera.R[2, :2]  # a camera on a wall looks away from it
+    for wall in site.building.walls:
+        if not wall.transparent:
+            seen &= crossings(wall.line_m, points_m, lens)[:, 0] == 0
+    return seen
+
+
+def coverage(site: Site) -> Coverage:
+    points = floor_points(site.area)
+    views = sum((seen_by(site, camera, points) for camera in site.cameras.values()), np.zeros(len(points)))
+    half_cell_m = 0.55 * math.sqrt(site.area.area / len(points))
+    cells = shapely.box(*(points[views == 0] - half_cell_m).T, *(points[views == 0] + half_cell_m).T)
+    blind = [
+        part for part in shapely.get_parts(shapely.union_all(cells) & site.area) if part.area > LEAST_BLIND_M2
+    ]
+    blind.sort(key=lambda part: -part.area)
+    return Coverage(float((views > 0).mean()), float((views > 1).mean()), blind)
+
+
+def view(
+    site: Site,
+    camera_id: str,
+    tracker: str = "eco",
+    crowd_per_m2: float = USUAL_CROWD_PER_M2,
+    readings: float | None = None,
+) -> View:
+    check_tracking(tracker, crowd_per_m2)
+    camera, links, floor = (
+        site.camera(camera_id),
+        Links(site, readings),
+        floor_points(site.area, NEIGHBOUR_POINTS),
+    )
+    boxes = person_box(camera, floor)
+    seen = seen_by(site, camera, floor) & np.isfinite(boxes).all(axis=1)
+    if not seen.any():
+        return View(camera_id, 0.0)
+    points, boxes = floor[seen], boxes[seen]
+    centres, people_a_point = (boxes[:, :2] + boxes[:, 2:] / 2).T, crowd_per_m2 * site.area.area / len(floor)
+    targets, rows = np.random.default_rng(0).permutation(len(points))[:TARGET_POINTS], []
+    bounds = links.bound_m(points[targets])
+    for at, covariance, bound in zip(targets, links.covariance(points[targets]), bounds, strict=True):
+        patch = Ellipse(points[at], covariance).polygon() & site.area if math.isfinite(bound) else site.area
+        if (region := search_region(camera, patch, points[at])) is not None:
+            size = boxes[at, 2:]
+            corners = region.centres_px[:, None] + size / 2 * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+            grown = shapely.multipoints(corners.reshape(-1, 2)).convex_hull & shapely.box(
+                0, 0, *camera.size_px
+            )
+            others = people_a_point * shapely.contains_xy(shapely.Polygon(region.centres_px), *centres).sum()
+            extent = np.ptp(shapely.get_coordinates(grown), axis=0)
+            rows.append((size[1], *extent, grown.area / WINDOWS_PX2[tracker](*size), -math.expm1(-others)))
+    if not rows:
+        return View(camera_id, 0.0)
+    figures = np.array(rows)
+    return View(
+        camera_id,
+        float(seen.mean()),
+        *np.median(figures[:, :4], axis=0).tolist(),
+        float(figures[:, 4].mean()),
+        links.spread(points[:: 1 + len(points) // 2000]).rmse_m,
+    )
+
+
+def check_tracking(tracker: str, crowd_per_m2: float) -> None:
+    if tracker not in WINDOWS_PX2:
+        raise InputError(
+            f"The planner does not know the window of {tracker!r}. {suggest(tracker, WINDOWS_PX2)}"
+        )
+    if not 0 <= crowd_per_m2 <= 5:
+        raise InputError(f"The crowd is from 0 to 5 people a square metre, not {crowd_per_m2:g}.")
