@@ -1,6 +1,5 @@
 """`crbtrack check`, and the `calibrate` commands for cameras."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -125,28 +124,23 @@ def extrinsics(
     lens = entry.intrinsics()
     if markers and (chessboard or charuco):
         raise InputError("Use a board or --markers, not both.")
+    shown = frame or (points if markers or chessboard or charuco else None)
     if markers:
         image = steps.frame_for(lens, points)
         measured = floor_points.marker_points(image, markers, lens, dictionary or FLOOR_DICTIONARY)
     elif chessboard or charuco:
-        if not math.isfinite(board_heading_deg):
-            raise InputError("--board-heading-deg must be a finite number.")
-        image, target = (
-            steps.frame_for(lens, points),
-            options.board(chessboard, charuco, square_m, marker_m, dictionary),
-        )
-        corner_m = options.place("--board-at", board_at)
+        target = options.board(chessboard, charuco, square_m, marker_m, dictionary)
+        placing = options.place("--board-at", board_at), board_heading_deg
         near_m = options.place("--camera-near", camera_near) if camera_near else None
-        measured = steps.board_on_floor(image, str(points), lens, target, corner_m, board_heading_deg, near_m)
-    elif points.suffix.lower() in IMAGE_SUFFIXES:
-        raise InputError(
-            f"{points} is an image: add --markers, --charuco or --chessboard, or run `calibrate click`."
+        measured = steps.board_on_floor(
+            steps.frame_for(lens, points), str(points), lens, target, *placing, near_m
         )
+    elif points.suffix.lower() in IMAGE_SUFFIXES:
+        raise InputError(f"{points} is an image: add --markers or a board, or run `calibrate click` on it.")
     else:
         measured = floor_points.read_floor_points(points, lens)
-    background = frame or (points if markers or chessboard or charuco else None)
-    shown = steps.frame_for(lens, background) if background else None
-    print(*steps.calibrate_extrinsics(entry, measured, shown), sep="\n")
+    background = steps.frame_for(lens, shown) if shown else None
+    print(*steps.calibrate_extrinsics(entry, measured, background), sep="\n")
 
 
 def import_files(

@@ -48,6 +48,8 @@ class Chessboard:
     columns: int
     rows: int
     square_m: float
+    far: bool = False
+    """Search large images at full size too, which is slow, but finds a board that is small in them."""
 
     def __post_init__(self) -> None:
         _check_board(self.columns, self.rows, self.square_m)
@@ -62,8 +64,8 @@ class Chessboard:
     def find(self, image: np.ndarray) -> Corners | None:
         """The whole board, seen from its printed side. Which end is which is arbitrary."""
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        scales = dict.fromkeys([min(SEARCH_SIDE_PX / max(grey.shape), 1.0), 1.0])
-        found = (self._search(grey, scale) for scale in scales)
+        scale = min(SEARCH_SIDE_PX / max(grey.shape), 1.0)
+        found = (self._search(grey, each) for each in ([scale, 1.0] if self.far and scale < 1 else [scale]))
         grid = next((corners for corners in found if corners is not None), None)
         if grid is None:
             return None

@@ -88,6 +88,8 @@ def board_points(
 
     `quarter_turns` relabels the corners of a plain chessboard, which looks the same turned about its centre.
     """
+    if not np.isfinite([*corner_m, heading_deg]).all():
+        raise InputError("The board's place and heading must be finite numbers.")
     if (corners := board.find(image)) is None:
         raise InputError(f"No {board} was found in {name}. {why_not_found(board, image)}")
     centre = np.array([*board.squares, 0]) * board.square_m / 2

@@ -53,7 +53,7 @@ def _draw_distortion(axes: Axes, lens: Intrinsics) -> None:
     for order in ([0, 1, 2], [1, 0, 2]):
         axes.plot(*np.moveaxis(camera.project(lines[..., order]), -1, 0), color=GOOD, linewidth=0.7)
     axes.plot(*lens.K[:2, 2], "k+", markersize=12)
-    axes.set_title("Straight lines through this lens (red: past its range)")
+    axes.set_title("Straight lines (red: past the lens's range)")
 
 
 def pose_picture(fit: PoseFit, camera_id: str, site: Site, frame: np.ndarray | None = None) -> Figure:

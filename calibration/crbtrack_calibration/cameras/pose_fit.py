@@ -1,9 +1,9 @@
 """A camera's pose from measured points: outliers named, uncertainty stated, degenerate input refused."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
@@ -17,8 +17,9 @@ THINNEST_SPREAD = 0.03  # the points' width as a share of their length: any less
 OUTLIER_SURPRISE = 20.0  # chi-square with two degrees of freedom: a sound point passes it once in 20,000
 RIVAL_COST = 6.0  # chi-square: a rival this close to the best fit is a twentieth as likely, or more
 WORST_NOISE = 4.0  # times the expected error of tape and click
-WORST_TURN_SIGMA_DEG = 2.0
-RIVAL_TURN_DEG = 15.0
+WORST_TURN_SIGMA_DEG = 3.0
+RIVAL_SIGMAS = 4.0  # a pose nearer to the best than this is no other answer
+FEW_POINTS = 8  # up to this many, every choice of outliers is tried
 UNCHECKED_LEVERAGE = 0.99  # the fit follows such a point so closely that an error in it leaves no residual
 POSE_DRAWS = 100
 HOW_TO_MEASURE = "Measure 6 to 10 points, spread over the whole of the floor in view, near and far."
@@ -106,73 +107,81 @@ def _solve(solver: PoseSolver) -> Solution:
             f"{size_text(solver.intrinsics.size_px)}, or past its lens model's range. "
             "Click on a frame of that size; u_px runs across it and v_px down."
         )
-    if not (starts := solver.starts()):
+    if not len(solver.starts[0]):
         raise _on_one_line()
-    best = _sort_out(solver, solver.solve(*starts[0]))
-    # Four points cannot tell a typo from noise, so they must fit as well as sound ones would.
-    worst_cost = OUTLIER_SURPRISE if best.kept.sum() == FEWEST_POINTS else WORST_NOISE**2 * best.freedom
-    if best.kept.sum() < fewest or best.cost > worst_cost:
+    credible = [each for each in _candidates(solver) if each.kept.sum() >= fewest and _fits(each)]
+    if not credible:
         raise InputError(
-            f"no pose fits the points, and {'too few are left' if count < 6 else 'too many disagree'} to "
+            f"no pose fits the points, and {'there are too few' if count < 6 else 'too many disagree'} to "
             "tell which are wrong. Check each row, the units, and that the lens was calibrated for this "
             f"camera at this zoom. {HOW_TO_MEASURE}"
         )
+    best = min(credible, key=_badness)
     if _is_line(solver.points.points_m[best.kept]):
         raise _on_one_line()
-    _refuse_rival_outlier(solver, best)
-    best = _unflipped(solver, best, [pose for pose, _ in starts])
     turn_deg = np.degrees(np.sqrt(best.variance * np.linalg.eigvalsh(best.covariance[:3, :3])[-1]))
     if not turn_deg <= WORST_TURN_SIGMA_DEG:
         raise _too_close(f"leave the camera's direction uncertain by {turn_deg:.0f} degrees")
+    for rival in credible:
+        if _badness(rival) < _badness(best) + RIVAL_COST and _is_another_pose(solver, best, rival):
+            suspects = [solver.points.names[index] for index in np.flatnonzero(rival.kept != best.kept)]
+            if not suspects:
+                raise _too_close("fit two quite different poses")
+            raise InputError(
+                f"{' or '.join(suspects)} may be wrong, and the other points cannot settle it. "
+                "Check those rows, or add two more points."
+            )
     return best
 
 
-def _sort_out(solver: PoseSolver, solution: Solution) -> Solution:
+def _candidates(solver: PoseSolver) -> list[Solution]:
+    """The consensus; with few points, where a typo can win the vote, the other choices of outliers too."""
+    found, usable = [_sort_out(solver, solver.consensus())], np.flatnonzero(solver.usable)
+    if len(usable) <= FEW_POINTS and (outliers := len(usable) - found[0].kept.sum()):
+        for count in range(min(outliers, 2) + 1):
+            for left_out in combinations(usable, count):
+                found.append(solver.solve(solver.usable & ~np.isin(np.arange(len(solver.usable)), left_out)))
+    # A small flat target looks nearly the same from a second pose, on its far side.
+    best = min(found, key=_badness)
+    return [*found, solver.solve(best.kept, unlike=best.pose)]
+
+
+def _sort_out(solver: PoseSolver, kept: np.ndarray) -> Solution:
     """Take in the points that the others bear out, and put out the worst that they do not, until stable."""
     for _ in range(50):
-        surprises, kept = solution.surprises(), solution.kept.copy()
+        solution = solver.solve(kept)
+        surprises = solution.surprises()
         if (welcome := solver.usable & ~kept & (surprises < OUTLIER_SURPRISE)).any():
-            kept |= welcome
+            kept = kept | welcome
         elif surprises[kept].max() > OUTLIER_SURPRISE and kept.sum() > FEWEST_POINTS:
-            kept[np.where(kept, surprises, 0).argmax()] = False
+            kept = kept & (surprises < surprises[kept].max())
         else:
             break
-        solution = solver.solve(solution.pose, kept)
     return solution
 
 
-def _refuse_rival_outlier(solver: PoseSolver, best: Solution) -> None:
-    """With few points, leaving out a sound one can fit as well as leaving out the mistyped one."""
-    outliers = np.flatnonzero(solver.usable & ~best.kept)
-    if len(outliers) != 1 or best.kept.sum() > 2 * FEWEST_POINTS:
-        return
-    for index in np.flatnonzero(best.kept):
-        rival = solver.solve(best.pose, solver.usable & (np.arange(len(best.kept)) != index))
-        if rival.cost < best.cost + RIVAL_COST * best.variance:
-            names = solver.points.names
-            raise InputError(
-                f"{names[outliers[0]]} or {names[index]} is wrong, and the other points cannot tell which. "
-                "Check both, or add two more points."
-            )
+def _fits(solution: Solution) -> bool:
+    """Four points cannot tell a typo from noise, so they must fit as well as sound ones would."""
+    is_bare = solution.kept.sum() <= FEWEST_POINTS
+    return solution.cost <= (OUTLIER_SURPRISE if is_bare else WORST_NOISE**2 * solution.freedom)
 
 
-def _unflipped(solver: PoseSolver, best: Solution, starts: list[np.ndarray]) -> Solution:
-    """A small flat target looks nearly the same from a second pose, on its far side."""
+def _badness(solution: Solution) -> float:
+    """Twice the negative log of its probability: noise beyond the expected has a price, as has an outlier."""
+    noise = solution.cost / solution.variance + (solution.freedom + 2) * np.log(solution.variance)
+    return float(noise + OUTLIER_SURPRISE * (~solution.kept).sum())
 
-    def is_far(pose: np.ndarray) -> bool:
-        turn = Rotation.from_rotvec(pose[:3]) * Rotation.from_rotvec(best.pose[:3]).inv()
-        return bool(np.degrees(turn.magnitude()) > RIVAL_TURN_DEG)
 
-    start = next(filter(is_far, starts), None)
-    if start is None or not is_far((rival := solver.solve(start, best.kept)).pose):
-        return best
-    if abs(rival.cost - best.cost) < RIVAL_COST * min(best.variance, rival.variance):
-        raise _too_close("fit two quite different poses")
-    return min(best, rival, key=lambda solution: solution.cost)
+def _is_another_pose(solver: PoseSolver, best: Solution, rival: Solution) -> bool:
+    gap_m = np.linalg.norm(solver.camera(rival.pose).position_m - solver.camera(best.pose).position_m)
+    turn_sigma = np.sqrt(best.variance * np.trace(best.covariance[:3, :3]))
+    return bool(gap_m > RIVAL_SIGMAS * turn_sigma * np.linalg.norm(best.pose[3:]))
 
 
 def _too_close(effect: str) -> InputError:
-    return InputError(f"the points are so close together that they {effect}. {HOW_TO_MEASURE}")
+    return InputError(
+        f"the points are so close together, or so nearly in line, that they {effect}. {HOW_TO_MEASURE}"
+    )
 
 
 def _plausible(camera: Camera) -> Camera:
@@ -180,7 +189,7 @@ def _plausible(camera: Camera) -> Camera:
     if height_m <= 0:
         raise InputError(
             f"the points put the camera {-height_m:.1f} m under the floor, so their axes are mirrored: "
-            "x and y are swapped, or one runs backwards. From above, y is a quarter turn anticlockwise from x."
+            "x and y are swapped, or one runs backwards. From above, y is 90 degrees anticlockwise of x."
         )
     if height_m > HIGHEST_CAMERA_M:
         raise InputError(

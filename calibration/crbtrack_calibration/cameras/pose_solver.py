@@ -1,11 +1,13 @@
 """The least-squares pose for a set of points, and a start for it that mistyped points cannot spoil."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from math import comb
 
 import numpy as np
 from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
 
 from crbtrack.geometry.camera import NEAREST_DEPTH_M, Camera
 from crbtrack.opencv import cv2
@@ -14,6 +16,7 @@ from crbtrack_calibration.cameras.intrinsics import Intrinsics
 
 MOST_TRIPLES = 250  # with a third of the points wrong, about 70 of these are clean
 GATE_SIGMAS = 5.0
+OTHER_POSE_DEG = 15.0  # a start turned by less would slide back to the same pose
 NUDGE = 1e-6  # radians or metres, for derivatives
 
 
@@ -71,27 +74,40 @@ class PoseSolver:
         rotation = cv2.Rodrigues(pose[:3])[0]
         return self.intrinsics.posed(rotation, pose[3:] - rotation @ self._middle_m)
 
-    def starts(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The poses that triples of points give, best first, each with the points that agree with it."""
+    @cached_property
+    def starts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The poses (m, 6) that triples of points give, and each point's misfit (m, n) to each, in sigmas."""
         usable, rng = np.flatnonzero(self.usable), np.random.default_rng(0)
         if comb(len(usable), 3) <= MOST_TRIPLES:
             triples = np.array(list(combinations(usable, 3)))
         else:
             triples = np.array([rng.choice(usable, 3, replace=False) for _ in range(MOST_TRIPLES)])
-        scored = []
+        poses = []
         for triple in triples:
             _, turns, shifts = cv2.solveP3P(
                 self._local_m[triple], self._rays[triple], np.eye(3), None, cv2.SOLVEPNP_AP3P
             )
             for pose in (np.append(turn, shift) for turn, shift in zip(turns, shifts, strict=True)):
                 if np.isfinite(pose).all() and (self._in_camera(pose)[triple, 2] > NEAREST_DEPTH_M).all():
-                    sigmas = np.linalg.norm(self._residuals(pose, self._weights(pose)), axis=1)
-                    score = (np.minimum(sigmas[usable], GATE_SIGMAS) ** 2).sum()
-                    nearest = np.sort(sigmas[usable])[3]  # so that there are always four to fit
-                    scored.append((score, nearest, pose, self.usable & (sigmas <= max(GATE_SIGMAS, nearest))))
-        return [(pose, agreeing) for *_, pose, agreeing in sorted(scored, key=lambda each: each[:2])]
+                    poses.append(pose)
+        misfits = [np.linalg.norm(self._residuals(pose, self._weights(pose)), axis=1) for pose in poses]
+        return np.reshape(poses, (-1, 6)), np.reshape(misfits, (-1, len(self.usable)))
 
-    def solve(self, start: np.ndarray, kept: np.ndarray) -> Solution:
+    def consensus(self) -> np.ndarray:
+        """The largest group of points that agree on a pose, and never fewer than four."""
+        misfits = np.where(self.usable, self.starts[1], np.inf)
+        fourth = np.sort(misfits, axis=1)[:, 3]
+        best = np.lexsort([fourth, (np.minimum(misfits, GATE_SIGMAS) ** 2).sum(axis=1)])[0]
+        return misfits[best] <= max(GATE_SIGMAS, fourth[best])
+
+    def solve(self, kept: np.ndarray, unlike: np.ndarray | None = None) -> Solution:
+        """From the start that suits these points best; of those turned well away from `unlike`, if given."""
+        poses, misfits = self.starts
+        costs = (misfits[:, kept] ** 2).sum(axis=1)
+        if unlike is not None:
+            turns = Rotation.from_rotvec(poses[:, :3]) * Rotation.from_rotvec(unlike[:3]).inv()
+            costs[np.degrees(turns.magnitude()) < OTHER_POSE_DEG] = np.inf
+        start = poses[costs.argmin()]
         weights = self._weights(start)
         pose = least_squares(
             lambda pose: self._residuals(pose, weights)[kept].ravel(), start, method="lm", max_nfev=300

@@ -8,7 +8,7 @@ from crbtrack.geometry.floor import grid_points
 from crbtrack.geometry.person import floor_in_view
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.cameras.lens_fit import HOW_TO_HOLD, LensFit
-from crbtrack_calibration.cameras.pose_fit import HOW_TO_MEASURE, PoseFit
+from crbtrack_calibration.cameras.pose_fit import FEWEST_POINTS, HOW_TO_MEASURE, PoseFit
 from crbtrack_calibration.cameras.views import Views
 
 GOOD_ERROR = 0.0007  # of the frame's diagonal: 0.56 px at 640 x 480
@@ -49,10 +49,10 @@ def lens_report(fit: LensFit, views: Views) -> list[str]:
         f"Residuals: {fit.rms_px:.2f} px RMS over {len(corners)} corners in {len(fit.views)} views, which is "
         + ("good." if is_good else "high: is the board flat and sharp, and the lens model right?")
         + f" The worst view is {fit.views[worst].name}, at {fit.view_rms_px[worst]:.2f} px.",
-        f"Outliers: left out {_some(outliers)}, perhaps blurred or bent." if outliers else "Outliers: none.",
+        f"Outliers: left out {_some(outliers)}." if outliers else "Outliers: none.",
         f"Uncertainty (one sigma): {sigmas[:2].max():.1f} px ({focal_share:.2%}) in the focal lengths, "
         f"{sigmas[2:].max():.1f} px in the centre.",
-        f"Coverage: the corners span {coverage:.0%} of the frame; beyond them the distortion is extrapolated.",
+        f"Coverage: the corners span {coverage:.0%} of the frame. Past them, distortion is extrapolated.",
     ]
     if views.missed:
         lines.append(f"No board was found in {_some(views.missed)}.")
@@ -106,7 +106,9 @@ def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
         lines[-1] += f" Over {where}, a position errs by {typical_m:.2f} m typically, and {tail} where worst."
         if most_m > GOOD_FLOOR_SIGMA_M:
             lines.append(f"To do better: {HOW_TO_MEASURE}")
-    if fit.unchecked.any():
+    if fit.kept.sum() == FEWEST_POINTS:
+        lines.append("Four points can fit well although one is mistyped. Add two more to be sure.")
+    elif fit.unchecked.any():
         names = _some([points.names[index] for index in np.flatnonzero(fit.unchecked)])
         lines.append(
             f"A slip in {names} could go unnoticed, as no other point bears it out. Add points near it."

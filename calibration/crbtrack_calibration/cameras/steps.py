@@ -1,6 +1,7 @@
 """The camera commands as functions. Each writes the site and a picture, and returns its report."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ def board_on_floor(
     """A plain chessboard looks the same turned round, so the camera's rough place has to settle it."""
     if not isinstance(board, Chessboard):
         return board_points(frame, name, board, corner_m, heading_deg)
+    board = replace(board, far=True)
     turns = range(0, 4, 1 if board.columns == board.rows else 2)
     options = [board_points(frame, name, board, corner_m, heading_deg, turn) for turn in turns]
     places = np.array([fit_pose(points, intrinsics).camera.position_m[:2] for points in options])

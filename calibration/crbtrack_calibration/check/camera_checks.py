@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.person import floor_in_view
+from crbtrack.geometry.person import CENTRE_HEIGHTS_M, floor_in_view
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.check.findings import Finding
 
@@ -56,12 +56,12 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
         )
         return
     floor = area or shapely.Point(0, 0).buffer(NEARBY_M)
-    seen_m2, faults = floor_in_view(camera, floor).area, []
+    faults = []
     if height_m <= 0:
         faults.append(
             Finding("mistake", f"it is {-height_m:.2f} m under the floor. z is up; the floor is z = 0.")
         )
-    elif floor_in_view(camera, floor, min(1.0, height_m / 2)).area == seen_m2 == 0:
+    elif not any(floor_in_view(camera, floor, z).area for z in (0, *CENTRE_HEIGHTS_M)):
         faults.append(Finding("mistake", f"it sees none of the {'area' if area else 'floor'}."))
     elif height_m < LOWEST_CAMERA_M:
         faults.append(
@@ -71,17 +71,20 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
         how = "upside down" if roll_deg > 135 else f"rolled by {roll_deg:.0f} degrees"
         faults.append(Finding("doubt", f"it is {how}, so people do not stand upright in its image."))
     yield from faults
-    if faults and (repair := _likeliest_repair(camera, floor)):
-        slip, repaired, repaired_m2 = repair
-        sure = height_m <= 0 or seen_m2 < repaired_m2 / 2 or _roll_deg(repaired) < roll_deg / 5
-        x, y, z = repaired.position_m
+    if faults and (repairs := _repairs(camera, floor)):
+        (slip, best), *others = repairs.items()
+        sure = any(fault.level == "mistake" for fault in faults) or _roll_deg(best) < roll_deg / 5
+        rotation, translation_m = (best.R.round(6) + 0.0).tolist(), (best.T_m.round(4) + 0.0).tolist()
         yield Finding(
             "mistake" if sure else "doubt",
-            f"its pose looks inverted: {slip}. The file holds X_camera = R X_world + T_m. "
-            f"With R = {(repaired.R.round(6) + 0.0).tolist()} "
-            f"and T_m = {(repaired.T_m.round(4) + 0.0).tolist()} "
-            f"it is upright at ({x:.2f}, {y:.2f}, {z:.2f}) m, and sees the floor.",
+            f"its pose looks inverted; the file must hold X_camera = R X_world + T_m. If {slip}, it is "
+            f"upright at {_place(best)}, with R = {rotation} and T_m = {translation_m}."
+            + "".join(f" If instead {slip}, it is at {_place(other)}." for slip, other in others),
         )
+
+
+def _place(camera: Camera) -> str:
+    return "({:.2f}, {:.2f}, {:.2f}) m".format(*camera.position_m)
 
 
 def _roll_deg(camera: Camera) -> float:
@@ -91,8 +94,8 @@ def _roll_deg(camera: Camera) -> float:
     return float(abs(np.degrees(np.arctan2(right_up, -down_up))))
 
 
-def _likeliest_repair(camera: Camera, floor: shapely.Polygon) -> tuple[str, Camera, float] | None:
-    """Of the usual slips, the one whose undoing gives a sound camera that sees the most floor."""
+def _repairs(camera: Camera, floor: shapely.Polygon) -> dict[str, Camera]:
+    """The usual slips, commonest first, whose undoing gives an upright camera that sees the floor."""
     turn, shift, flip = camera.R, camera.T_m, np.diag([1, -1, -1])
     slips = {
         "R and T_m go from the camera to the world": (turn.T, -turn.T @ shift),
@@ -101,12 +104,11 @@ def _likeliest_repair(camera: Camera, floor: shapely.Polygon) -> tuple[str, Came
         "the camera looks along -z, as in OpenGL": (flip @ turn, flip @ shift),
         "the world's z points down": (turn @ flip, shift),
     }
-    repairs = []
-    for slip, (rotation, translation_m) in slips.items():
-        repaired = replace(camera, R=rotation, T_m=translation_m)
-        if (
-            LOWEST_CAMERA_M < repaired.position_m[2] < HIGHEST_CAMERA_M
-            and _roll_deg(repaired) < MOST_ROLL_DEG
-        ):
-            repairs.append((slip, repaired, floor_in_view(repaired, floor).area))
-    return max((repair for repair in repairs if repair[2] > 0), key=lambda repair: repair[2], default=None)
+    repaired = {slip: replace(camera, R=pose[0], T_m=pose[1]) for slip, pose in slips.items()}
+    return {
+        slip: each
+        for slip, each in repaired.items()
+        if LOWEST_CAMERA_M < each.position_m[2] < HIGHEST_CAMERA_M
+        and _roll_deg(each) < MOST_ROLL_DEG
+        and floor_in_view(each, floor).area > 0
+    }

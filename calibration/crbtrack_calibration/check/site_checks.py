@@ -76,4 +76,6 @@ def _anchor_findings(site: Site) -> Iterator[Finding]:
     yield from those("doubt", loud, "rss_at_1m_dbm is above 0. Is its minus sign missing?")
     spreads = np.linalg.svd(places[:, :2] - places[:, :2].mean(axis=0), compute_uv=False)
     if "aoa" not in kinds and (len(places) < 3 or spreads[1] <= IN_LINE * spreads[0]):
-        yield Finding("doubt", "the anchors lie along one line, so radio cannot tell its two sides apart.")
+        yield Finding(
+            "doubt", "radio needs three anchors that are not in line, or it confuses left and right."
+        )
