@@ -68,15 +68,15 @@ def write_inputs(folder: Path, seconds: float = FULL_LENGTH_S, seed: int = 0) ->
 
 
 def _walkers() -> dict[str, Walker]:
-    """The wearer steps behind the screen just as the look-alike steps out. Later their paths cross."""
+    """Staged: the look-alike passes in front of the wearer, who then waits behind the screen."""
     red = Clothes(top=(45, 45, 195), trousers=(85, 50, 30))
     wearer = walk_through(
         [(3.2, 6.2), (8, 6.2), (13.2, 6.6), (13.4, 3.6), (9.5, 4.0), (4.0, 3.8), (3, 7)],
         pauses_s=[0, 1.5, 0, 0.5, 0, 0, FULL_LENGTH_S],
     )
     twin = walk_through(
-        [(10.5, 7.2), (7.8, 6.9), (2.5, 7.4), (2.8, 4.6), (9.5, 3.4), (13.5, 6.5)],
-        pauses_s=[0, 1.0, 1.5, 0, 0, FULL_LENGTH_S],
+        [(6.6, 5.7), (5.2, 5.6), (2.5, 7.0), (2.8, 4.6), (9.5, 3.4), (13.5, 6.5)],
+        pauses_s=[0, 0.8, 3.0, 0, 0, FULL_LENGTH_S],
     )
     first = walk_through([(14.5, 8), (12, 3), (5, 2.8), (1.5, 6), (6, 8.2)], 1.0, [0, 1, 0, 2, FULL_LENGTH_S])
     second = walk_through([(1.5, 8.2), (11, 8.2), (14.8, 7), (11, 6)], 1.1, [1, 3, 1, FULL_LENGTH_S])
