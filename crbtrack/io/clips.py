@@ -25,6 +25,8 @@ class Clip:
     frames: Sequence[np.ndarray] = ()
     """8-bit BGR images cropped to the person, in order. Their sizes may differ."""
     csi: Csi | None = None
+    frame_times_s: Sequence[float] | None = None
+    """One for each frame. None for a still or a folder of images."""
     scene: np.ndarray | None = None
     """A whole frame from the same camera, perhaps shrunk, to judge the light by."""
 
@@ -36,7 +38,7 @@ class Clip:
     @classmethod
     def of_box(cls, image: np.ndarray, box: Iterable[float], csi: Csi | None = None) -> "Clip":
         """The person in one box (x, y, w, h) of a whole frame."""
-        return cls([crop(image, box)], csi, image)
+        return cls([crop(image, box)], csi, scene=image)
 
 
 def crop(image: np.ndarray, box: Iterable[float]) -> np.ndarray:
@@ -64,17 +66,18 @@ class ClipRow:
 
     def load(self) -> Clip:
         try:
-            frames = read_frames(self.video) if self.video else []
-            return Clip(frames, read_csi(self.csi, self.device or None) if self.csi else None)
+            frames, times_s = read_frames(self.video) if self.video else ([], None)
+            return Clip(frames, read_csi(self.csi, self.device or None) if self.csi else None, times_s)
         except InputError as error:
             raise InputError(f"{self.place}: {error}") from None
 
 
-def read_frames(path: Path) -> list[np.ndarray]:
-    """The frames of a video, a folder of images or one image."""
+def read_frames(path: Path) -> tuple[list[np.ndarray], list[float] | None]:
+    """The frames of a video, a folder of images or one image, and their times if it has them."""
     if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
-        return [read_image(path)]
-    return thinned((frame.image for frame in Video(path, fps=1.0)), MAX_FRAMES)
+        return [read_image(path)], None
+    frames = thinned(Video(path, fps=1.0 if path.is_dir() else None), MAX_FRAMES)
+    return [frame.image for frame in frames], None if path.is_dir() else [frame.time_s for frame in frames]
 
 
 def thinned(items: Iterable[Item], limit: int) -> list[Item]:

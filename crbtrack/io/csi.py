@@ -11,7 +11,8 @@ import numpy as np
 from crbtrack.errors import InputError
 from crbtrack.io.atomic import atomic_path
 
-NULL_SHARE = 0.02  # a subcarrier this far under the usual amplitude (34 dB) carries no signal
+USUAL_QUANTILE = 0.85  # a 20 MHz frame fills only a fifth of an 80 MHz capture
+NULL_SHARE = 0.05  # a subcarrier this far under the usual amplitude (26 dB) carries no signal
 STUCK_GAIN = 8.0  # one this far over it (18 dB) holds a chip's leftover bytes or its DC spike
 MAX_UNPACKED_BYTES = 2**30
 
@@ -51,7 +52,7 @@ class Csi:
     def live(self) -> np.ndarray:
         """Which (antennas, subcarriers) carry signal, unlike guard bands, DC and absent antennas."""
         level = np.median(np.abs(self.values), axis=0)
-        usual = np.median(level[level > 0]) if level.any() else 0.0
+        usual = np.quantile(level[level > 0], USUAL_QUANTILE) if level.any() else 0.0
         return (level > NULL_SHARE * usual) & (level < STUCK_GAIN * usual)
 
     def amplitude(self) -> np.ndarray:
@@ -80,12 +81,19 @@ class Csi:
         return Csi(self.values[inside], self.time_s[inside])
 
 
-def read_arrays(path: str | Path, names: list[str]) -> dict[str, np.ndarray]:
+def seconds_from_counter(time_us: np.ndarray) -> np.ndarray:
+    """Seconds from a chip's microsecond counter, which starts again every 72 minutes."""
+    return np.unwrap(np.asarray(time_us, float), period=2**32) / 1e6
+
+
+def read_arrays(
+    path: str | Path, names: list[str], max_bytes: int = MAX_UNPACKED_BYTES
+) -> dict[str, np.ndarray]:
     """These arrays of an `.npz` file. Nothing in it is unpickled."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path}: it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB, the limit.")
+            if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                raise InputError(f"{path}: it unpacks to over {max_bytes >> 20} MiB, the limit.")
             if missing := [name for name in names if f"{name}.npy" not in archive.namelist()]:
                 raise InputError(f"{path}: it has no array named {', '.join(missing)}.")
             return {name: np.lib.format.read_array(archive.open(f"{name}.npy")) for name in names}

@@ -63,11 +63,19 @@ class Gallery:
             raise InputError(f"The gallery has nobody named {name!r}. {suggest(name, self.numbers)}")
         return self.people[self.numbers[name]]
 
+    def get(self, name: str) -> Person | None:
+        return self.people[self.numbers[name]] if name in self else None
+
     def wearer(self, tag: str) -> Person | None:
         return next((person for person in self.people if person.tag == tag), None) if tag else None
 
+    def vector_counts(self) -> list[int]:
+        """How many vectors each person has."""
+        owners = [np.zeros(0, int), *(shelf.entries["person"] for shelf in self.shelves.values())]
+        return np.bincount(np.concatenate(owners), minlength=len(self.people)).tolist()
+
     def add_person(self, name: str | None = None) -> Person:
-        """With no name, a stranger: person-1, person-2, ... A forgotten stranger's name is not used again."""
+        """With no name, a stranger: person-1, person-2, ... No such name is ever used twice."""
         person = Person(name or "", enrolled=name is not None)
         while not person.name or (not person.enrolled and person.name in self):
             self.strangers_named += 1
@@ -100,6 +108,12 @@ class Gallery:
         if sensor not in self.sensors:
             self.sensors.append(sensor)
         shelf, number, person.stored_s = self.shelves[kind], self.numbers[person.name], time.time()
+        shelf.check(vector)
+        own = np.flatnonzero(shelf.entries["person"] == number)
+        # A clip given twice would look like proof that the person never varies.
+        repeats = own[(shelf.vectors[own] == vector.astype(np.float16)).all(axis=1)]
+        trusted = trusted or bool(shelf.entries["trusted"][repeats].any())
+        shelf.remove(repeats)
         shelf.add(vector, (number, self.sensors.index(sensor), time_s, person.stored_s, trusted), source)
         _thin(shelf, number)
 

@@ -54,9 +54,19 @@ class Matcher:
         self.gallery, self.spaces, self.half_lives_s = gallery, embedder.spaces, half_lives_s
         self._built_in = isinstance(embedder, BuiltIn)
         self._lessons: dict[Kind, _Lesson] = {}
+        self.video_calibration: Calibration | None = None
+        """Of single similarities, for a model other than the built-in one, until the gallery can teach it."""
+        self.freshest = 0.0
+        """The most that any comparison so far has counted for, from 0 to 1."""
 
     def kind(self, probe: Probe) -> Kind:
         return Kind(probe.modality, probe.sensor if self._built_in and probe.modality == CSI else "")
+
+    def looks_ratio(self, similarity: float, same_camera: bool) -> float:
+        """For two video vectors that are not in the gallery."""
+        if self._built_in:
+            return float(same_person_log_ratio(similarity, same_camera))
+        return float(np.interp(similarity, *UNKNOWN_MODEL))
 
     def compare(self, probe: Probe) -> Comparison:
         """Each person is judged mostly on their fresh vectors from the probe's own sensor and modality."""
@@ -73,11 +83,12 @@ class Matcher:
             scores = (
                 SHARPNESS * similarity
                 if calibration
-                else self._unlearnt(kind, similarity, same_sensor, people)
+                else self._unlearnt(kind, probe.modality, similarity, same_sensor, people)
             )
             if kind.sensor not in ("", probe.sensor) and _other_room(shelf, probe, scores):
                 continue
             freshness = self._freshness(probe, kind, entries)
+            self.freshest = max(self.freshest, float(freshness.max()))
             weights = freshness * np.where(same_sensor, 1, OTHER_SENSOR_WEIGHT)
             weight, pooled, fresh = (
                 np.bincount(people, weights * v, count) + TINY for v in (1, np.exp(scores), freshness)
@@ -96,10 +107,11 @@ class Matcher:
         return np.exp2(np.maximum(-age_s / half_life_s, -60))
 
     def _unlearnt(
-        self, kind: Kind, scores: np.ndarray, same_sensor: np.ndarray, people: np.ndarray
+        self, kind: Kind, modality: str, scores: np.ndarray, same_sensor: np.ndarray, people: np.ndarray
     ) -> np.ndarray:
         if not self._built_in:
-            return np.interp(scores, *UNKNOWN_MODEL)
+            on_video = self.video_calibration if kind.modality == modality == VIDEO else None
+            return on_video(scores) if on_video else np.interp(scores, *UNKNOWN_MODEL)
         if kind.modality == CSI:
             # In some rooms everybody looks alike. With two people known, that shows as a tie.
             ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO

@@ -51,6 +51,16 @@ class Retrieval:
         }
 
 
+def identity_f1(true_people: np.ndarray, given_people: np.ndarray) -> float:
+    """IDF1 of ids given to the labelled boxes: the share that the best one-to-one naming gets right."""
+    from scipy.optimize import linear_sum_assignment
+
+    rows, columns = (np.unique(people, return_inverse=True)[1] for people in (true_people, given_people))
+    counts = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(counts, (rows, columns), 1)
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(rows))
+
+
 def roc_curve(similarity: np.ndarray, same: np.ndarray) -> Roc:
     order = np.argsort(-similarity, kind="stable")
     similarity, same = similarity[order], same[order]

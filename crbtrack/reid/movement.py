@@ -1,7 +1,7 @@
-"""What time and place say about two visits being one person's: travel takes time, and nobody is in two places."""
+"""Whether two visits can be one person's: travel takes time, and nobody is in two places."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,8 @@ from crbtrack.geometry.person import PERSON_HEIGHT_M
 from crbtrack.reid.sighting import Visit
 
 IMPOSSIBLE = -math.inf
-STRAY_M_PER_S = 0.7  # how fast a walker leaves their last place, along each axis
+HEADING_S = 1.5  # a walker keeps their course for about this long
+STRAY_M_PER_S = 0.6  # how fast they stray from it, along each axis
 BOX_RADIUS_M = 0.15  # the jitter of a box's centre, at the person's distance
 MARGIN_RADII = 3.0  # positions this many radii apart, after any travel, are of two people
 SURPRISE = 0.1  # the share of people who are not where they were expected, but could have got there
@@ -23,26 +24,28 @@ class Movement:
     """The floor that people use. The larger it is, the more it means to be in the same place."""
     top_speed_m_per_s: float = 4.0
     travel_s: Mapping[tuple[str, str], float] = field(default_factory=dict)
-    """The least time between two sensors, either way, where walls or stairs matter or places are not known."""
+    """The least time between two sensors, either way, where walls matter or places are not known."""
 
     @property
     def horizon_s(self) -> float:
         """Visits further apart than this say nothing about each other."""
         return max(HORIZON_S, 2 * math.sqrt(self.area_m2) / self.top_speed_m_per_s, *self.travel_s.values())
 
-    def log_ratio(self, visits: Iterable[Visit], others: Iterable[Visit]) -> float:
+    def log_ratio(self, visits: Sequence[Visit], others: Sequence[Visit]) -> float:
         """ln p(where | one person) / p(where | two), judged by the visits nearest in time."""
-        horizon_s, others = self.horizon_s, list(others)
-        pairs = [
-            (max(gap, 0.0), ratio)
-            for first in visits
-            for second in others
-            if (gap := gap_s(first, second)) < horizon_s and (ratio := self.between(first, second))
-        ]
-        if not pairs or any(ratio == IMPOSSIBLE for _, ratio in pairs):
-            return IMPOSSIBLE if pairs else 0.0
-        nearest_s = min(pairs)[0]
-        return float(np.mean([ratio for gap, ratio in pairs if gap == nearest_s]))
+        if not visits or not others:
+            return 0.0
+        first, second = (np.array([(v.start_s, v.end_s) for v in side]).T for side in (visits, others))
+        gaps_s = np.maximum(np.maximum(first[0, :, None] - second[1], second[0] - first[1, :, None]), 0)
+        rows, columns = np.nonzero(gaps_s < self.horizon_s)
+        nearest_s, ratios = math.inf, []
+        for gap, row, column in sorted(zip(gaps_s[rows, columns].tolist(), rows, columns, strict=True)):
+            if (ratio := self.between(visits[row], others[column])) == IMPOSSIBLE:
+                return IMPOSSIBLE
+            if ratio and gap <= nearest_s:
+                nearest_s = gap
+                ratios.append(ratio)
+        return math.fsum(ratios) / max(len(ratios), 1)
 
     def between(self, first: Visit, second: Visit) -> float:
         """The log ratio for one pair of visits."""
@@ -57,13 +60,13 @@ class Movement:
         distance_m = floor_distance_m(first, second)
         if distance_m is not None and distance_m > self.top_speed_m_per_s * gap + MARGIN_RADII * radius_m:
             return IMPOSSIBLE
-        if (
-            one_camera
-            and first.boxes is not None
-            and second.boxes is not None
-            and (gap < 1 or distance_m is None)
-        ):
-            distance_m, radius_m = _box_distance_m(first.boxes[-1], second.boxes[0]), BOX_RADIUS_M
+        if gap and first.xy_m is not None and second.xy_m is not None:
+            distance_m = float(np.linalg.norm(_miss(first.time_s, first.xy_m, second.time_s, second.xy_m)))
+        boxes_tell_more = one_camera and (gap < HEADING_S or distance_m is None)
+        if boxes_tell_more and first.boxes is not None and second.boxes is not None:
+            x, y, w, h = _miss(first.time_s, first.boxes, second.time_s, second.boxes)
+            m_per_px = 2 * PERSON_HEIGHT_M / float(first.boxes[-1, 3] + second.boxes[0, 3])
+            distance_m, radius_m = math.hypot(x + w / 2, y + h / 2, h / 2) * m_per_px, BOX_RADIUS_M
         if distance_m is None:
             return 0.0
         variance = radius_m**2 + (STRAY_M_PER_S * gap) ** 2
@@ -97,7 +100,11 @@ def floor_distance_m(first: Visit, second: Visit) -> float | None:
     return float(np.sort(np.hypot(x, y))[len(times_s) // 2])
 
 
-def _box_distance_m(first: np.ndarray, second: np.ndarray) -> float:
-    """Between two boxes' centres and sizes, with a person's height as the ruler."""
-    shift = (first[:2] + first[2:] / 2) - (second[:2] + second[2:] / 2)
-    return math.hypot(*shift, (first[3] - second[3]) / 2) * 2 * PERSON_HEIGHT_M / float(first[3] + second[3])
+def _miss(first_s: np.ndarray, first: np.ndarray, second_s: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far apart the end of one path and the start of a later one are, if each keeps its course."""
+    onward_s = min(second_s[0] - first_s[-1], 2 * HEADING_S) / 2
+    back = int(np.searchsorted(first_s, first_s[-1] - HEADING_S))
+    ahead = int(np.searchsorted(second_s, second_s[0] + HEADING_S, "right")) - 1
+    leaving = (first[-1] - first[back]) / max(first_s[-1] - first_s[back], HEADING_S / 2)
+    arriving = (second[ahead] - second[0]) / max(second_s[ahead] - second_s[0], HEADING_S / 2)
+    return np.asarray(second[0] - first[-1] - onward_s * (leaving + arriving))

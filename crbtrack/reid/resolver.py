@@ -1,53 +1,22 @@
 """Who a sighting is of: a known person, a new one, or "unknown", with a probability."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.reid.answer import Answer, Evidence, likeliest, match_of, modality_log_ratios, posterior
 from crbtrack.reid.embedding import CSI, VIDEO, Embedder, unit
 from crbtrack.reid.gallery import Gallery, Person
-from crbtrack.reid.matching import HALF_LIVES_S, Comparison, Matcher, Probe
+from crbtrack.reid.matching import HALF_LIVES_S, Matcher, Probe
 from crbtrack.reid.models import BuiltIn, embed_clip
 from crbtrack.reid.movement import IMPOSSIBLE, Movement
-from crbtrack.reid.sighting import Sighting, Visit
+from crbtrack.reid.sighting import Sighting
 
 THRESHOLD = 0.8
 NEW_THRESHOLD = 0.6  # lower, as a second name for one person does less harm than one name for two
 NEW_PRIOR = 0.5
-
-
-class Match(NamedTuple):
-    person: str
-    probability: float
-    similarity: float
-    """Of their nearest vector; NaN if they have none to compare."""
-    source: str
-    """That vector's file."""
-
-
-class Answer(NamedTuple):
-    status: Literal["known", "new", "unknown"]
-    person: str | None
-    """None if unknown, or if new and not added to the gallery."""
-    probability: float
-    """That they are this person, or that they are new. If unknown, that of the likeliest answer."""
-    matches: list[Match]
-    """The likeliest people, best first."""
-    merged: str | None = None
-    """A name that this sighting showed to be the same person's, and that is now gone."""
-
-
-@dataclass
-class Evidence:
-    """Everything that is known to be of one person."""
-
-    probes: list[Probe] = field(default_factory=list)
-    visits: list[Visit] = field(default_factory=list)
-    tag: str = ""
 
 
 class Resolver:
@@ -77,13 +46,13 @@ class Resolver:
                 "Use that model, or enrol the people again in a new gallery."
             )
         self.gallery.model, self.threshold, self.new_prior = self.embedder.name, threshold, new_prior
-        self._matcher = Matcher(self.gallery, self.embedder, {**HALF_LIVES_S, **half_lives_s})
+        self.matcher = Matcher(self.gallery, self.embedder, {**HALF_LIVES_S, **half_lives_s})
 
     def enroll(self, name: str, *sightings: Sighting) -> None:
         """Add sightings of a person whose name is certain."""
         evidence = self.gather(*sightings)
         person, wearer = (
-            self.gallery[name] if name in self.gallery else None,
+            self.gallery.get(name),
             self.gallery.wearer(evidence.tag),
         )
         if not name:
@@ -105,7 +74,10 @@ class Resolver:
     def observe(self, *sightings: Sighting, top: int = 5) -> Answer:
         """As `query`, but a known person's record is updated, and a new person is added."""
         evidence = self.gather(*sightings)
-        answer, other = self.decide(evidence, top)
+        return self.accept(evidence, *self.decide(evidence, top))
+
+    def accept(self, evidence: Evidence, answer: Answer, other: Person | None = None) -> Answer:
+        """Act on what `decide` gave."""
         if answer.status == "unknown":
             return answer
         person = self.gallery[answer.person] if answer.person else None
@@ -139,7 +111,7 @@ class Resolver:
         on_camera = any(probe.modality == VIDEO for probe in evidence.probes)
         for probe in evidence.probes:
             sure = trusted or (on_camera and probe.modality == CSI)
-            kind = self._matcher.kind(probe)
+            kind = self.matcher.kind(probe)
             self.gallery.add_vector(
                 person, kind, probe.sensor, probe.vector, probe.time_s, sure, probe.source
             )
@@ -149,10 +121,12 @@ class Resolver:
     def decide(self, evidence: Evidence, top: int = 5) -> tuple[Answer, Person | None]:
         """The answer, and a second record that the evidence shows to be of the same person."""
         people = self.gallery.people
-        comparisons = [self._matcher.compare(probe) for probe in evidence.probes]
-        looks = {modality: _joined(evidence.probes, comparisons, modality) for modality in (VIDEO, CSI)}
+        comparisons = [self.matcher.compare(probe) for probe in evidence.probes]
+        looks = {
+            modality: modality_log_ratios(evidence.probes, comparisons, modality) for modality in (VIDEO, CSI)
+        }
         log_odds = self._log_odds_by_place(evidence)
-        chances, new = _posterior(log_odds + looks[VIDEO] + looks[CSI])
+        chances, new = posterior(log_odds + looks[VIDEO] + looks[CSI])
         other = None
         if wearer := self.gallery.wearer(evidence.tag):
             number = self.gallery.numbers[wearer.name]
@@ -164,13 +138,21 @@ class Resolver:
             kept, dropped, chance = pair
             chances, new, other = np.zeros(len(people)), 1 - chance, people[dropped]
             chances[kept] = chance
-        matches = [_match(people, number, chances, comparisons) for number in _best(chances, max(top, 1))]
+        matches = [
+            match_of(people, number, chances, comparisons) for number in likeliest(chances, max(top, 1))
+        ]
         best = matches[0].probability if matches else 0.0
         if best >= self.threshold:
             return Answer("known", matches[0].person, best, matches[:top]), other
         if new >= NEW_THRESHOLD or (evidence.tag and not wearer):
             return Answer("new", None, new, matches[:top]), None
         return Answer("unknown", None, max(best, new), matches[:top]), None
+
+    def may_merge(self, first: Person, second: Person) -> bool:
+        """Whether nothing shows two records to be of two people."""
+        if (first.enrolled and second.enrolled) or (first.tag and second.tag):
+            return False
+        return self.movement.log_ratio(first.visits, second.visits) != IMPOSSIBLE
 
     def _log_odds_by_place(self, evidence: Evidence) -> np.ndarray:
         """Of each person against a new one. Half of the prior goes to those who were seen a moment ago."""
@@ -192,52 +174,15 @@ class Resolver:
     def _two_halves(
         self, log_odds: np.ndarray, video: np.ndarray | float, csi: np.ndarray | float
     ) -> tuple[int, int, float] | None:
-        """A person known only on camera and one known only by CSI, who both fit: to keep, to drop, how sure."""
+        """If a person known only on camera and one known only by CSI both fit: keep, drop, how sure."""
         if isinstance(video, float) or isinstance(csi, float) or not len(log_odds):
             return None
         by_video, by_csi = (
-            _posterior(np.where(ratios == 0, IMPOSSIBLE, log_odds + ratios))[0] for ratios in (video, csi)
+            posterior(np.where(ratios == 0, IMPOSSIBLE, log_odds + ratios))[0] for ratios in (video, csi)
         )
         seen, heard = int(by_video.argmax()), int(by_csi.argmax())
         chance = float(by_video[seen] * by_csi[heard])
         first, second = self.gallery.people[seen], self.gallery.people[heard]
-        if chance < self.threshold or csi[seen] != 0 or video[heard] != 0:
-            return None
-        if (first.enrolled and second.enrolled) or (first.tag and second.tag):
-            return None
-        if self.movement.log_ratio(first.visits, second.visits) == IMPOSSIBLE:
+        if chance < self.threshold or csi[seen] or video[heard] or not self.may_merge(first, second):
             return None
         return (heard, seen, chance) if second.enrolled else (seen, heard, chance)
-
-
-def _joined(probes: Sequence[Probe], comparisons: Sequence[Comparison], modality: str) -> np.ndarray | float:
-    """One modality's log ratios. Its probes share their errors, so they are averaged, not added."""
-    ratios = [
-        found.log_ratio
-        for probe, found in zip(probes, comparisons, strict=True)
-        if probe.modality == modality
-    ]
-    return np.mean(ratios, axis=0) if ratios else 0.0
-
-
-def _posterior(log_odds: np.ndarray) -> tuple[np.ndarray, float]:
-    """The probability of each person, and of a new one."""
-    odds = np.exp(log_odds)
-    return odds / (1 + odds.sum()), float(1 / (1 + odds.sum()))
-
-
-def _best(chances: np.ndarray, count: int) -> list[int]:
-    some = np.argpartition(-chances, count)[:count] if len(chances) > count else np.arange(len(chances))
-    return [int(number) for number in some[np.argsort(-chances[some], kind="stable")] if chances[number] > 0]
-
-
-def _match(
-    people: list[Person], number: int, chances: np.ndarray, comparisons: Sequence[Comparison]
-) -> Match:
-    nearest = [
-        (float(scores[row]), shelf.sources[row])
-        for comparison in comparisons
-        for shelf, scores in comparison.rows
-        for row in np.flatnonzero(shelf.entries["person"] == number)
-    ]
-    return Match(people[number].name, float(chances[number]), *max(nearest, default=(math.nan, "")))

@@ -61,7 +61,6 @@ class Shelf:
             )
 
     def add(self, vector: np.ndarray, entry: tuple[int, int, float, float, bool], source: str) -> None:
-        self.check(vector)
         row = len(self)
         if row == len(self._vectors):
             self._vectors, self._entries = _grown(self._vectors), _grown(self._entries)

@@ -1,0 +1,85 @@
+"""Saving a gallery, and loading it again."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.io import gallery_file as keys
+from crbtrack.reid.embedding import CSI, VIDEO
+from crbtrack.reid.gallery import Gallery, Kind, Person
+from crbtrack.reid.shelf import ENTRY, Shelf
+from crbtrack.reid.sighting import Visit
+
+
+def save_gallery(gallery: Gallery, path: str | Path) -> None:
+    people = [
+        keys.PersonKeys(
+            name=person.name,
+            tag=person.tag,
+            enrolled=person.enrolled,
+            stored_s=person.stored_s,
+            visits=[_visit_keys(visit) for visit in person.visits],
+        )
+        for person in gallery.people
+    ]
+    index = keys.GalleryKeys(
+        format_version=keys.FORMAT_VERSION,
+        model=gallery.model,
+        max_entries=gallery.max_entries,
+        strangers_named=gallery.strangers_named,
+        sensors=gallery.sensors,
+        people=people,
+        shelves=[
+            keys.ShelfKeys(**kind._asdict(), sources=shelf.sources) for kind, shelf in gallery.shelves.items()
+        ],
+    )
+    keys.write_gallery(path, index, [(shelf.vectors, shelf.entries) for shelf in gallery.shelves.values()])
+
+
+def load_gallery(path: str | Path) -> Gallery:
+    index, arrays = keys.read_gallery(path)
+    gallery = Gallery(index.max_entries)
+    gallery.model, gallery.sensors, gallery.strangers_named = (
+        index.model,
+        index.sensors,
+        index.strangers_named,
+    )
+    for number, saved in enumerate(index.people):
+        if saved.name in gallery or any(
+            v.xy_m is not None and len(v.xy_m) != len(v.time_s) for v in saved.visits
+        ):
+            raise InputError(f"{path}: a damaged gallery (the record of {saved.name!r}).")
+        person = Person(saved.name, saved.tag, saved.enrolled)
+        gallery.add_visits(person, [_visit(visit) for visit in saved.visits])
+        person.stored_s, gallery.numbers[saved.name] = saved.stored_s, number
+        gallery.people.append(person)
+    for shelf, (vectors, entries) in zip(index.shelves, arrays, strict=True):
+        if not (
+            shelf.modality in (VIDEO, CSI)
+            and (vectors.dtype, vectors.ndim, entries.dtype, entries.ndim) == (np.float16, 2, ENTRY, 1)
+            and len(vectors) == len(entries) == len(shelf.sources) > 0
+            and np.isin(entries["person"], np.arange(len(gallery.people))).all()
+            and np.isin(entries["sensor"], np.arange(len(gallery.sensors))).all()
+        ):
+            raise InputError(
+                f"{path}: a damaged gallery (its {shelf.modality} vectors do not fit its index)."
+            )
+        gallery.shelves[Kind(shelf.modality, shelf.sensor)] = Shelf(vectors, entries, shelf.sources)
+    return gallery
+
+
+def _visit_keys(visit: Visit) -> keys.VisitKeys:
+    xy_m = None if visit.xy_m is None else visit.xy_m.tolist()
+    return keys.VisitKeys(
+        sensor=visit.sensor,
+        time_s=visit.time_s.tolist(),
+        xy_m=xy_m,
+        radius_m=visit.radius_m,
+        on_camera=visit.on_camera,
+    )
+
+
+def _visit(saved: keys.VisitKeys) -> Visit:
+    xy_m = None if saved.xy_m is None else np.array(saved.xy_m)
+    return Visit(saved.sensor, np.array(saved.time_s), xy_m, saved.radius_m, saved.on_camera)
