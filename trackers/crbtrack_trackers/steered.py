@@ -61,9 +61,11 @@ class SteeredTracker(ABC):
         probed = worthy[: MOST_PROBES if self.abilities.pauses_learning else 1]
         answers = [self._refine(frame, peak.box) for peak in probed]
         found = [self._scored(frame, a) for a in answers if a and region.distance_px(a.box.centre) == 0]
-        if not self.abilities.scores:
-            # The scout's other places are on the same scale, but the tracker's own answer leads.
-            ceiling = max((candidate.score for candidate in found), default=1.0)
+        if peaks and not self.abilities.scores:
+            # The scout's places are on the same scale, but only its favourite may outrank the tracker.
+            if all(iou(candidate.box, peaks[0].box) < SAME_TARGET_IOU for candidate in found):
+                found.append(peaks[0])
+            ceiling = max(candidate.score for candidate in found)
             found += [Candidate(peak.box, min(peak.score, ceiling)) for peak in peaks]
         return _distinct(sorted(found, key=lambda candidate: -candidate.score))
 

@@ -13,7 +13,7 @@ from crbtrack.opencv import cv2, require_contrib
 from crbtrack_trackers.opencv.adapter import OpenCvTracker
 from crbtrack_trackers.opencv.kinds import KINDS, UNSTEERABLE
 
-__all__ = ["Csrt", "DaSiamRpn", "Kcf", "Mil", "Nano", "Vit", "adapt"]
+__all__ = ["Boosting", "Csrt", "DaSiamRpn", "Kcf", "Mil", "Nano", "Vit", "adapt"]
 
 
 def adapt(make: Callable[[], Any]) -> OpenCvTracker | None:
@@ -58,6 +58,12 @@ class Kcf(_Classic):
 class Mil(_Classic):
     def __init__(self) -> None:
         super().__init__("TrackerMIL", samplerSearchWinSize=14.0)  # the scout does the far search
+
+
+class Boosting(OpenCvTracker):
+    def __init__(self) -> None:
+        require_contrib("legacy")
+        super().__init__(KINDS["TrackerBoosting"], cv2.legacy.TrackerBoosting.create)
 
 
 class _Network(OpenCvTracker):

@@ -12,6 +12,8 @@ from crbtrack_trackers.opencv.kinds import Kind
 from crbtrack_trackers.steered import SAME_TARGET_IOU, SteeredTracker
 
 THINNEST = 10  # the ratio of a box's sides past which CSRT may crash
+CONTEXT = 1.5  # how much of the frame round a box is shown when it must be learnt, as a multiple of its size
+MOST_REFUSALS = 5  # a tracker learns nothing that it fails to recognise, so its model is stale by then
 
 
 class OpenCvTracker(SteeredTracker):
@@ -27,7 +29,7 @@ class OpenCvTracker(SteeredTracker):
         self._first = self._known = Sighting.centred(frame, box, self._kind)
         self._bare = Sighting(frame.copy(), Box(*box.rounded())) if _is_safe(box, frame) else None
         self._canvas: Canvas | None = None
-        self._chosen = self._make
+        self._chosen, self._refusals = self._make, 0
         self._answer: Candidate | None = None
 
     def _probe(self, frame: np.ndarray, guess: Box | None) -> Candidate | None:
@@ -38,6 +40,8 @@ class OpenCvTracker(SteeredTracker):
             self._answer = self._canvas.update(frame)
         else:
             self._answer = self._steerable().look(frame, guess or self._box)
+        if self._answer:
+            self._refusals = 0
         return self._answer
 
     def _teach(self, frame: np.ndarray, box: Box) -> None:
@@ -49,8 +53,18 @@ class OpenCvTracker(SteeredTracker):
             self._leave_bare()
         elif answer and iou(answer.box, box) > SAME_TARGET_IOU:
             self._leave_bare()  # it has learnt this in finding it
-        elif self._steerable().look(frame, box) is None:
-            self._canvas = self._new_canvas(self._known)  # it learns nothing that it does not recognise
+        else:
+            self._insist(frame, box)
+
+    def _insist(self, frame: np.ndarray, box: Box) -> None:
+        """Show the tracker the box with its neighbours cut away. Replace one that keeps refusing it."""
+        near = Box.around(box.centre, np.multiply(box.size, CONTEXT))
+        x, y, w, h = near.clipped((frame.shape[1], frame.shape[0])).rounded()
+        part = frame[y : y + h, x : x + w]
+        if part.size and self._steerable().look(part, Box(box.x - x, box.y - y, *box.size)) is None:
+            self._refusals += 1
+        if self._refusals >= MOST_REFUSALS:
+            self._canvas = self._new_canvas(self._known)
 
     def _leave_bare(self) -> None:
         if self._bare and self._kind.is_network:
@@ -64,12 +78,12 @@ class OpenCvTracker(SteeredTracker):
             self._canvas = self._new_canvas(self._first)
         elif self._kind.is_network:
             self._canvas.rewind()
-        elif not self._canvas.lead_home(self._known):
+        elif not self._canvas.lead_home():
             self._canvas = self._new_canvas(self._known)
         return self._canvas
 
     def _new_canvas(self, sighting: Sighting) -> Canvas:
-        canvas = Canvas(self._chosen, self._kind, sighting)
+        canvas, self._refusals = Canvas(self._chosen, self._kind, sighting), 0
         if self._kind.learns_late:
             canvas.update(sighting.image)
         return canvas

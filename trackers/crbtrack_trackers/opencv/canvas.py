@@ -40,7 +40,7 @@ class Canvas:
 
     def rewind(self) -> None:
         self._tracker.init(self.first.image, self.first.box.rounded())
-        self._at = self.first.box
+        self._at, self._last_seen = self.first.box, self.first
 
     def update(self, image: np.ndarray) -> Candidate | None:
         """The tracker's own update, on an image of the canvas's size."""
@@ -52,6 +52,7 @@ class Canvas:
             found = False  # CSRT raises once its box has left the image
         if found and min(values[2:]) > 0:
             self._at = Box(*map(float, values))
+            self._last_seen = Sighting(image.copy(), self._at)
             return Candidate(self._at, self._tracker.getTrackingScore() if self._kind.is_network else 1.0)
         if self._kind.lost_at_px:
             self._at = Box.around(self._kind.lost_at_px, self._at.size)
@@ -63,12 +64,12 @@ class Canvas:
         answer = self.update(view.render(frame, self.size_px))
         return answer and Candidate(view.to_frame(answer.box), answer.score)
 
-    def lead_home(self, known: Sighting) -> bool:
-        """If the tracker has strayed, walk a picture of its target back for it to follow. Did it come?"""
+    def lead_home(self) -> bool:
+        """If the tracker has strayed, walk the last thing it saw back for it to follow. Did it come?"""
         if self._goal(1.0) == self._at:
             return True
+        known, stride_px = self._last_seen, self._kind.stride_px
         for _ in range(MOST_STRIDES):
-            stride_px = self._kind.stride_px
             goal = self._goal(0.25)
             centre = self._at.centre + np.clip(
                 np.subtract(goal.centre, self._at.centre), -stride_px, stride_px
