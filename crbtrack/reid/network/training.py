@@ -1,0 +1,117 @@
+"""Training: seeded, and saved after every epoch so that it goes on where it was stopped."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crbtrack.errors import InputError
+from crbtrack.reid.embedding import CSI, FUSED, VIDEO
+from crbtrack.reid.network.embedder import NetworkEmbedder, choose_device, load
+from crbtrack.reid.network.pretrained import PretrainedVit
+from crbtrack.reid.network.samples import Samples
+from crbtrack.reid.network.settings import Architecture, Recipe
+from crbtrack.reid.network.storage import (
+    CHECKPOINT_FILE,
+    MODEL_FILE,
+    read_header,
+    write_tensors,
+)
+from crbtrack.reid.network.trainer import Trainer
+
+
+class Epoch(NamedTuple):
+    number: int
+    """Counted from 1."""
+    of: int
+    losses: dict[str, float]
+
+
+Report = Callable[[Epoch], None]
+Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""Wraps items, given a title and their number."""
+
+
+def no_progress(items: Iterable[Any], title: str, total: int) -> Iterable[Any]:
+    return items
+
+
+def train(
+    samples: Samples,
+    recipe: Recipe,
+    folder: str | Path,
+    *,
+    modalities: Sequence[str] | None = None,
+    pretrained: PretrainedVit | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    report: Report | None = None,
+    progress: Progress = no_progress,
+) -> NetworkEmbedder:
+    """Write `folder/model.safetensors`, and return it loaded.
+
+    The same call again resumes an unfinished training, and leaves a finished one as it is. A folder that
+    holds another training is refused, unless `overwrite`.
+    """
+    wanted = modalities or samples.architecture.modalities
+    architecture = replace(samples.architecture, modalities=tuple(m for m in (VIDEO, CSI) if m in wanted))  # type: ignore[arg-type]
+    for modality in architecture.modalities:
+        if (count := len(samples.people_with(modality))) < 2:
+            raise InputError(f"Training needs {modality} clips of two people or more, and there are {count}.")
+    settings = {
+        "architecture": asdict(architecture),
+        "recipe": asdict(recipe),
+        "pretrained": pretrained and Path(pretrained.source).name,
+        "clips": samples.digest,
+    }
+    run = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+    model_file, checkpoint_file = Path(folder) / MODEL_FILE, Path(folder) / CHECKPOINT_FILE
+    finished, begun = (_holds(path, run, overwrite) for path in (model_file, checkpoint_file))
+    if not finished:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        trainer = Trainer(architecture, recipe, samples, pretrained, choose_device(device))
+        done = trainer.restore(checkpoint_file) if begun else 0
+        per_epoch = samples.batches_per_epoch(recipe)
+        for epoch in range(done, recipe.epochs):
+            batches, totals = samples.batches(recipe, architecture.modalities, epoch), Counter[str]()
+            for index, batch in enumerate(progress(batches, f"Epoch {epoch + 1}", per_epoch)):
+                totals.update(trainer.step(*batch, (epoch * per_epoch + index) / (recipe.epochs * per_epoch)))
+            write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
+            if report:
+                report(
+                    Epoch(
+                        epoch + 1, recipe.epochs, {name: total / per_epoch for name, total in totals.items()}
+                    )
+                )
+        header = {**settings, "run": run, "spaces": _spaces(samples, architecture, recipe)}
+        write_tensors(model_file, trainer.network.state_dict(), header)
+    for leftover in (checkpoint_file, *Path(folder).glob(f".{checkpoint_file.stem}.*.safetensors")):
+        leftover.unlink(missing_ok=True)  # the hidden ones are from a kill in the middle of a write
+    return load(folder, device)
+
+
+def _holds(path: Path, run: str, overwrite: bool) -> bool:
+    """Whether this file is from the same training."""
+    try:
+        if not path.exists() or read_header(path).get("run") == run:
+            return path.exists()
+        raise InputError(f"{path}: it is from a training with other clips or settings.")
+    except InputError as error:
+        if overwrite:
+            return False
+        raise InputError(f"{error} Choose another folder, or replace it with --overwrite.") from None
+
+
+def _spaces(samples: Samples, architecture: Architecture, recipe: Recipe) -> dict[str, str]:
+    """Only what was learnt is offered: a shared space needs a loss that ties it, and fusion needs pairs."""
+    spaces: dict[str, str] = {modality: modality for modality in architecture.modalities}
+    if len(spaces) == 2:
+        tied = recipe.contrastive_weight or recipe.hard_negative_weight
+        if tied and len(samples.people_with(VIDEO) & samples.people_with(CSI)) >= 2:
+            spaces = dict.fromkeys(spaces, "shared")
+        if len(samples.people_with(VIDEO, CSI)) >= 2:
+            spaces[FUSED] = FUSED
+    return spaces
