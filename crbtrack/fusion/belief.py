@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
+from crbtrack.fusion.inbox import Inbox
 from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.geometry.floor import inside
 from crbtrack.radio.readings import Heard
@@ -14,6 +15,10 @@ from crbtrack.site import Site
 LEAST = 1e-9  # no hypothesis is ruled out for good
 DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnoticed
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
+SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
+HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.25, 1.0
+CLAIM_PER_S = 1.0  # how fast the cloud passes to a person in sight who stands in it
+FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
 CLAIM_REACH_M = 0.5  # how near the cloud must be to a person to pass to them
 MISSED_PER_S = 0.8  # how fast an empty patch of floor in plain view is ruled out
 TAG_SPREAD = 0.12**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
@@ -31,6 +36,8 @@ class Belief:
     def __init__(self, site: Site, tag: str, time_s: float) -> None:
         self.tag, self.radio, self.joint = tag, RadioFilter(site, tag, time_s), np.ones((1, 1))
         self.heard_s = self.seen_s = time_s
+        self.cloud_moments, self._waiting = self.radio.cloud.moments(), Inbox()
+        self._weighed_s, self._claimed_s = -math.inf, time_s
         self.gone = False
         """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
 
@@ -61,10 +68,21 @@ class Belief:
         self.joint *= ratios / (weights @ ratios)
         self.joint[0, 0] = max(self.joint[0, 0], LEAST)
 
-    def hear(self, rows: Heard, crowd: Crowd, time_s: float, wearer: int | None) -> None:
-        """Weigh each rival by the readings, and let them move the likely wearer. The crowd is at `time_s`."""
-        self.heard_s, self.gone = float(rows.time_s[-1]), False
-        rivals = np.flatnonzero(self.weights[1:] > LEAST)
+    def queue(self, rows: Heard) -> None:
+        self._waiting.add(rows)
+        self.heard_s = max(self.heard_s, float(rows.time_s[-1]))
+
+    def hear(self, crowd: Crowd, time_s: float, wearer: int | None) -> None:
+        """Weigh each rival by the queued readings, and let those move the likely wearer."""
+        weights = self.weights
+        settled = weights[1:].max(initial=0) > 1 - SETTLED
+        if time_s - self._weighed_s < (SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S):
+            return
+        rows = self._waiting.take(time_s).get(self.tag)
+        if rows is None:
+            return
+        self._weighed_s, self.gone = time_s, False
+        rivals = np.flatnonzero(weights[1:] > LEAST)
         prior = crowd.covariance[rivals, XY, XY] + TAG_SPREAD
         offsets, mean = _NODES @ np.linalg.cholesky(prior).mT, crowd.mean[rivals, None, MOTION]
 
@@ -81,6 +99,8 @@ class Belief:
             share = shares[index] / shares[index].sum()
             shift = share @ offsets[index]
             spread = (offsets[index] - shift).T * share @ (offsets[index] - shift)
+            if np.trace(spread) + shift @ shift > 0.9 * np.trace(prior[index]) > 20 * (shift @ shift):
+                continue  # the cameras know better
             # Nine points cannot show a peak much narrower than their spacing.
             innovation, noise = as_measurement(prior[index], shift, 0.9 * spread + 0.1 * prior[index])
             crowd.correct(rivals[[index]], np.eye(2, crowd.size)[None], innovation[None], noise + TAG_SPREAD)
@@ -92,25 +112,42 @@ class Belief:
             passed[:] = 0
         self.joint = np.column_stack([self.joint.sum(axis=1) - passed.sum(axis=1), passed]).clip(0)
 
-    def release(self, crowd: Crowd, finished: np.ndarray, elapsed_s: float) -> None:
-        """Pass to the cloud all the weight of finished tracks, some of hidden ones', and a little of the rest."""
-        hidden = np.array([not person.seen_by for person in crowd.people], bool)
-        doubt = np.where(
-            finished, 1, -np.expm1(-elapsed_s * np.where(hidden, UNSEEN_DOUBT_PER_S, DOUBT_PER_S))
-        )
+    def release(
+        self,
+        crowd: Crowd,
+        hidden: np.ndarray,
+        finished: np.ndarray,
+        left: np.ndarray,
+        time_s: float,
+        elapsed_s: float,
+    ) -> None:
+        """Pass to the cloud all of finished tracks' weight, some of hidden ones', and a little of the rest."""
+        doubt = -np.expm1(-elapsed_s * np.where(hidden, UNSEEN_DOUBT_PER_S, DOUBT_PER_S))
+        doubt[finished] = 1
         weights = self.weights
         unseen, lost = weights[0], weights[1:] * doubt
+        self.gone |= bool(weights[1:] @ left > 0.5)
         for row in np.flatnonzero((hidden | finished) & (lost > 0.05 * unseen)):
             unseen += lost[row]
             state, covariance = crowd.mean[row, MOTION], crowd.covariance[row, MOTION, MOTION]
+            self.radio.cloud.advance(time_s)
             self.radio.cloud.absorb(state, covariance, min(lost[row] / unseen, 1 - 1e-6))
         self.joint[:, 0] += self.joint[:, 1:] @ doubt
         self.joint[:, 1:] *= 1 - doubt
-        self.joint = self.joint[:, np.append(True, ~finished)]
+        if finished.any():
+            self.joint = self.joint[:, np.append(True, ~finished)]
 
-    def claim(self, crowd: Crowd, rates: np.ndarray, watched: shapely.Geometry, elapsed_s: float) -> None:
+    def claim(
+        self, crowd: Crowd, seen: np.ndarray, new: np.ndarray, watched: shapely.Geometry, time_s: float
+    ) -> None:
         """Pass a share of the cloud round each person to them, and doubt the rest of it that is in view."""
-        cloud, rows = self.radio.cloud, np.flatnonzero(rates * (not self.gone))
+        elapsed_s, unseen = time_s - self._claimed_s, self.weights[0]
+        if unseen < SETTLED and elapsed_s < SETTLED_CLAIM_EVERY_S and not new.any():
+            return
+        cloud, self._claimed_s = self.radio.cloud, time_s
+        cloud.advance(time_s)
+        rates = (CLAIM_PER_S * elapsed_s * seen + FIRST_CLAIM * new) * (not self.gone)
+        rows = np.flatnonzero(rates)
         precision = np.linalg.inv(crowd.covariance[rows, XY, XY] + CLAIM_REACH_M**2 * np.eye(2))
         dx, dy = cloud.xy_m[:, 0] - crowd.mean[rows, :1], cloud.xy_m[:, 1] - crowd.mean[rows, 1:2]
         squared = (precision[:, :1, 0] * dx + 2 * precision[:, :1, 1] * dy) * dx + precision[
@@ -123,3 +160,4 @@ class Belief:
         evidence = np.zeros(self.joint.shape[1])
         evidence[0] = cloud.weigh(np.log(stays) - missed)
         self.weigh(evidence)
+        self.cloud_moments = cloud.moments()

@@ -18,6 +18,7 @@ XY, MOTION, HEIGHT, OWN = slice(0, 2), slice(0, 4), 4, 5
 SPEED_M_S, HEADING_MEMORY_S = 1.2, 5.0  # along each axis: walkers turn and stop within a step or two
 HEIGHT_SIGMA_M = 0.1
 OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.12, 0.06, 0.04]), 5.0
+STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11
 NUDGE_M = 0.01  # of the finite differences
 MOST_LEFT = 0.9  # evidence that leaves more of the variance than this is taken to leave this much
 
@@ -37,6 +38,7 @@ class Person:
     widths: dict[str, float] = field(default_factory=dict)
     """By camera, against the usual build's."""
     looks: dict[str, np.ndarray] = field(default_factory=dict)
+    described_s: dict[str, float] = field(default_factory=dict)
     novelty: float = 1.0
     """How much of their look has yet to be counted as evidence, since they were last near anyone."""
 
@@ -99,6 +101,12 @@ class Crowd:
         jacobian[..., [0, 1, HEIGHT]] = (poses[1:] - poses[0]).transpose(1, 2, 0) / NUDGE_M
         jacobian[..., self._offsets[camera]] = (boxes[0, :, 3] / mean[:, HEIGHT])[:, None, None] * np.eye(3)
         return self._offset(camera, boxes[0], mean), jacobian
+
+    def strides(self, camera: str, mean: np.ndarray) -> np.ndarray:
+        """Each box's width against the usual: someone who walks across the view is wider by their stride."""
+        sight = mean[:, XY] - self._cameras[camera].position_m[:2]
+        across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
+        return STANDING_WIDTH + WIDTH_PER_M_S * np.minimum(across, 2.0)
 
     def _offset(self, camera: str, boxes: np.ndarray, mean: np.ndarray) -> np.ndarray:
         shift = boxes[:, 3:] / mean[:, HEIGHT, None] * mean[:, self._offsets[camera]]

@@ -12,15 +12,13 @@ from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
 from crbtrack.fusion.people import People
 from crbtrack.fusion.registry import TrackerFactory
 from crbtrack.fusion.results import Location, Track
-from crbtrack.fusion.sight.watcher import DESCRIBE_EVERY_S
 from crbtrack.fusion.verdict import SURE, Outlook, Verdict
+from crbtrack.fusion.view import DESCRIBE_EVERY_S, DESCRIBE_KNOWN_EVERY_S
 from crbtrack.geometry.boxes import Box
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
 LIKELY = 0.6  # the chance of being the wearer from which a person gets a tracker of their own
-CLAIM_PER_S = 1.0  # how fast the cloud passes to a person in sight who stands in it
-FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
 LOOK_S = 1.5  # a person's look is one piece of evidence, taken in over about this long
 STEADY_LOOK_PER_S = 0.12  # and a little more of it, as their pose and background change
 LEARN_LOOK_CHANCE = 0.95
@@ -45,27 +43,25 @@ class FusedMode:
         for belief in beliefs:
             belief.begin_step()
         for tag, rows in heard.items():
-            self._belief(tag, float(rows.time_s[0])).hear(rows, crowd, time_s, self._wearers.get(tag))
+            self._belief(tag, float(rows.time_s[0])).queue(rows)
+        for tag, belief in self._beliefs.items():
+            belief.hear(crowd, time_s, self._wearers.get(tag))
         shown = {shot.camera: self._show(shot, time_s) for shot in shots}
         wanted = {crowd.people[row].id for row in self._wearers.values()}
         busy = self._busy(shots, time_s)
         combs = {shot.camera: self._attention[shot.camera].comb(beliefs, time_s) for shot in busy}
         glance = people.look(busy, wanted, shown, combs)
         for belief in beliefs:
-            belief.radio.cloud.advance(time_s)
             belief.hand_over(glance.handover)
-        self._compare_looks(glance.described)
+        self._compare_looks(glance.described, time_s)
         finished, left = people.finished(wanted)
+        hidden = np.array([not person.seen_by for person in crowd.people], bool)
         for belief in beliefs:
-            belief.gone |= bool(belief.weights[1:] @ left > 0.5)
-            belief.release(crowd, finished, people.elapsed_s)
+            belief.release(crowd, hidden, finished, left, time_s, people.elapsed_s)
         crowd.keep(~finished)
-        rates = [
-            CLAIM_PER_S * people.elapsed_s * bool(p.seen_by) + FIRST_CLAIM * (p.born_s == time_s)
-            for p in crowd.people
-        ]
+        new, watched = np.array([p.born_s == time_s for p in crowd.people], bool), self._watched_floor(time_s)
         for tag, belief in list(self._beliefs.items()):
-            belief.claim(crowd, np.array(rates), self._watched_floor(time_s), people.elapsed_s)
+            belief.claim(crowd, ~hidden[~finished], new, watched, time_s)
             if time_s - max(belief.heard_s, belief.seen_s) > PATIENCE_S:
                 del self._beliefs[tag], self._looks[tag]
         self._decide(time_s)
@@ -78,7 +74,8 @@ class FusedMode:
         if tag not in self._beliefs:
             belief, self._looks[tag] = Belief(self._site, tag, time_s), Looks()
             belief.fit_to(self.crowd)
-            belief.claim(self.crowd, np.full(len(self.crowd.people), FIRST_CLAIM), shapely.Polygon(), 0)
+            everyone = np.ones(len(self.crowd.people), bool)
+            belief.claim(self.crowd, everyone, everyone, shapely.Polygon(), time_s)
             self._beliefs[tag] = belief
         return self._beliefs[tag]
 
@@ -120,22 +117,26 @@ class FusedMode:
             self._watched = {working: shapely.union_all([views[name].floor for name in working])}
         return self._watched[working]
 
-    def _compare_looks(self, described: list[tuple[int, str, np.ndarray]]) -> None:
+    def _compare_looks(self, described: list[tuple[int, str, np.ndarray]], time_s: float) -> None:
         for row, camera, descriptor in described:
             person = self.crowd.people[row]
             look = person.looks[camera] = blend(person.looks.get(camera), descriptor, 0.4)
+            since_s = min(
+                time_s - person.described_s.get(camera, time_s - DESCRIBE_EVERY_S), DESCRIBE_KNOWN_EVERY_S
+            )
+            person.described_s[camera] = time_s
             fresh = person.novelty * DESCRIBE_EVERY_S / LOOK_S
             person.novelty -= fresh
             for tag, belief in self._beliefs.items():
                 if (weight := belief.weights[1 + row]) > LEAST:
                     evidence = np.zeros(belief.joint.shape[1])
                     evidence[1 + row] = self._looks[tag].log_ratio(camera, look)
-                    belief.weigh(evidence * (fresh + STEADY_LOOK_PER_S * DESCRIBE_EVERY_S))
+                    belief.weigh(evidence * (fresh + STEADY_LOOK_PER_S * since_s))
                 if self._wearers.get(tag) == row and weight > LEARN_LOOK_CHANCE:
-                    self._looks[tag].learn(camera, descriptor, DESCRIBE_EVERY_S)
+                    self._looks[tag].learn(camera, descriptor, since_s)
 
     def _decide(self, time_s: float) -> None:
-        outlooks = [Outlook(tag, b.weights, *b.radio.cloud.moments()) for tag, b in self._beliefs.items()]
+        outlooks = [Outlook(tag, b.weights, *b.cloud_moments) for tag, b in self._beliefs.items()]
         self._verdict, self._wearers = Verdict(self._site, time_s, self.crowd, outlooks), {}
         for belief, row, chances in zip(
             self._beliefs.values(), self._verdict.rows, self._verdict.chances, strict=True

@@ -74,7 +74,9 @@ class People:
         person.standing, person.seen_s = CERTAIN, self.time_s
         person.seen_by.add(camera)
         # One frame's width is partly the stride's, so it goes halfway.
-        person.widths[camera] = math.sqrt(box.w / crowd.boxes(camera, crowd.mean[[row]])[0, 2])
+        state = crowd.mean[[row]]
+        stride = crowd.strides(camera, state)[0] if person.born_s < self.time_s - 0.5 else 1
+        person.widths[camera] = math.sqrt(box.w / (stride * crowd.boxes(camera, state)[0, 2]))
         return row
 
     def look(

@@ -39,9 +39,7 @@ class Verdict:
 
     def tracks(self, camera_id: str) -> list[Track]:
         camera, crowd, tracks = self._site.cameras[camera_id], self._crowd, []
-        boxes = (
-            crowd.boxes(camera_id, crowd.mean).tolist() if any(row is not None for row in self.rows) else []
-        )
+        boxes, strides = crowd.boxes(camera_id, crowd.mean).tolist(), crowd.strides(camera_id, crowd.mean)
         for outlook, row, chances in zip(self._outlooks, self.rows, self.chances, strict=True):
             if row is None:
                 xy, seen, chance = outlook.cloud_m, False, 0.0
@@ -49,7 +47,9 @@ class Verdict:
             else:
                 person, xy, chance = crowd.people[row], crowd.mean[row, XY], float(chances[row])
                 seen, usual = camera_id in person.seen_by, Box(*boxes[row])
-                whole = Box.around(usual.centre, (usual.w * person.widths.get(camera_id, 1), usual.h))
+                whole = Box.around(
+                    usual.centre, (usual.w * strides[row] * person.widths.get(camera_id, 1), usual.h)
+                )
             box = whole.clipped(camera.size_px)
             if box.w * box.h > SLIVER * whole.w * whole.h:
                 state, confidence = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from crbtrack.fusion.crowd import XY, Crowd, as_measurement
+from crbtrack.fusion.crowd import XY, Crowd, Person, as_measurement
 from crbtrack.fusion.registry import TrackerFactory
 from crbtrack.fusion.sight.messages import Expectation, Sighting
 from crbtrack.fusion.sight.pose import SWAY_CELLS, cell_size
@@ -19,6 +19,7 @@ from crbtrack.geometry.person import PERSON_HEIGHT_M, floor_in_view, share_in_fr
 STRIDE_S = 0.14  # an outline's errors last about this long, so faster frames each count for less
 LONGEST_GAP_S = 0.5  # one frame never counts for more than this
 LEAST_IN_FRAME = 0.05
+DESCRIBE_EVERY_S, DESCRIBE_KNOWN_EVERY_S = 0.25, 1.0  # the latter while nobody could be confused with them
 
 
 class Brief(NamedTuple):
@@ -50,12 +51,18 @@ class View:
         boxes, jacobians = boxes[rows], jacobians[rows]
         sway = (SWAY_CELLS * cell_size(boxes))[..., None] ** 2 * np.eye(3)
         prior = jacobians @ crowd.covariance[rows] @ jacobians.mT + sway
-        ids = [crowd.people[row].id for row in rows]
+        people = [crowd.people[row] for row in rows]
         expected = [
-            Expectation(id_, Box(*box), covariance, id_ in wanted, shown.get(id_))
-            for id_, box, covariance in zip(ids, boxes.tolist(), prior, strict=True)
+            Expectation(
+                one.id, Box(*box), covariance, one.id in wanted, self._is_due(one, time_s), shown.get(one.id)
+            )
+            for one, box, covariance in zip(people, boxes.tolist(), prior, strict=True)
         ]
         return Brief(expected, rows, crowd.mean[rows], boxes, jacobians, prior, sway)
+
+    def _is_due(self, person: Person, time_s: float) -> bool:
+        since_s = time_s - person.described_s.get(self.name, -math.inf)
+        return since_s >= (DESCRIBE_EVERY_S if person.novelty > 0.3 else DESCRIBE_KNOWN_EVERY_S)
 
     def correct(self, crowd: Crowd, brief: Brief, sightings: list[Sighting]) -> None:
         shifts, spreads = np.array([s.shift for s in sightings]), np.array([s.spread for s in sightings])

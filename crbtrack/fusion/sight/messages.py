@@ -17,12 +17,12 @@ class Expectation(NamedTuple):
     """Of the box's centre x, centre y and height, in pixels."""
     wanted: bool
     """They probably wear a tag, so they are worth a tracker of their own."""
-    shown: Box | None = None
+    describe: bool
+    shown: Box | None
     """The user's own box round them in this frame."""
 
 
 class Sighting(NamedTuple):
-    person: int
     shift: np.ndarray
     """Of the box's centre x, centre y and height from the expected ones, in pixels."""
     spread: np.ndarray
@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
     fit: float
     """From -1 (bare background) to 1 (plainly this person), over the part that should be visible."""
     clear: float
-    """The share of the body that is in the frame and behind no one."""
+    """The share of the body that is in the frame and behind nothing."""
     descriptor: np.ndarray | None
 
 
@@ -45,4 +45,5 @@ class Newcomer(NamedTuple):
 
 class Report(NamedTuple):
     sightings: list[Sighting]
+    """One for each expectation."""
     newcomers: list[Newcomer]

@@ -2,10 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 import shapely
 
+from crbtrack.fusion.sight.kernel import kernel
 from crbtrack.fusion.sight.pose import pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import grid_points
@@ -40,7 +40,7 @@ class Places:
         return self.xy_m[gaps.argmin()], float(gaps.min())
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, free: np.ndarray) -> int:
     """The box best filled with unexplained foreground, or -1. The maps are integral images."""
     best, best_fill = -1, FILL
@@ -62,7 +62,7 @@ def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, f
     return best
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sum(integral: np.ndarray, edges: tuple[float, float, float, float]) -> float:
     rows, columns = integral.shape[0] - 1, integral.shape[1] - 1
     left, right = min(max(int(edges[0] + 0.5), 0), columns), min(max(int(edges[2] + 0.5), 0), columns)

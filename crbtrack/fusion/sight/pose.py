@@ -2,9 +2,9 @@
 
 import math
 
-import numba
 import numpy as np
 
+from crbtrack.fusion.sight.kernel import kernel
 from crbtrack.fusion.sight.silhouette import COLUMNS, ROWS
 
 CELLS_PER_CLUE = 14.0  # neighbouring cells err together, so this many count as one
@@ -14,7 +14,7 @@ HIDDEN_ODDS = (
 SWAY_CELLS = np.array([0.6, 0.5, 0.9])  # how far a stride moves the outline's centre x, centre y and height
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def settle(
     scores: np.ndarray, precision: np.ndarray, hints: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,50 @@
+"""How much brighter or darker than its background each part of a frame is lit."""
+
+import math
+
+import numpy as np
+
+from crbtrack.fusion.sight.kernel import kernel
+
+LIGHT_TILES = 6  # along each side: lamps light a part of the view
+SAMPLES = 1800  # fifty a tile
+
+
+@kernel
+def fit_light(
+    small: np.ndarray, neutral: np.ndarray, mean: np.ndarray, age_s: np.ndarray, gain: np.ndarray
+) -> None:
+    """Each tile's gain is the commonest ratio of background to frame, if most of the tile agrees on it."""
+    rows, columns = age_s.shape
+    stride = max(int(math.sqrt(rows * columns / SAMPLES)), 1)
+    votes = np.zeros((LIGHT_TILES * LIGHT_TILES + 1, 128))  # log ratios in steps of 0.03; the last row is all
+    for y in range(2, rows, stride):
+        for x in range(2, columns, stride):
+            was, now = 3.0, 3.0
+            for channel in range(3):
+                was += mean[channel, y, x]
+                now += small[channel, y, x] * neutral[channel]
+            if age_s[y, x] >= 0 and was > 60 and small[1, y, x] < 250:
+                place = min(max(math.log(was / now) / 0.03 + 64, 2), 124.9)
+                for tile in (
+                    y * LIGHT_TILES // rows * LIGHT_TILES + x * LIGHT_TILES // columns,
+                    len(votes) - 1,
+                ):
+                    votes[tile, int(place)] += 1 - place % 1
+                    votes[tile, int(place) + 1] += place % 1
+    overall = 1.0
+    for tile in range(len(votes) - 1, -1, -1):
+        best, most, total = 64.0, 0.0, 0.0
+        for index in range(2, 126):
+            total += votes[tile, index]
+            near, moment = 0.0, 0.0
+            for other in range(index - 2, index + 3):
+                near += votes[tile, other]
+                moment += votes[tile, other] * other
+            if near > most:
+                best, most = moment / near, near
+        ratio = math.exp((best - 64) * 0.03)
+        if tile == len(votes) - 1:
+            overall = ratio
+        else:
+            gain[tile // LIGHT_TILES, tile % LIGHT_TILES] = ratio if most > 0.7 * total + 5 else overall

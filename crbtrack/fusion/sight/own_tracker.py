@@ -1,0 +1,44 @@
+"""The wrapped tracker, on one wearer in one camera. It is slow, so it is asked when the outline needs help."""
+
+import math
+
+import numpy as np
+
+from crbtrack.fusion.protocol import Tracker
+from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.search_region import SearchRegion
+
+ASK_EVERY_S = 0.11  # a tracker's errors last longer than this, so asking more often adds nothing
+TEACH_EVERY_S = 0.8
+USUAL_ODDS = 30.0  # that a match as good as the tracker's usual one gives
+LEAST_CLEAR, LEAST_CLEAR_IF_LEARNING = 0.3, 0.7  # of the body, for a search to be worth it, or to do no harm
+
+
+class OwnTracker:
+    def __init__(self, tracker: Tracker, image: np.ndarray, box: Box, time_s: float) -> None:
+        self._tracker, self._usual_score = tracker, 0.0
+        self._asked_s, self._taught_s = -math.inf, time_s
+        tracker.start(image, box)
+
+    def ask(
+        self, image: np.ndarray, box: Box, reach_px: np.ndarray, time_s: float, clear: float, needed: bool
+    ) -> list[tuple[Box, float]]:
+        """The candidates near a box, each with the odds that it gives."""
+        abilities = self._tracker.abilities
+        due = time_s - self._asked_s >= ASK_EVERY_S if needed else time_s - self._taught_s >= TEACH_EVERY_S
+        if not due or clear < (LEAST_CLEAR if abilities.pauses_learning else LEAST_CLEAR_IF_LEARNING):
+            return []
+        self._asked_s = time_s
+        candidates = self._tracker.search(image, SearchRegion.around(box.centre, reach_px, box.size))
+        if not (candidates and abilities.scores):
+            return [(found, USUAL_ODDS) for found, _ in candidates[:1]]
+        usual = self._usual_score or max(candidates[0].score, 1e-6)
+        if clear > 0.9:
+            self._usual_score = 0.8 * usual + 0.2 * candidates[0].score
+        return [(found, USUAL_ODDS ** min(score / usual, 1) ** 2 - 1) for found, score in candidates]
+
+    def teach(self, image: np.ndarray, box: Box, time_s: float) -> None:
+        often = time_s - self._taught_s >= TEACH_EVERY_S / 2 or not self._tracker.abilities.pauses_learning
+        if self._asked_s == time_s and often:
+            self._taught_s = time_s
+            self._tracker.learn(image, box)

@@ -1,0 +1,23 @@
+"""Learning where signs, posts and furniture hide people: where a body should be, and the background stays."""
+
+import numpy as np
+
+from crbtrack.fusion.sight.kernel import kernel
+from crbtrack.fusion.sight.silhouette import COLUMNS, ROWS, SHAPE
+
+CORE = 0.75  # cells that are the body at least this often
+MOST = 0.95  # someone may yet pass in front
+
+
+@kernel
+def learn_screens(screen: np.ndarray, match: np.ndarray, box: np.ndarray, rise: float, fall: float) -> None:
+    """`screen` is each pixel's chance of hiding a person; `box` is one person's, in its pixels."""
+    left, top, width, height = box[0], box[1], box[2], box[3]
+    for y in range(max(int(top + 1), 0), min(int(top + height), screen.shape[0])):
+        row = int((y - top) / height * ROWS)
+        for x in range(max(int(left + 1), 0), min(int(left + width), screen.shape[1])):
+            cover = SHAPE[row, min(int((x + 0.5 - left) / width * COLUMNS), COLUMNS - 1)]
+            if match[y, x] > 0.15 and cover > CORE:
+                screen[y, x] += rise * (MOST - screen[y, x])
+            elif 0 <= match[y, x] < 0.02:
+                screen[y, x] -= fall * cover * screen[y, x]
