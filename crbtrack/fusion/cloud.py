@@ -5,38 +5,48 @@ import math
 import numpy as np
 import shapely
 
+from crbtrack.fusion.paces import WALKING_PACE, Paces
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import inside, random_points
+from crbtrack.site import Site
 
 FEWEST, MOST = 300, 6000
 PER_SQUARE_METRE = 12  # particles kept for each square metre that the cloud covers
-SPEED_M_S = 0.9  # along each axis, for people who stroll, walk or stand
-HEADING_MEMORY_S = 4.0  # how long a walker keeps their velocity
 JITTER = 0.15  # of the cloud's spread, added on resampling so that copies part
+LONGEST_STEP_S = 1.0  # a longer step would jump walls
+FORGOTTEN_S = 30.0  # after this long with no evidence, the tag may be anywhere
 
 
 class Cloud:
-    """`state` holds x, y and their speeds (n, 4); `weights` sum to 1."""
+    """`state` holds x, y and their speeds (n, 4); `weights` sum to 1.
 
-    def __init__(self, area: shapely.Geometry, time_s: float, rng: np.random.Generator) -> None:
-        self.area, self.time_s, self._rng = area, time_s, rng
-        self.state = np.hstack([random_points(area, MOST, rng), rng.normal(0, SPEED_M_S, (MOST, 2))])
-        self.weights = np.full(MOST, 1 / MOST)
+    Each particle has a pace of its own, so the evidence picks the one at which the tag is moving.
+    """
+
+    def __init__(self, site: Site, time_s: float, rng: np.random.Generator, fewest: int = FEWEST) -> None:
+        self.area, self.time_s, self._rng = site.area, time_s, rng
+        self._fewest, self._region_scale, self._paces = fewest, site.region_scale, Paces(site, rng)
+        self._start_anywhere()
 
     @property
     def xy_m(self) -> np.ndarray:
         return self.state[:, :2]
 
+    @property
+    def speed_m_s(self) -> float:
+        """The mean speed of the paces, by weight."""
+        return float(self.weights @ self._paces.speed_m_s[self._pace])
+
     def advance(self, time_s: float) -> None:
         elapsed_s = time_s - self.time_s
         if elapsed_s <= 0:
             return
-        kept = math.exp(-elapsed_s / HEADING_MEMORY_S)
-        before = self.state[:, 2:]
-        after = kept * before + self._rng.normal(0, SPEED_M_S * math.sqrt(1 - kept**2), before.shape)
-        moved = self.xy_m + (before + after) * (HEADING_MEMORY_S * (1 - kept) / (1 + kept))
-        free = inside(self.area, moved)[:, None]
-        self.state = np.hstack([np.where(free, moved, self.xy_m), after * free])
+        if elapsed_s > FORGOTTEN_S:
+            self._start_anywhere()
+        else:
+            steps = math.ceil(elapsed_s / LONGEST_STEP_S)
+            for _ in range(steps):
+                self.state = self._paces.step(self.state, self._pace, elapsed_s / steps)
         self.time_s = time_s
 
     def weigh(self, log_likelihood: np.ndarray) -> float:
@@ -50,32 +60,55 @@ class Cloud:
         return math.log(total) + best
 
     def absorb(self, mean: np.ndarray, covariance: np.ndarray, share: float) -> None:
-        """Give this share of the weight to a Gaussian over x, y and their speeds."""
+        """Give this share of the weight to a Gaussian over x, y and their speeds: a person who was seen."""
         count = math.ceil(FEWEST * max(share, 0.05))
         drawn = mean + self._rng.standard_normal((count, 4)) @ np.linalg.cholesky(covariance).T
-        self.state = np.vstack([self.state, drawn])
-        self.weights = np.append(self.weights * (1 - share), np.full(count, share / count))
-        if share > 0.5 or len(self.weights) > 1.5 * self._count_needed():
-            self._resample()
+        self._join(drawn, np.full(count, WALKING_PACE), share)
+        self.seen = self.seen or share > 0.5
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The position's mean and covariance."""
-        mean = self.weights @ self.xy_m
-        offsets = self.xy_m - mean
-        return mean, offsets.T * self.weights @ offsets + 1e-6 * np.eye(2)
+    def move_to(self, xy_m: np.ndarray, share: float) -> None:
+        """Give this share of the weight to these places (n, 2), at any speed."""
+        self._join(*self._paces.start(xy_m), share)
+
+    def moments(self, size: int = 2) -> tuple[np.ndarray, np.ndarray]:
+        """The position's mean and covariance, with the site's region scale; for size 4, the whole state's."""
+        mean, covariance = self._moments(size)
+        return mean, self._region_scale**2 * covariance
 
     def region(self, level: float) -> shapely.Geometry:
         return Ellipse(*self.moments(), level).polygon().intersection(self.area)
 
-    def _count_needed(self) -> int:
-        return int(np.clip(PER_SQUARE_METRE * Ellipse(*self.moments()).area_m2, FEWEST, MOST))
+    def _moments(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        mean = self.weights @ self.state[:, :size]
+        offsets = self.state[:, :size] - mean
+        return mean, offsets.T * self.weights @ offsets + 1e-6 * np.eye(size)
+
+    def _start_anywhere(self) -> None:
+        self.state, self._pace = self._paces.start(random_points(self.area, MOST, self._rng))
+        self.weights = np.full(MOST, 1 / MOST)
+        self.seen = False
+        """Whether a camera has placed it."""
+
+    def _join(self, state: np.ndarray, pace: np.ndarray, share: float) -> None:
+        self.state, self._pace = np.vstack([self.state, state]), np.append(self._pace, pace)
+        self.weights = np.append(self.weights * (1 - share), np.full(len(state), share / len(state)))
+        if share > 0.5 or len(self.weights) > 1.5 * self._count_needed(self._moments(2)[1]):
+            self._resample()
+
+    def _count_needed(self, covariance: np.ndarray) -> int:
+        return int(min(max(PER_SQUARE_METRE * Ellipse(np.zeros(2), covariance).area_m2, self._fewest), MOST))
 
     def _resample(self) -> None:
-        count, spread = self._count_needed(), np.linalg.cholesky(self.moments()[1])
-        marks = (np.arange(count) + self._rng.random()) / count
-        self.state = self.state[
-            np.minimum(np.searchsorted(self.weights.cumsum(), marks), len(self.weights) - 1)
-        ]
-        moved = self.xy_m + JITTER * self._rng.standard_normal((count, 2)) @ spread.T
+        covariance = self._moments(2)[1]
+        count = self._count_needed(covariance)
+        chosen = resampled(self.weights, count, self._rng)
+        self.state, self._pace = self.state[chosen], self._pace[chosen]
+        moved = self.xy_m + JITTER * self._rng.standard_normal((count, 2)) @ np.linalg.cholesky(covariance).T
         self.state[:, :2] = np.where(inside(self.area, moved)[:, None], moved, self.xy_m)
         self.weights = np.full(count, 1 / count)
+
+
+def resampled(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Indices, each about as often as its weight asks."""
+    marks = (np.arange(count) + rng.random()) / count
+    return np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1)

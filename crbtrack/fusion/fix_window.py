@@ -5,7 +5,7 @@ import math
 import numpy as np
 import shapely
 
-from crbtrack.fusion.radio_evidence import UNSTATED_SIGMA_M, channel_means
+from crbtrack.fusion.radio_evidence import channel_means, position_sigma_m
 from crbtrack.fusion.results import Location
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.radio.readings import Heard, Positions
@@ -21,6 +21,7 @@ class FixWindow:
         self._site, self.tag = site, tag
         self._means, self._counts = np.zeros((2, len(site.anchors)))
         self._heard_s = np.full(len(site.anchors), -np.inf)
+        self._share = np.array([anchor.persistent_share or 0.0 for anchor in site.anchors])
         self._reported: Positions | None = None
 
     def hear(self, rows: Heard) -> None:
@@ -35,9 +36,10 @@ class FixWindow:
     def location(self, time_s: float, level: float = 0.95) -> Location:
         xy, region = np.full(2, np.nan), shapely.Polygon()
         if self._reported and self._reported.time_s[0] > time_s - FRESH_S:
-            xy, sigma = self._reported.xy_m[0], np.nan_to_num(self._reported.sigma_m[0], nan=UNSTATED_SIGMA_M)
+            xy, sigma = self._reported.xy_m[0], position_sigma_m(self._site, self._reported)[0]
             region = Ellipse(xy, sigma**2 * np.eye(2), level).polygon()
         elif (fresh := self._heard_s > time_s - FRESH_S).any():
-            fix = self._site.solver.solve(np.where(fresh, self._means, np.nan), self._counts)
+            worth = self._counts / (1 + self._share * np.maximum(self._counts - 1, 0))
+            fix = self._site.least_squares.solve(np.where(fresh, self._means, np.nan), worth)
             xy, region = fix.xy_m, fix.region(level)
         return Location(time_s, self.tag, (float(xy[0]), float(xy[1])), region)

@@ -32,6 +32,8 @@ def map_path(site_path: Path) -> Path:
 def write_map(path: Path, radio_map: RadioMap, anchors: Sequence[Anchor]) -> None:
     grid = radio_map.grid
     tables = {name: getattr(radio_map, name).reshape(*grid.shape, -1) for name in PLAIN_MODEL}
+    if radio_map.routes is not None:
+        tables["routes"] = radio_map.routes.reshape(grid.shape)
     with atomic_path(path) as temporary:
         np.savez_compressed(
             temporary,
@@ -95,6 +97,8 @@ def _map_of(arrays: dict[str, np.ndarray], anchors: Sequence[Anchor], path: Path
             continue
         for name, table in tables.items():
             table[:, channel] = arrays[name][..., column].ravel()
+    if "routes" in arrays:
+        tables["routes"] = arrays["routes"].astype(np.float32).reshape(rows * columns)
     positive = np.min([tables["spread"].min(initial=1), grid.cell_m, correlation_m, rows * columns]) > 0
     if not (
         positive and 0 <= share <= 1 and all(np.isfinite(part).all() for part in (*tables.values(), x, y))

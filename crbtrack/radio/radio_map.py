@@ -42,6 +42,8 @@ class RadioMap:
     """This and the next two describe the errors that are left where there is data."""
     persistent_share: float
     correlation_m: float
+    routes: np.ndarray | None = None
+    """(cells,): 1 on the ways that tags keep to, falling to 0 off them. None if they roam freely."""
 
     def cells(self, xy_m: np.ndarray) -> np.ndarray:
         return self.grid.cells(xy_m)

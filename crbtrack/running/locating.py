@@ -1,12 +1,15 @@
 """Positions from radio alone, with no camera."""
 
+import heapq
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
-import shapely
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.fusion.estimate import Estimate, location_of, unknown_location
 from crbtrack.fusion.fix_window import FixWindow
 from crbtrack.fusion.inbox import Inbox
 from crbtrack.fusion.mode import PATIENCE_S
@@ -18,6 +21,7 @@ from crbtrack.site import Site
 
 METHODS = ("filter", "paper")
 LISTED_S = 60.0  # a silent tag is reported as unknown for this long, and then left out until it is heard
+PARTICLES = 1200  # with no video to keep up with, enough that chance adds nothing to the error
 LEAST_EVERY_S = 0.01  # a walker moves 1.4 cm in this time
 
 
@@ -52,13 +56,15 @@ class Locator:
             if time_s - heard_s <= PATIENCE_S:
                 locations.append(self._followers[tag].location(time_s, self.level))
                 continue
-            locations.append(Location(time_s, tag, (math.nan, math.nan), shapely.Polygon()))
+            locations.append(unknown_location(tag, time_s))
             if time_s - heard_s >= LISTED_S:
                 del self._heard_s[tag], self._followers[tag]
         return locations
 
     def _follower(self, tag: str, time_s: float) -> RadioFilter | FixWindow:
-        return FixWindow(self.site, tag) if self.method == "paper" else RadioFilter(self.site, tag, time_s)
+        if self.method == "paper":
+            return FixWindow(self.site, tag)
+        return RadioFilter(self.site, tag, time_s, PARTICLES)
 
 
 def locate(
@@ -76,8 +82,32 @@ def locate(
     if smooth and method == "paper":
         raise InputError("Smoothing is part of the filter; the paper's method uses only the latest readings.")
     locator = Locator(site, method, level)
+    if smooth:
+        tags = (_smoothed(site, tag, rows, every_s, level) for tag, rows in readings.by_tag())
+        return heapq.merge(*tags, key=lambda at: at.time_s)
     locator.hear(readings)
     return (at for time_s in ticks(readings.time_s, every_s) for at in locator.at(time_s))
+
+
+def _smoothed(site: Site, tag: str, rows: Heard, every_s: float, level: float) -> Iterator[Location]:
+    """One filter runs forward and one back, and each reading counts in only one of them at a time."""
+    times_s = list(ticks(rows.time_s, every_s))
+    reverse = replace(rows[::-1], time_s=-rows.time_s[::-1])
+    later = list(_estimates(site, tag, reverse, [-time_s for time_s in reversed(times_s)], "left"))
+    for time_s, past in zip(times_s, _estimates(site, tag, rows, times_s, "right"), strict=True):
+        future = later.pop()
+        both = past.joined(future) if past and future else past or future
+        yield location_of(site, tag, time_s, both, level)
+
+
+def _estimates(
+    site: Site, tag: str, rows: Heard, times_s: list[float], side: Literal["left", "right"]
+) -> Iterator[Estimate | None]:
+    radio, first = RadioFilter(site, tag, float(rows.time_s[0]), PARTICLES), 0
+    for time_s, end in zip(times_s, rows.time_s.searchsorted(times_s, side), strict=True):
+        radio.hear(rows[first:end])
+        first = end
+        yield radio.estimate(time_s) if end and time_s - rows.time_s[end - 1] <= PATIENCE_S else None
 
 
 def ticks(heard_s: np.ndarray, every_s: float) -> Iterator[float]:
