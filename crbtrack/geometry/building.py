@@ -41,6 +41,10 @@ class Building(NamedTuple):
     walls: tuple[Wall, ...] = ()
     mounting: Mounting = Mounting()
 
+    @property
+    def segments(self) -> int:
+        return sum(len(wall.line_m) - 1 for wall in self.walls)
+
 
 def crossings(line_m: Line, points_m: np.ndarray, sources_m: np.ndarray) -> np.ndarray:
     """How often (points, sources) the straight path between each pair passes through the line.

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.planning.layouts import on_grid, with_sigma
-from crbtrack.planning.links import Links, floor_points, met_over
+from crbtrack.planning.links import Links, edge_points, floor_points, met_over
 from crbtrack.planning.monte_carlo import Trials, squared_errors_m2
 from crbtrack.planning.sweeps import Layout, own_trials, typical_sigma
 from crbtrack.radio.anchors import Kind
@@ -49,8 +49,16 @@ class Target:
         links, trials = Links(site, readings), trials or own_trials(site)
         points = links.points(self.at_m)
         if by == "bound":
-            return met_over(links.bound_m(points), self.share)
-        points = floor_points(site.area, JUDGED_POINTS) if self.at_m is None else points
+            return (
+                links.spread(self.at_m).worst_m
+                if self.share == 1
+                else met_over(links.bound_m(points), self.share)
+            )
+        if self.at_m is None:
+            points = floor_points(site.area, JUDGED_POINTS)
+            points = (
+                np.vstack([points, edge_points(site.area, JUDGED_POINTS // 4)]) if self.share == 1 else points
+            )
         repeats = max(TRIALS_A_POINT, trials.count // len(points))
         squares = squared_errors_m2(links, np.repeat(points, repeats, axis=0), trials).reshape(-1, repeats)
         fixes = np.isfinite(squares).sum(axis=1)

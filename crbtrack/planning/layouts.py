@@ -19,7 +19,7 @@ MAX_ANCHORS = 512
 MOUNT_HEIGHT_M = 2.5  # a usual ceiling
 OFF_WALL_M = 0.1  # an anchor on a wall is on one side of it
 GRID_MARGINS = (0.0, 0.25, 0.5)  # in cells: ranges do best from the edge, signal strength from within
-GRID_TRIAL_POINTS = {"mean": 500, "worst": 4000}  # the worst place may be a small pocket
+GRID_TRIAL_POINTS = 500  # enough to compare means
 MEDIAN_KEYS = (
     "sigma",
     "rss_at_1m_dbm",
@@ -124,7 +124,7 @@ def on_grid(
     row_counts = {min(max(square + more, 2), new) for more in (-1, 0, 1)}
     grids = [_rows(site.area, new, rows, margin) for rows in sorted(row_counts) for margin in GRID_MARGINS]
     sites = [with_anchors_at(base, _snapped(grid, allowed), like) for grid in grids]
-    points = floor_points(site.area, GRID_TRIAL_POINTS[goal])
+    points = floor_points(site.area, GRID_TRIAL_POINTS) if goal == "mean" else None
     return min(sites, key=lambda trial: Links(trial).spread(points).rank(goal))
 
 

@@ -20,8 +20,10 @@ Goal = Literal["mean", "worst"]
 
 FIX_WINDOW_S = 1.0  # `locate --method paper` averages this long
 FLOOR_POINTS = 4000  # for figures over the floor
+EDGE_POINTS = 400
 CHUNK_LINKS = 16_384  # points times anchors worked on at once: small enough for the processor's cache
 MAX_READINGS = 10_000
+MAX_WALL_SEGMENTS = 2000
 WALL_DOUBT = 0.5  # of a wall's loss, which varies with the angle and with what is in the wall
 FREE_SPACE_EXPONENT = 2.0  # turns a wall's loss into range, for kinds that state no exponent
 SIDE_OF_WALL_M = 0.01  # an anchor on the outline is this far inside it
@@ -46,10 +48,13 @@ class Spread:
     covered_share: float
 
     @classmethod
-    def of(cls, bounds_m: np.ndarray) -> "Spread":
+    def of(cls, bounds_m: np.ndarray, on_edge_m: float = 0.0) -> "Spread":
+        """`on_edge_m` is the worst along the floor's edge, which has no area to count in the rest."""
         covered = np.isfinite(bounds_m)
         rmse_m = math.sqrt((bounds_m[covered] ** 2).mean()) if covered.any() else math.inf
-        return cls(rmse_m, met_over(bounds_m, 0.95), float(bounds_m.max()), float(covered.mean()))
+        return cls(
+            rmse_m, met_over(bounds_m, 0.95), float(max(bounds_m.max(), on_edge_m)), float(covered.mean())
+        )
 
     def rank(self, goal: Goal) -> tuple[float, float, float]:
         """Lower is better: coverage comes first."""
@@ -68,12 +73,22 @@ def floor_points(area: shapely.Geometry, about: int = FLOOR_POINTS) -> np.ndarra
     return points if len(points) else shapely.get_coordinates(area.representative_point())
 
 
+def edge_points(area: shapely.Geometry, about: int = EDGE_POINTS) -> np.ndarray:
+    """Just inside the outline and its corners, where the worst places mostly are."""
+    inner = area.buffer(-min(2 * SIDE_OF_WALL_M, area.area / area.length / 4), join_style="mitre")
+    return shapely.get_coordinates(inner.segmentize(area.length / about))
+
+
 class Links:
     """`readings` is how many of each anchor's go into a fix: by default a second's worth, or else one."""
 
     def __init__(self, site: Site, readings: float | None = None) -> None:
         if readings is not None and not 0 < readings <= MAX_READINGS:
             raise InputError(f"Readings per fix are above 0 and at most {MAX_READINGS:,}, not {readings:g}.")
+        if (segments := site.building.segments) > MAX_WALL_SEGMENTS:
+            raise InputError(
+                f"{site.name}: {segments:,} wall segments, and the limit is {MAX_WALL_SEGMENTS:,}."
+            )
         self.site, self.model = site, with_any_reference(site.model)
         self.span_m = math.hypot(*np.ptp(np.reshape(site.area.bounds, (2, 2)), axis=0))
         self.rate_hz = self.each("rate_hz", math.nan)
@@ -136,8 +151,10 @@ class Links:
         bounds = np.sqrt(np.concatenate(traces))
         return np.where(bounds < self.span_m, bounds, np.inf)
 
-    def spread(self, points_m: np.ndarray) -> Spread:
-        return Spread.of(self.bound_m(points_m))
+    def spread(self, at_m: ArrayLike | None = None) -> Spread:
+        """Over these points, or over the whole floor."""
+        on_edge_m = self.bound_m(edge_points(self.site.area)).max() if at_m is None else 0.0
+        return Spread.of(self.bound_m(self.points(at_m)), on_edge_m)
 
     def chunks(self, points_m: np.ndarray) -> Iterator[np.ndarray]:
         size = max(CHUNK_LINKS // self.model.size, 64)

@@ -32,8 +32,8 @@ def map_shape(site: Site, spacing_m: float | None, anchors: int) -> tuple[int, i
     if not 0 < spacing_m < math.inf:
         raise InputError(f"The map's spacing is above 0 m, not {spacing_m:g}.")
     cells = max(width_m / spacing_m, 1) * max(depth_m / spacing_m, 1)
-    segments = sum(len(wall.line_m) - 1 for wall in site.building.walls)
-    if cells > (limit := min(MAX_CELLS, max(MAX_LINKS / (anchors * (1 + segments / 4)), 2 * USUAL_CELLS))):
+    work = anchors * (1 + site.building.segments / 4)
+    if cells > (limit := min(MAX_CELLS, max(MAX_LINKS / work, 2 * USUAL_CELLS))):
         least_m = math.sqrt(width_m * depth_m / limit)
         raise InputError(
             f"A spacing of {spacing_m:g} m makes {cells:.3g} cells, and this site's limit is {limit:,.0f}. "

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from scipy.spatial import KDTree
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.floor import random_points
 from crbtrack.planning.information import information_terms, mean_square_m2
 from crbtrack.planning.layouts import (
     mounting_places,
@@ -16,7 +16,7 @@ from crbtrack.planning.layouts import (
     with_anchors_at,
     without_anchors,
 )
-from crbtrack.planning.links import Goal, Links, Spread, floor_points
+from crbtrack.planning.links import Goal, Links, Spread, edge_points, floor_points
 from crbtrack.planning.search import Search
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
@@ -25,14 +25,16 @@ PLACES = 300  # spread over the floor and offered in every round, or 4 an anchor
 FINER = 25  # times as many more, of which each round offers a few near each anchor
 NEARBY, OFFERED_NEARBY = 40, 8
 SEARCH_POINTS = 300  # of the floor, or 4 an anchor if that is more
-CHECK_POINTS = 12_000  # a finer look, which finds the pockets that walls leave between those
-POCKETS = 40  # the worst points of that look, which join the search's own each round
+CHECK_POINTS = 20_000  # a finer look, new each round, which finds the pockets that walls leave between those
+POCKETS = 30  # the worst points of that look, which join the search's own
 POCKET_OVER_MEDIAN = 25.0  # of the squared error: only such a pocket matters to the mean
-ROUND_SHARES = (0.1, 0.15, 0.2, 0.15, 0.1, 0.1, 0.1, 0.05, 0.05)  # of the work
-WORK = 6e8  # moves times places times points: a few seconds
-MOST_MOVES = 4000
+ROUND_SHARES = (0.1, 0.15, 0.2, 0.25, 0.3)  # of the work
+MENDING_ROUNDS = {"mean": 2, "worst": 9}  # with no shaking, which would open new pockets
+FINALISTS = 3
+WORK = 2.4e8  # moves times places times points: about two seconds
+MOST_MOVES = 3000
 MOST_MOVES_EACH = 200
-MOST_PLACES = 1000  # of those, in one round
+MOST_PLACES = 1000  # of those spread over the floor, in one round
 
 
 def place_anchors(
@@ -59,30 +61,32 @@ def place_anchors(
         return base
     spread_out = mounting_places(base, max(PLACES, 4 * count))
     finer = mounting_places(base, FINER * max(PLACES, 4 * count))
-    points, checked = floor_points(site.area, max(SEARCH_POINTS, 4 * count)), _checked_points(site)
+    points = floor_points(site.area, max(SEARCH_POINTS, 4 * count))
     placed = np.array([anchor.position_m[:2] for anchor in grid.anchors[kept:]])
-    rng, layouts = np.random.default_rng(seed), [grid]
-    for share in ROUND_SHARES:
+    new = [like[turn % len(like)] for turn in range(len(placed))]
+    rng, scored, summarise = np.random.default_rng(seed), {}, np.mean if goal == "mean" else np.max
+    for share in ROUND_SHARES + (0.0,) * MENDING_ROUNDS[goal]:
         near = KDTree(finer).query(placed, k=[*range(1, min(NEARBY, len(finer)) + 1)])[1]
         near = rng.permuted(near, axis=1)[:, :OFFERED_NEARBY].ravel()
-        offered = np.vstack([placed, finer[near], spread_out[rng.permutation(len(spread_out))[:MOST_PLACES]]])
+        offered = np.vstack([placed, finer[near], rng.permutation(spread_out)[:MOST_PLACES]])
         places, start = np.unique(offered, axis=0, return_inverse=True)
-        search = _search(
-            base, places, [like[n % len(like)] for n in range(len(placed))], points, goal, readings
-        )
         moves = (
-            effort
-            * share
-            * min(WORK / (len(places) * len(points)), MOST_MOVES, MOST_MOVES_EACH * len(placed))
+            effort * share * min(WORK / (len(places) * len(points)), MOST_MOVES, MOST_MOVES_EACH * len(new))
         )
-        placed = places[search.run(start.ravel()[: len(placed)], round(moves), rng)]
-        layouts.append(with_anchors_at(base, placed, like))
-        points = np.vstack([points, checked[_pockets(Links(layouts[-1], readings), checked, goal)]])
-    reported = floor_points(site.area)
-    as_reported = [Links(layout, readings).spread(reported).rank(goal) for layout in layouts]
-    no_worse = [layout for layout, rank in zip(layouts, as_reported, strict=True) if rank <= as_reported[0]]
-    summarise = np.mean if goal == "mean" else np.max
-    return min(no_worse, key=lambda layout: float(summarise(_squares(Links(layout, readings), checked))))
+        search = _search(base, places, new, points, goal, readings)
+        placed = places[search.run(start.ravel()[: len(new)], round(moves), rng)]
+        links, checked = Links(with_anchors_at(base, placed, like), readings), _checked_points(site, rng)
+        squares, known = _squares(links, checked), _squares(links, points)
+        scored[links.site] = float(summarise(squares))
+        bad_m2 = known.max() if goal == "worst" else POCKET_OVER_MEDIAN * np.median(squares)
+        points = np.vstack([points, _pockets(checked[squares > bad_m2], squares[squares > bad_m2], site)])
+    checked = np.vstack([_checked_points(site, rng), _checked_points(site, rng), points])
+    finalists = [
+        Links(layout, readings) for layout in (grid, *sorted(scored, key=scored.__getitem__)[:FINALISTS])
+    ]
+    to_beat = finalists[0].spread().rank(goal)
+    no_worse = [links for links in finalists if links.spread().rank(goal) <= to_beat]
+    return min(no_worse, key=lambda links: float(summarise(_squares(links, checked)))).site
 
 
 def _search(
@@ -102,11 +106,10 @@ def _search(
     return Search(terms[:, :kept].sum(axis=1, dtype=float), offered, turns, goal, everywhere.span_m)
 
 
-def _checked_points(site: Site) -> np.ndarray:
-    """The floor, finely, and its very edge, where the worst places mostly are."""
-    cell_m = np.sqrt(site.area.area / CHECK_POINTS)
-    edge = site.area.buffer(-cell_m / 10, join_style="mitre").segmentize(max(cell_m, site.area.length / 2000))
-    return np.vstack([floor_points(site.area, CHECK_POINTS), shapely.get_coordinates(edge)])
+def _checked_points(site: Site, rng: np.random.Generator) -> np.ndarray:
+    return np.vstack(
+        [random_points(site.area, CHECK_POINTS, rng), edge_points(site.area, CHECK_POINTS // 20)]
+    )
 
 
 def _squares(links: Links, points_m: np.ndarray) -> np.ndarray:
@@ -114,15 +117,14 @@ def _squares(links: Links, points_m: np.ndarray) -> np.ndarray:
     return np.concatenate([mean_square_m2(terms, links.span_m) for terms in sums])
 
 
-def _pockets(links: Links, points_m: np.ndarray, goal: Goal) -> list[int]:
-    """The worst points, a few cells apart, so that one pocket does not take every turn."""
-    squares, chosen = _squares(links, points_m), []
-    apart_m = 2.5 * np.sqrt(links.site.area.area / len(points_m))
-    floor_m2 = 0 if goal == "worst" else POCKET_OVER_MEDIAN * np.median(squares)
-    while len(chosen) < POCKETS and squares.max() > floor_m2:
-        chosen.append(int(squares.argmax()))
-        squares[np.linalg.norm(points_m - points_m[chosen[-1]], axis=1) < apart_m] = 0
-    return chosen
+def _pockets(points_m: np.ndarray, squares: np.ndarray, site: Site) -> np.ndarray:
+    """The worst of the points, a few cells apart, so that one pocket does not take every turn."""
+    apart_m, chosen = 3 * np.sqrt(site.area.area / CHECK_POINTS), []
+    points_m = points_m[np.argsort(-squares)]
+    while len(points_m) and len(chosen) < POCKETS:
+        chosen.append(points_m[0])
+        points_m = points_m[np.linalg.norm(points_m - points_m[0], axis=1) > apart_m]
+    return np.reshape(chosen, (-1, 2))
 
 
 @dataclass(frozen=True)
@@ -136,13 +138,16 @@ class Loss:
 def anchor_losses(site: Site, readings: float | None = None) -> list[Loss]:
     """What losing each anchor alone costs, the dearest first."""
     links = Links(site, readings)
-    parts = []
-    for points in links.chunks(floor_points(site.area)):
+    floor, parts = floor_points(site.area), []
+    for points in links.chunks(np.vstack([floor, edge_points(site.area)])):
         terms = information_terms(links, points)
         left = terms.sum(axis=1, keepdims=True) - terms
         left[0] = 1  # the plain bound, as everywhere else in the report
         parts.append(np.sqrt(mean_square_m2(left, links.span_m)))
     bounds = np.concatenate(parts, axis=1)
     bounds[bounds > 0.999 * links.span_m] = np.inf
-    losses = [Loss(anchor.id, Spread.of(bound)) for anchor, bound in zip(site.anchors, bounds, strict=True)]
+    losses = [
+        Loss(anchor.id, Spread.of(bound[: len(floor)], bound.max()))
+        for anchor, bound in zip(site.anchors, bounds, strict=True)
+    ]
     return sorted(losses, key=lambda loss: loss.bound.rank("mean"), reverse=True)

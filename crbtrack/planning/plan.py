@@ -190,7 +190,7 @@ class _Study:
             regular = self._at(
                 on_grid(self.site, accuracy.anchors, self._like, self._keep, question.place), sigma
             )
-            grid = Links(regular, readings).spread(Links(regular).points(question.at_m))
+            grid = Links(regular, readings).spread(question.at_m)
         return Design(accuracy, verdict(site, accuracy), fewest, largest, grid)
 
     def _find_fewest(self, sigma: float | None, readings: float | None) -> dict[Judge, Answer]:

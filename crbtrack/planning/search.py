@@ -7,6 +7,7 @@ import numpy as np
 from crbtrack.planning.information import mean_square_m2
 from crbtrack.planning.links import Goal
 
+MOST_PASSES = 3  # over the anchors, to settle: later ones gain little
 SHAKEN = 3  # anchors thrown to random places, to leave a local minimum
 SOFT_WORST_POWER = 12  # of the squared error: the maximum alone gives no credit for mending the runner-up
 SHORTLIST = 40  # places, the best by their worst point, that get that dearer score
@@ -30,9 +31,9 @@ class Search:
         self._moves_left = 0
 
     def run(self, start: np.ndarray, moves: int, rng: np.random.Generator) -> np.ndarray:
-        """Each anchor's place, after about this many single moves. Never worse than `start`."""
+        """Each anchor's place, after settling and about this many more moves. Never worse than `start`."""
+        best = current = min(start, self._settle(start, rng), key=self.cost)
         self._moves_left = moves
-        best = current = min(start, self._settle(start), key=self.cost)
         while self._moves_left > 0:
             shaken = current.copy()
             free = np.setdiff1d(np.arange(self._places), shaken)
@@ -50,10 +51,9 @@ class Search:
     def _total(self, chosen: np.ndarray) -> np.ndarray:
         return sum((terms[:, at] for terms, at in zip(self._offered, chosen, strict=True)), self._kept)
 
-    def _settle(self, start: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+    def _settle(self, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         chosen, total, still = start.copy(), self._total(start), 0
-        order = np.arange(len(chosen)) if rng is None else rng.permutation(len(chosen))
-        for anchor in np.resize(order, max(self._moves_left, 0)):
+        for anchor in np.tile(rng.permutation(len(chosen)), MOST_PASSES):
             self._moves_left -= 1
             terms, was = self._offered[anchor], chosen[anchor]
             others = total - terms[:, was]

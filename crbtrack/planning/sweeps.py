@@ -73,7 +73,7 @@ def accuracy(
         anchors=links.model.size,
         sigma=typical_sigma(site),
         readings=float(np.median(links.readings)),
-        bound=links.spread(points),
+        bound=links.spread(at_m),
         achieved=achieved(links, points, trials),
         filtered_bound_rmse_m=Spread.of(filtered).rmse_m,
         site=site,

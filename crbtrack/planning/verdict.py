@@ -1,4 +1,53 @@
+"""Will the radio help a tracker? From the planned error, through curves fitted to measured tracking.
+
+`benchmarks/verdict.py` measures the tracking, fits the curves and checks them on other scenes.
+"""
+
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crbtrack.planning.links import FIX_WINDOW_S, Links, floor_points
+from crbtrack.planning.posterior import USUAL_RATE_HZ, filtered_bound_m
+from crbtrack.planning.views import seen_by
+from crbtrack.site import Site
+
+Effect = Literal["helps", "makes little difference", "hurts"]
+
+
+class Curve(NamedTuple):
+    """AUC against the radio's error: `best` at none, halfway to `worst` at `half_m`."""
+
+    best: float
+    worst: float
+    half_m: float
+    steepness: float
+
+    def auc(self, error_m: ArrayLike) -> np.ndarray:
+        return self.worst + (self.best - self.worst) / (1 + np.divide(error_m, self.half_m) ** self.steepness)
+
+
+VISION_AUC = 0.46
+PAPER = Curve(0.65, 0.1, 2.5, 2)
+FUSED = Curve(0.78, 0.5, 2.5, 2)
+CLEAR_CHANGE = 0.05  # of AUC: about what another seed or another choice of wearers makes
+JUDGED_POINTS = 1000
+
+
+def effect(auc: float, vision_auc: float = VISION_AUC) -> Effect:
+    if abs(auc - vision_auc) < CLEAR_CHANGE:
+        return "makes little difference"
+    return "helps" if auc > vision_auc else "hurts"
+
+
+def radio_errors_m(site: Site, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What each mode has to work with: the bound of the latest readings, with their age, and a filter's."""
+    rate_hz = float(np.median(np.nan_to_num(Links(site).rate_hz, nan=USUAL_RATE_HZ)))
+    links = Links(site, min(rate_hz * FIX_WINDOW_S, 1))
+    lag_m = site.motion.speed_m_s * min(1 / rate_hz, FIX_WINDOW_S) / 2
+    return np.hypot(links.bound_m(points_m), lag_m), filtered_bound_m(links, points_m)
 
 
 @dataclass
@@ -12,3 +61,11 @@ class Verdict:
 
 def verdict(site, accuracy):
     return Verdict()
+
+
+def watched_points(site: Site) -> np.ndarray:
+    """The floor that some camera sees, or all of it if the site has no camera yet."""
+    if not site.cameras:
+        return floor_points(site.area, JUDGED_POINTS)
+    points = floor_points(site.area)
+    return points[np.any([seen_by(site, camera, points) for camera in site.cameras.values()], axis=0)]

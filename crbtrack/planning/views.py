@@ -11,11 +11,12 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import crossings
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import Ellipse
+from crbtrack.geometry.floor import random_points
 from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box, search_region
 from crbtrack.planning.links import Links, floor_points
 from crbtrack.site import Site
 
-TARGET_POINTS = 60  # places at which a view's search region is worked out
+TARGET_POINTS = 100  # places at which a view's search region is worked out
 NEIGHBOUR_POINTS = 20_000
 LEAST_BLIND_M2 = 1.0  # nobody hides in less
 USUAL_CROWD_PER_M2 = 0.02  # as on PETS09: a person to each 50 square metres
@@ -98,7 +99,7 @@ def view(
     camera, links, floor = (
         site.camera(camera_id),
         Links(site, readings),
-        floor_points(site.area, NEIGHBOUR_POINTS),
+        random_points(site.area, NEIGHBOUR_POINTS, np.random.default_rng(0)),
     )
     boxes = person_box(camera, floor)
     seen = seen_by(site, camera, floor) & np.isfinite(boxes).all(axis=1)
@@ -106,7 +107,7 @@ def view(
         return View(camera_id, 0.0)
     points, boxes = floor[seen], boxes[seen]
     centres, people_a_point = (boxes[:, :2] + boxes[:, 2:] / 2).T, crowd_per_m2 * site.area.area / len(floor)
-    targets, rows = np.random.default_rng(0).permutation(len(points))[:TARGET_POINTS], []
+    targets, rows = np.arange(len(points))[:TARGET_POINTS], []
     bounds = links.bound_m(points[targets])
     for at, covariance, bound in zip(targets, links.covariance(points[targets]), bounds, strict=True):
         patch = Ellipse(points[at], covariance).polygon() & site.area if math.isfinite(bound) else site.area
@@ -116,7 +117,8 @@ def view(
             grown = shapely.multipoints(corners.reshape(-1, 2)).convex_hull & shapely.box(
                 0, 0, *camera.size_px
             )
-            others = people_a_point * shapely.contains_xy(shapely.Polygon(region.centres_px), *centres).sum()
+            within = shapely.contains_xy(shapely.Polygon(region.centres_px), *centres)
+            others = people_a_point * (within.sum() - within[at])
             extent = np.ptp(shapely.get_coordinates(grown), axis=0)
             rows.append((size[1], *extent, grown.area / WINDOWS_PX2[tracker](*size), -math.expm1(-others)))
     if not rows:

@@ -12,9 +12,12 @@ from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.noise import Gaussian
 
 CHUNK_READINGS = 16_384  # fixes times anchors worked on at once: small enough for the processor's cache
-MAX_STEPS = 40
+MAX_STEPS = 100
 DONE_SIGMAS = 0.03  # a last step this short leaves an error of thousandths of a sigma
+LEAST_REACH = 0.01  # of the full step: a step that was cut short is no sign of arrival, down to this
 MERGED_SIGMAS = 1.0  # a search that comes this near a known minimum would end there
+SLIDES = 2  # close to an anchor, the valley of good fits is a small circle, which straight steps leave
+CLIMB = 0.5  # in log-likelihood: a smaller rise is a plain overshoot
 LEAST_SECANT = 0.2  # of the Gauss-Newton curvature: Powell's damping, which keeps the step downhill
 
 
@@ -44,7 +47,10 @@ class Descent:
         found, reach = Minima(xy.copy(), information, cost.copy()), np.ones((len(xy), 1))
         for _ in range(MAX_STEPS):
             trial = confine(self.area, xy + reach * _solve(curvature, downhill), curvature)
-            going = squared_length(trial - xy, curvature) > DONE_SIGMAS**2
+            going = (
+                squared_length(trial - xy, curvature)
+                > (DONE_SIGMAS * np.maximum(reach[:, 0], LEAST_REACH)) ** 2
+            )
             found.xy_m[rows] = np.where(going[:, None], xy, trial)
             if known is not None:
                 merged = squared_length(xy - known.xy_m[rows], known.information[rows]) < MERGED_SIGMAS**2
@@ -56,7 +62,9 @@ class Descent:
             if not going.all():
                 state = (rows, xy, trial, cost, downhill, curvature, reach)
                 rows, xy, trial, cost, downhill, curvature, reach = (part[going] for part in state)
-            new_cost, new_downhill, new_curvature, information = self._expand(trial, readings, weights, rows)
+            new_cost, new_downhill, new_curvature, information = self._try(
+                trial, cost, readings, weights, rows
+            )
             new_curvature = _with_secant(new_curvature, trial - xy, downhill - new_downhill)
             if (rose := ~(new_cost <= cost)).any():
                 trial[rose], new_cost[rose], new_downhill[rose] = xy[rose], cost[rose], downhill[rose]
@@ -65,6 +73,29 @@ class Descent:
             xy, cost, downhill, curvature = trial, new_cost, new_downhill, new_curvature
             found.cost[rows], found.information[rows] = cost, information
         return found
+
+    def _try(
+        self,
+        trial: np.ndarray,
+        to_beat: np.ndarray,
+        readings: np.ndarray,
+        weights: np.ndarray,
+        rows: np.ndarray,
+    ) -> list[np.ndarray]:
+        """Expand at each trial. One that climbed the side of a curved valley first slides back, in place."""
+        cost, downhill, curvature, _ = expanded = self._expand(trial, readings, weights, rows)
+        for _ in range(SLIDES):
+            if not (climbed := cost > to_beat + CLIMB).any():
+                break
+            steepest = downhill[climbed]
+            length = np.vecdot(steepest, steepest) / np.maximum(
+                squared_length(steepest, curvature[climbed]), 1e-300
+            )
+            trial[climbed] = confine(self.area, trial[climbed] + length[:, None] * steepest)
+            slid = self._expand(trial[climbed], readings, weights, rows[climbed])
+            for whole, part in zip(expanded, slid, strict=True):
+                whole[climbed] = part
+        return expanded
 
     def _expand(
         self, xy: np.ndarray, readings: np.ndarray, weights: np.ndarray, rows: np.ndarray
@@ -108,7 +139,7 @@ def _with_secant(curvature: np.ndarray, step: np.ndarray, change: np.ndarray) ->
     """One BFGS update. Gauss-Newton alone crawls when the residuals are large, as they are at 7 dB."""
     step, change, (a, b, _, d) = step.T, change.T, curvature.reshape(-1, 4).T
     expected = np.array([a * step[0] + b * step[1], b * step[0] + d * step[1]])
-    along, measured = (step * expected).sum(axis=0), (step * change).sum(axis=0)
+    along, measured = (step * expected).sum(axis=0) + 1e-100, (step * change).sum(axis=0)
     damped = np.maximum(measured, LEAST_SECANT * along)
     change = change + (expected - change) * ((damped - measured) / np.maximum(along - measured, 1e-300))
     update = change[:, None] * (change / damped) - expected[:, None] * (expected / along)

@@ -90,6 +90,18 @@ def test_exact_readings_give_the_position_back(x, y, kind):
     assert Solver(model, ROOM).solve(model.predict([x, y])).xy_m == pytest.approx([x, y], abs=2e-3)
 
 
+@pytest.mark.parametrize("sigma", [0.01, 0.1, 1])
+def test_the_curved_valley_round_an_anchor_is_followed_to_its_end(sigma):
+    model, rng = Rss(SIX[:, :2], sigma), np.random.default_rng(0)
+    truth = SIX[3, :2] + rng.uniform(-0.6, 0.6, (300, 2))
+    readings = model.sample(truth, rng)
+    found, true = (
+        (((model.predict(xy) - readings) / sigma) ** 2).sum(axis=1)
+        for xy in (Solver(model, ROOM).solve(readings).xy_m, truth)
+    )
+    assert (found < true + 1).mean() > 0.97
+
+
 def test_a_tag_in_a_hole_is_put_on_its_edge():
     model = Range(SIX, 0.1)
     fix = Solver(model, ELL).solve(model.predict([4.7, 3.5]))
