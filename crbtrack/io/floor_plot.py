@@ -57,9 +57,8 @@ def draw_region(axes: Axes, region: shapely.Geometry, **style: Any) -> None:
 def draw_anchors(axes: Axes, anchors: Iterable[Anchor], colour: str = "#222222") -> None:
     places = {anchor.id: anchor.position_m[:2] for anchor in anchors}
     if places:
-        axes.scatter(
-            *np.transpose(list(places.values())), s=45, c=colour, marker="^", edgecolors="white", zorder=4
-        )
+        x, y = np.transpose(list(places.values()))
+        axes.scatter(x, y, s=45, c=colour, marker="^", edgecolors="white", zorder=4)
     if len(places) <= MAX_LABELLED_ANCHORS:
         for anchor_id, place in places.items():
             label(axes, anchor_id, place, colour)
@@ -68,7 +67,7 @@ def draw_anchors(axes: Axes, anchors: Iterable[Anchor], colour: str = "#222222")
 def draw_camera(axes: Axes, camera_id: str, camera: Camera, colour: str = CAMERA_COLOURS[0]) -> None:
     """A square, with an arrow along the optical axis that shortens as the camera looks down."""
     place = camera.position_m[:2]
-    axes.scatter(*place, s=60, c=colour, marker="s", edgecolors="white", zorder=4)
+    axes.scatter(place[0], place[1], s=60, c=colour, marker="s", edgecolors="white", zorder=4)
     arrow = {"arrowstyle": "<-", "color": colour, "shrinkA": 0, "shrinkB": 0}
     axes.annotate("", tuple(place), tuple(28 * camera.R[2, :2]), textcoords="offset points", arrowprops=arrow)
     label(axes, camera_id, place, colour)

@@ -48,7 +48,9 @@ def photograph(lens, camera, sheet, corner_m=(0, 0), heading_deg=0, onto=None):
     placing[:2, 2] = corner_m
     camera_from_sheet = np.column_stack([camera.R[:, :2], camera.T_m]) @ placing
     hits = rays_of(lens) @ (pixels_from_sheet @ np.linalg.inv(camera_from_sheet)).T.astype(np.float32)
-    where = np.where(hits[:, 2:] > 1e-6, hits[:, :2] / hits[:, 2:], -9).reshape(*lens.size_px[::-1], 2)
+    where = np.where(hits[:, 2:] > 1e-6, hits[:, :2] / hits[:, 2:].clip(1e-6), -9).reshape(
+        *lens.size_px[::-1], 2
+    )
     frame = np.full((*lens.size_px[::-1], 3), 150, np.uint8) if onto is None else onto
     colour = cv2.cvtColor(cv2.GaussianBlur(image, (0, 0), 1), cv2.COLOR_GRAY2BGR)
     return cv2.remap(colour, where.clip(-9, 9999), None, cv2.INTER_LINEAR, frame, cv2.BORDER_TRANSPARENT)

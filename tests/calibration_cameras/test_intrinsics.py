@@ -89,6 +89,8 @@ def test_a_fisheye_is_fitted_and_stored_as_one(cli, sheet, tmp_path, quick_pictu
     )
     assert done.status == 0, done.err
     assert_recovered(tmp_path / "s.toml", FISHEYE, within_px=1)
+    as_pinhole = cli("calibrate", "intrinsics", tmp_path / "s.toml", tmp_path / "views", *CHESSBOARD)
+    assert as_pinhole.status == 2 and "--lens fisheye" in as_pinhole.err
 
 
 def shaken(view, sigma_px, rng):

@@ -67,8 +67,8 @@ def marker_points(
     notes = (f"Markers not found in the frame: {', '.join(unusable)}.",) if unusable else ()
     if len(rows) < min(4, len(listed)):
         raise InputError(
-            f"{path}: only {len(rows)} of its markers were found, and 4 are needed. {notes[0]} Each must be "
-            f"some 20 px across both ways, and of the dictionary {dictionary}. Print them larger, or click."
+            f"{path}: only {len(rows)} of its markers were found, and 4 are needed. Each must be some "
+            f"20 px across both ways, and of the dictionary {dictionary}. {''.join(notes)}"
         )
     names = [f"marker {listed[row]:g}" for row in rows]
     return FloorPoints(

@@ -87,7 +87,8 @@ def read_tree(path: Path) -> Tree:
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text. Save it as UTF-8.") from None
     except (ElementTree.ParseError, YAMLError, RecursionError) as error:
-        raise InputError(f"not valid XML, YAML or JSON: {' '.join(str(error).split())[:300]}") from None
+        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())[:300]
+        raise InputError(f"not valid XML, YAML or JSON: {cause}") from None
 
 
 def _from_xml(element: ElementTree.Element) -> object:

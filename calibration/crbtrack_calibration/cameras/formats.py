@@ -43,7 +43,7 @@ def describe(tree: Tree, camera_id: str, select: str | None, rectified: bool) ->
         raise InputError("--rectified needs a ROS file's projection_matrix.")
     if tree.find("Geometry"):
         return _tsai(tree)
-    if tree.find("camera_model") and tree.find("intrinsics"):
+    if tree.find("intrinsics", "distortion_coeffs"):
         return _kalibr(tree)
     return _opencv_or_ros(tree, camera_id, select, rectified)
 

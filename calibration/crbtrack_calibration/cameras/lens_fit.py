@@ -17,6 +17,7 @@ HARMLESS_ERROR = 0.0005  # of the frame's diagonal: a view that fits this well i
 WORST_ERROR = 0.0025  # of the diagonal: a fit worse than this has the wrong board or lens model
 WORST_FOCAL_SIGMA = 0.03  # as a share of the focal length
 SIMPLER_MODEL_COST = 1.15  # how much more error a model that covers the whole frame may leave
+LEAST_PINHOLE_SHARE = 0.85  # of the frame: any less loses more than its corners
 FISHEYE_STARTS_DEG = (180, 130, 90, 230)  # across the frame: OpenCV's fit needs a fair first guess
 HOW_TO_HOLD = (
     "Take 10 to 20 views, with the board tilted by 20 to 45 degrees to the left, right, up and down, "
@@ -87,7 +88,9 @@ def fit_lens(views: Views, lens_model: LensModel = "pinhole") -> LensFit:
         worst = kept[errors_px.argmax()]
         kept, outliers[worst.name] = [view for view in kept if view is not worst], float(errors_px.max())
     _refuse_if_degenerate(fit, diagonal_px)
-    return replace(_covering_the_frame(fit), outliers=outliers)
+    fit = _covering_the_frame(fit)
+    _refuse_if_fisheye(fit)
+    return replace(fit, outliers=outliers)
 
 
 def _refuse_if_degenerate(fit: LensFit, diagonal_px: float) -> None:
@@ -105,6 +108,19 @@ def _refuse_if_degenerate(fit: LensFit, diagonal_px: float) -> None:
     share = (fit.sigmas_px[:2] / np.diag(fit.intrinsics.K)[:2]).max()
     if not share <= WORST_FOCAL_SIGMA:
         raise InputError(f"These views leave the focal length uncertain by {share:.0%}. {HOW_TO_HOLD}")
+
+
+def _refuse_if_fisheye(fit: LensFit) -> None:
+    """A pinhole can follow a fisheye closely in the middle of the frame, and be useless round it."""
+    lens = fit.intrinsics
+    if lens.lens_model == "fisheye" or (share := lens.share_in_range()) >= LEAST_PINHOLE_SHARE:
+        return
+    fisheye = _fit(fit.views, lens.size_px, "fisheye")
+    if fisheye.rms_px <= SIMPLER_MODEL_COST * fit.rms_px:
+        raise InputError(
+            f"A pinhole lens covers only {share:.0%} of this frame, and a fisheye fits the views "
+            f"too ({fisheye.rms_px:.2f} px against {fit.rms_px:.2f}). Use --lens fisheye."
+        )
 
 
 def _covering_the_frame(fit: LensFit) -> LensFit:

@@ -59,7 +59,7 @@ def _draw_distortion(axes: Axes, lens: Intrinsics) -> None:
 def pose_picture(fit: PoseFit, camera_id: str, site: Site, frame: np.ndarray | None = None) -> Figure:
     figure = Figure(figsize=(14, 6), layout="constrained")
     image, plan = figure.subplots(1, 2)
-    draw_grid(image, fit.camera, site, frame)
+    draw_grid(image, fit.camera, site, frame, poles=False)
     image.set_title("Given pixels (rings), and where the pose puts them (crosses); red: left out")
     places, sigmas_m, _ = floor_errors(fit, site.polygon)
     if np.isfinite(sigmas_m).any():

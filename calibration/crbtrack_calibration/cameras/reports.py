@@ -8,7 +8,7 @@ from crbtrack.geometry.floor import grid_points
 from crbtrack.geometry.person import floor_in_view
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.cameras.lens_fit import HOW_TO_HOLD, LensFit
-from crbtrack_calibration.cameras.pose_fit import FEWEST_POINTS, HOW_TO_MEASURE, PoseFit
+from crbtrack_calibration.cameras.pose_fit import FEWEST_POINTS, PoseFit
 from crbtrack_calibration.cameras.views import Views
 
 GOOD_ERROR = 0.0007  # of the frame's diagonal: 0.56 px at 640 x 480
@@ -105,7 +105,7 @@ def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
         tail = f"{most_m:.2f} m" if np.isfinite(most_m) else "without bound"
         lines[-1] += f" Over {where}, a position errs by {typical_m:.2f} m typically, and {tail} where worst."
         if most_m > GOOD_FLOOR_SIGMA_M:
-            lines.append(f"To do better: {HOW_TO_MEASURE}")
+            lines.append("To do better, add points where the picture shows the error to be largest.")
     if fit.kept.sum() == FEWEST_POINTS:
         lines.append("Four points can fit well although one is mistyped. Add two more to be sure.")
     elif fit.unchecked.any():

@@ -22,7 +22,9 @@ def draw_frame(axes: Axes, size_px: tuple[int, int], frame: np.ndarray | None = 
     axes.set(xlabel="u (px)", ylabel="v (px)")
 
 
-def draw_grid(axes: Axes, camera: Camera, site: Site, frame: np.ndarray | None = None) -> None:
+def draw_grid(
+    axes: Axes, camera: Camera, site: Site, frame: np.ndarray | None = None, poles: bool = True
+) -> None:
     """Also the area's outline, the anchors, and upright poles of a person's height."""
     draw_frame(axes, camera.size_px, frame)
     floor = floor_in_view(camera, site.polygon or shapely.Polygon())
@@ -45,7 +47,8 @@ def draw_grid(axes: Axes, camera: Camera, site: Site, frame: np.ndarray | None =
     for ring in shapely.get_rings(site.polygon):
         outline = shapely.force_3d(ring.segmentize(ring.length / (4 * POINTS_PER_LINE)))
         _draw_line(axes, camera, np.array(outline.coords), AREA, 2)
-    _draw_people(axes, camera, np.stack(np.meshgrid(xs, ys, [0]), axis=-1).reshape(-1, 3) + 0.0)
+    if poles:
+        _draw_people(axes, camera, np.stack(np.meshgrid(xs, ys, [0]), axis=-1).reshape(-1, 3) + 0.0)
     for anchor in site.anchors:
         if camera.sees(anchor.position_m):
             axes.plot(

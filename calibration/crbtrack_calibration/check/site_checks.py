@@ -46,12 +46,13 @@ def _area_findings(site: Site) -> Iterator[Finding]:
 
 
 def _anchor_findings(site: Site) -> Iterator[Finding]:
+    if not site.anchors:
+        yield Finding("to do", "the site has no [[anchor]] tables.")
+        return
     try:
         site.model  # noqa: B018 (building it names the first thing that is missing)
     except InputError as error:
         yield Finding("to do", str(error).removeprefix(f"{site.name}: "))
-    if not site.anchors:
-        return
     places = np.array([anchor.position_m for anchor in site.anchors])
 
     def those(level: Level, chosen: object, text: str) -> Iterator[Finding]:
