@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
 from crbtrack.errors import InputError
 from crbtrack_calibration import camera_options as options
@@ -188,10 +189,7 @@ def check(
     """Draw a site's plan and floor grids, and flag the usual mistakes."""
     from crbtrack_calibration.check.report import check_file
 
-    pairs = [text.partition("=") for text in video or []]
-    if unnamed := [name for name, _, path in pairs if not path]:
-        raise InputError(f"--video takes CAMERA=PATH, not {unnamed[0]!r}.")
-    summary, findings, pictures = check_file(site, {name: path for name, _, path in pairs}, out)
+    summary, findings, pictures = check_file(site, parse_pairs("--video", video), out)
     mistakes = [finding for finding in findings if finding.level == "mistake"]
     print(*summary, *(finding for finding in findings if finding not in mistakes), sep="\n")
     print(f"Look at {', '.join(map(str, pictures))}.")

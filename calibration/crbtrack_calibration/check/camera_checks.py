@@ -41,7 +41,7 @@ def lens_findings(lens: Intrinsics) -> Iterator[Finding]:
             "A fisheye's dark corners do this" if lens.lens_model == "fisheye" else "Calibrate out to them"
         )
         yield Finding(
-            "doubt",
+            "mistake" if share < 0.25 else "doubt",
             f"the lens model ends short of {1 - share:.0%} of the frame, at its edges, where nobody "
             f"can be placed. {advice}.",
         )
@@ -59,7 +59,7 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
     faults = []
     if height_m <= 0:
         faults.append(
-            Finding("mistake", f"it is {-height_m:.2f} m under the floor. z is up; the floor is z = 0.")
+            Finding("mistake", f"it is {abs(height_m):.2f} m under the floor. z is up; the floor is z = 0.")
         )
     elif not any(floor_in_view(camera, floor, z).area for z in (0, *CENTRE_HEIGHTS_M)):
         faults.append(Finding("mistake", f"it sees none of the {'area' if area else 'floor'}."))
