@@ -10,7 +10,9 @@ from crbtrack.cli.progress import with_progress
 
 EXPLANATION = """\
 auc: mean overlap with the true box. success: overlap above 0.5. recall: the box is on the wearer.
-wrong: the share of boxes called `tracked` that are not. radio and vision are each sensor alone."""
+tracked: it claims to see the wearer. wrong: the share of those claims that are off the wearer.
+The modes radio and vision are the controls: each sensor alone.
+The scores are measured on a staged scene, with simulated video and simulated radio."""
 
 
 def register(app: typer.Typer) -> None:
@@ -50,11 +52,9 @@ def demo(
                 f"Tracking with {tracker} in four modes. A first run also compiles for a while.", flush=True
             )
             scores = compare_modes(out, tracker, with_progress)
-        shown = ("auc", "success", "recall", "wrong")
+        shown = ("auc", "success", "recall", "tracked", "wrong")
         table = score_table({mode: {k: s.summary()[k] for k in shown} for mode, s in scores.items()}, "mode")
-        print(
-            f"\n{table}\n\n{EXPLANATION}\nThe scores are measured, but the video and the radio are simulated."
-        )
+        print(f"\n{table}\n\n{EXPLANATION}")
         print(f"\nWatch {video}, or look at {out / PICTURE}.")
 
     videos = " ".join(f"--video {camera}={video_name(camera)}" for camera in POSES)

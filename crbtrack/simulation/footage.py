@@ -1,6 +1,7 @@
 """A scene as the files that `track` and `evaluate` read: videos, MOT labels and first boxes."""
 
 from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -46,17 +47,15 @@ def write_footage(
     starts: dict[tuple[str, str], tuple[object, ...]] = {}
     for camera_id, camera in scene.site.cameras.items():
         shots = watch(scene.film(camera_id, fps, duration_s, start_s), camera_id, round(fps * duration_s))
-        rows: list[tuple[object, ...]] = []
-        with VideoWriter(folder / file_stem(camera_id), fps, for_browser=False) as video:
+        rows = RowStream(folder / labels_name(camera_id), None)
+        with VideoWriter(folder / file_stem(camera_id), fps, for_browser=False) as video, closing(rows):
             for number, _, image, labels in shots:
                 video.write(image)
                 for name, (box, visible, _) in labels.items():
                     flag = int(share_in_frame(camera, np.array(box)) >= SCORED_IN_FRAME)
-                    rows.append((number, ids[name], *box, flag, 1, visible))
+                    rows.write([(number, ids[name], *box, flag, 1, visible)])
                     if name in tags and visible >= START_VISIBLE and min(box.size) > MIN_START_SIDE_PX:
                         starts.setdefault((name, camera_id), (name, camera_id, number, *box))
-        stream = RowStream(folder / labels_name(camera_id), None)
-        stream.write(rows)
-        stream.finish()
+        rows.finish()
     write_table(folder / STARTS, ["tag", "camera", "frame", *"xywh"], starts.values())
     write_table(folder / LABEL_IDS, ["id", "tag"], ((ids[tag], tag) for tag in tags))

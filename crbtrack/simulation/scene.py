@@ -85,7 +85,7 @@ class Scene:
                 drawn.append((number, name, figure))
         labels = {}
         for number, name, (box, window, pixels) in drawn:
-            clear = np.count_nonzero(owner[window] == number) / max(np.count_nonzero(pixels[..., 3] > 127), 1)
+            clear = int((owner[window] == number).sum()) / max(int((pixels[..., 3] > 127).sum()), 1)
             x, y = places[name].tolist()
             labels[name] = Label(box, float(clear * share_in_frame(camera, np.array(box))), (x, y))
         rng = np.random.default_rng([self.seed, abs(round(time_s * 1e4))])
