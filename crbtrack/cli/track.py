@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from crbtrack.cli.pairs import parse_number, parse_pairs
+from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
+from crbtrack.cli.videos import open_videos
 
 
 def register(app: typer.Typer) -> None:
@@ -47,21 +48,11 @@ def track(
     from crbtrack.io.site_file import load_site
     from crbtrack.io.starts_file import read_starts
     from crbtrack.io.tables import read_mot
-    from crbtrack.io.video import Video
     from crbtrack.running.outputs import TrackFiles
     from crbtrack.running.recording import track_recording
 
     place, paths = load_site(site), parse_pairs("--video", video)
-    rates = {c: parse_number("--fps", text) for c, text in parse_pairs("--fps", fps, paths).items()}
-    began = parse_pairs("--video-start", video_start, paths)
-    videos = {
-        c: Video(
-            path,
-            rates.get(c),
-            parse_number("--video-start", began.get(c, "0")) + place.clock_offsets_s.get(c, 0.0),
-        )
-        for c, path in paths.items()
-    }
+    videos = open_videos(paths, fps, video_start, place.clock_offsets_s)
     options = parse_pairs("--tracker-option", tracker_option)
     steps = track_recording(
         SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth),

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
+from crbtrack.fusion.estimate import Estimate
 from crbtrack.fusion.inbox import Inbox
 from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.geometry.floor import inside
@@ -36,7 +37,8 @@ class Belief:
     def __init__(self, site: Site, tag: str, time_s: float) -> None:
         self.tag, self.radio, self.joint = tag, RadioFilter(site, tag, time_s), np.ones((1, 1))
         self.heard_s = self.seen_s = time_s
-        self.cloud_moments, self._waiting = self.radio.cloud.moments(), Inbox()
+        self.cloud: Estimate | None = None
+        self._waiting = Inbox()
         self._weighed_s, self._claimed_s = -math.inf, time_s
         self.gone = False
         """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
@@ -60,6 +62,10 @@ class Belief:
         self.joint[:] = 0
         self.joint[:, 1 + row], self.gone = origins / origins.sum(), False
         self.weigh(np.zeros(self.joint.shape[1]))
+
+    def rule_out(self, row: int) -> None:
+        """The user has shown this person to wear another tag."""
+        self.weigh(np.where(np.arange(self.joint.shape[1]) == 1 + row, -np.inf, 0))
 
     def weigh(self, log_ratios: np.ndarray) -> None:
         weights = self.weights
@@ -160,4 +166,4 @@ class Belief:
         evidence = np.zeros(self.joint.shape[1])
         evidence[0] = cloud.weigh(np.log(stays) - missed)
         self.weigh(evidence)
-        self.cloud_moments = cloud.moments()
+        self.cloud = self.radio.estimate(time_s)

@@ -1,6 +1,6 @@
 """The fused mode: cameras follow everyone anonymously, and each tag's evidence says which of them wears it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import shapely
@@ -12,6 +12,7 @@ from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
 from crbtrack.fusion.people import People
 from crbtrack.fusion.registry import TrackerFactory
 from crbtrack.fusion.results import Location, Track
+from crbtrack.fusion.smoother import Smoother
 from crbtrack.fusion.verdict import SURE, Outlook, Verdict
 from crbtrack.fusion.view import DESCRIBE_EVERY_S, DESCRIBE_KNOWN_EVERY_S
 from crbtrack.geometry.boxes import Box
@@ -26,7 +27,12 @@ LEARN_LOOK_CHANCE = 0.95
 
 class FusedMode:
     def __init__(
-        self, site: Site, make_tracker: TrackerFactory, each: ParallelMap, level: float, smooth: bool
+        self,
+        site: Site,
+        make_tracker: TrackerFactory,
+        each: ParallelMap,
+        level: float,
+        smoother: Smoother | None,
     ) -> None:
         self._site, self._level, self._people = site, level, People(site, make_tracker, each)
         self.crowd = self._people.crowd
@@ -35,6 +41,7 @@ class FusedMode:
         self._beliefs: dict[str, Belief] = {}
         self._looks: dict[str, Looks] = {}
         self._wearers: dict[str, int] = {}  # rows of the crowd, as it stood when the step began
+        self._smoother = smoother
         self._verdict = Verdict(site, 0.0, self.crowd, [])
 
     def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
@@ -64,7 +71,7 @@ class FusedMode:
             belief.claim(crowd, ~hidden[~finished], new, watched, time_s)
             if time_s - max(belief.heard_s, belief.seen_s) > PATIENCE_S:
                 del self._beliefs[tag], self._looks[tag]
-        self._decide(time_s)
+        self._decide(time_s, [shot.camera for shot in shots])
         return [track for shot in shots for track in self._verdict.tracks(shot.camera)]
 
     def locations(self, time_s: float) -> list[Location]:
@@ -87,11 +94,8 @@ class FusedMode:
             row = self._people.show(shot.camera, box, rows)
             for other in self._beliefs.values():
                 other.fit_to(self.crowd)
-                other.weigh(
-                    np.where(
-                        np.arange(other.joint.shape[1]) == 1 + row, -np.inf if other is not belief else 0, 0
-                    )
-                )
+                if other is not belief:
+                    other.rule_out(row)
             belief.settle_on(row)
             belief.seen_s, self._wearers[tag], self._looks[tag], rows[row] = time_s, row, Looks(), box
         return {self.crowd.people[row].id: box for row, box in rows.items()}
@@ -135,8 +139,11 @@ class FusedMode:
                 if self._wearers.get(tag) == row and weight > LEARN_LOOK_CHANCE:
                     self._looks[tag].learn(camera, descriptor, since_s)
 
-    def _decide(self, time_s: float) -> None:
-        outlooks = [Outlook(tag, b.weights, *b.cloud_moments) for tag, b in self._beliefs.items()]
+    def _decide(self, time_s: float, cameras: list[str]) -> None:
+        outlooks = [Outlook(tag, b.weights, b.cloud) for tag, b in self._beliefs.items()]
+        if self._smoother:
+            joints = {tag: belief.joint for tag, belief in self._beliefs.items()}
+            self._smoother.keep(time_s, cameras, self.crowd, outlooks, joints)
         self._verdict, self._wearers = Verdict(self._site, time_s, self.crowd, outlooks), {}
         for belief, row, chances in zip(
             self._beliefs.values(), self._verdict.rows, self._verdict.chances, strict=True

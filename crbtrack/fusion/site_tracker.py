@@ -45,6 +45,7 @@ class SiteTracker:
         self._inbox = Inbox()
         self._starts: dict[str, dict[str, Box]] = {}
         self._threads = ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera")
+        self._level = level
         self._mode: Mode
         if mode == "radio":
             self._mode = RadioMode(site, level)
@@ -56,8 +57,10 @@ class SiteTracker:
             self._mode = PaperMode(site, make_tracker, self._each, level)
         else:
             from crbtrack.fusion.fused_mode import FusedMode  # its pixel kernels are slow to import
+            from crbtrack.fusion.smoother import Smoother
 
-            self._mode = FusedMode(site, make_tracker, self._each, level, smooth)
+            self._smoother = Smoother(site) if smooth else None
+            self._mode = FusedMode(site, make_tracker, self._each, level, self._smoother)
 
     def hear(self, readings: Heard) -> None:
         """Queue readings, a few or a whole recording's. Each is used by the first update at or after its time."""
@@ -103,9 +106,9 @@ class SiteTracker:
 
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
-        if not self.smooth:
+        if not (self.smooth and self._smoother):
             raise InputError("Make the SiteTracker with smooth=True to keep what smoothing needs.")
-        return self._mode.smoothed()  # type: ignore[attr-defined]
+        return self._smoother.results(self._level)
 
     def _each(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         tasks = list(items)

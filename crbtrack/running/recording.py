@@ -10,6 +10,7 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.fusion.site_tracker import SiteTracker
+from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
 from crbtrack.io.video import Frame, Video
 from crbtrack.radio.readings import Heard
@@ -43,10 +44,11 @@ def track_recording(
 def smoothed(
     tracker: SiteTracker, online: Iterable[Step], videos: Mapping[str, Video] | None
 ) -> Iterator[Step]:
-    stamps = [
-        (step.time_s, {camera: frame._replace(image=NO_IMAGE) for camera, frame in step.frames.items()})
-        for step in online
-    ]
+    stamps = Spool[tuple[float, dict[str, Frame]]]()
+    for step in online:
+        stamps.append(
+            (step.time_s, {name: frame._replace(image=NO_IMAGE) for name, frame in step.frames.items()})
+        )
     for (time_s, frames), results in zip(
         in_step(videos) if videos else stamps, tracker.smoothed(), strict=True
     ):
