@@ -5,62 +5,29 @@ from functools import cache
 import numpy as np
 from numba import njit
 
-from crbtrack.opencv import cv2
+from crbtrack_trackers.eco.patches import cut_patches
 
 CELL_PX = 4  # a cell's side in the resampled patch, whatever the target's size in the frame
 GRADIENT_CHANNELS = 31  # Felzenszwalb's: 18 signed directions, 9 unsigned and 4 energies
-FLOOR = (
-    100.0  # added to a cell's squared gradient, in grey levels, so that sensor noise is not taken for texture
-)
+NOISE_ENERGY = 100.0  # grey levels squared, added to each cell's: sensor noise is not texture
+SECTOR_SLOPES = tuple(np.tan(np.radians([10, 30, 50, 70])).astype(np.float32))  # between the directions
 GREYS, HUES = 4, 8
 COLOUR_CHANNELS = GREYS + HUES
 CHROMA = 0.16  # of the hue prototypes, as a share of full scale: clothes on camera are seldom vivid
 COLOUR_SPREAD = 0.12  # of full scale; neighbouring prototypes overlap, so that shading changes little
 
 
-def resample(
-    frame: np.ndarray, centre_px: np.ndarray, step_px: np.ndarray, size: tuple[int, int]
-) -> np.ndarray:
-    """A patch of this width and height whose pixels are `step_px` (x, y) apart. Borders are replicated."""
-    if step_px.min() > 1.6:  # average 2 x 2 samples against aliasing, at a cost that ignores the box's size
-        doubled = resample_once(frame, centre_px, step_px / 2, (2 * size[0], 2 * size[1]))
-        return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
-    return resample_once(frame, centre_px, step_px, size)
-
-
-def resample_once(
-    frame: np.ndarray, centre_px: np.ndarray, step_px: np.ndarray, size: tuple[int, int]
-) -> np.ndarray:
-    left, top = centre_px - 0.5 - step_px * (np.array(size) - 1) / 2  # pixel 0 spans 0 to 1 in a box
-    to_frame = np.array([[step_px[0], 0, left], [0, step_px[1], top]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(frame, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
 def cell_features(
     frame: np.ndarray, centre_px: np.ndarray, cell_px: np.ndarray, cells: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gradient and colour features (rows, columns, channels) of a grid that is `cells` wide and high."""
-    patch = resample(frame, centre_px, cell_px / CELL_PX, (cells[0] * CELL_PX, cells[1] * CELL_PX))
-    return gradient_cells(patch), colour_cells(patch)
+    patch = cut_patches(frame, centre_px, cell_px[None] / CELL_PX, (cells[0] * CELL_PX, cells[1] * CELL_PX))
+    return gradient_cells(patch), _pool_colours(patch, _colour_table())
 
 
 def gradient_cells(patch: np.ndarray) -> np.ndarray:
-    """Felzenszwalb's HOG of a BGR patch whose sides are whole cells."""
-    return _normalise(_vote(patch.reshape(len(patch), -1), _direction_table()))
-
-
-def colour_cells(patch: np.ndarray) -> np.ndarray:
-    """Each cell's mean likeness to a dozen prototype colours."""
-    halved = cv2.resize(patch, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return _pool_colours(halved, _colour_table())
-
-
-@cache
-def _direction_table() -> np.ndarray:
-    """The nearest of 18 directions for every gradient (dy + 255, dx + 255) of an 8-bit image."""
-    steps = np.arange(-255, 256, dtype=np.float32)
-    return (np.rint(np.arctan2(steps[:, None], steps) * (9 / np.pi)).astype(np.int8) % 18).astype(np.uint8)
+    """Felzenszwalb's HOG of colour planes (3, rows, columns) whose sides are whole cells."""
+    return _normalise(_vote(*_gradients(patch)))
 
 
 @cache
@@ -78,36 +45,51 @@ def _colour_table() -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _vote(lines: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Share each pixel's strongest gradient among the four nearest cells. The grid has a rim of one cell."""
-    height, width = lines.shape[0], lines.shape[1] // 3
-    votes = np.zeros((height // CELL_PX + 2, width // CELL_PX + 2, 18), np.float32)
-    line_votes = np.empty(votes.shape[1] * 18, np.float32)
-    keys = np.empty(3 * width - 6, np.int64)
-    flat = votes.reshape(votes.shape[0], -1)
+def _gradients(patch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's strongest gradient among the colours, and the nearest of 18 directions to it."""
+    _, height, width = patch.shape
+    planes = patch.reshape(3, -1)
+    strengths, directions = np.zeros(height * width, np.float32), np.zeros(height * width, np.uint8)
+    line, one = np.uint64(width), np.uint64(1)
+    for i in range(line, np.uint64((height - 1) * width)):
+        best = across = down = np.float32(0)
+        for k in range(3):
+            dx, dy = planes[k, i + one] - planes[k, i - one], planes[k, i + line] - planes[k, i - line]
+            if dx * dx + dy * dy > best:
+                best, across, down = dx * dx + dy * dy, dx, dy
+        direction = np.float32(0)
+        for slope in SECTOR_SLOPES:
+            direction += np.float32(abs(down) > slope * abs(across))
+        direction = np.float32(9) - direction if across < 0 else direction
+        direction = np.float32(18) - direction if down < 0 and direction > 0 else direction
+        strengths[i], directions[i] = np.sqrt(best), np.int32(direction)
+    return strengths.reshape(height, width), directions.reshape(height, width)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _vote(strengths: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Share each pixel's gradient among the four nearest cells. The grid has a rim of one cell."""
+    height, width = strengths.shape
+    rows, columns = height // CELL_PX + 2, width // CELL_PX + 2
+    votes, line = np.zeros((rows, columns * 18), np.float32), np.zeros(columns * 18, np.float32)
     for y in range(1, height - 1):
-        above, below, left, right = lines[y - 1, 3:], lines[y + 1, 3:], lines[y], lines[y, 6:]
-        for i in range(len(keys)):
-            # Strength above, gradient below, so that one maximum picks a pixel's channel with no branch.
-            dx, dy = np.int64(right[i]) - np.int64(left[i]), np.int64(below[i]) - np.int64(above[i])
-            keys[i] = (dx * dx + dy * dy) << 18 | (dy + 255) << 9 | (dx + 255)
-        for i in range(len(line_votes)):
-            line_votes[i] = 0
-        for x in range(width - 2):
-            key = max(keys[3 * x], keys[3 * x + 1], keys[3 * x + 2])
-            strength = np.sqrt(np.float32(key >> 18))
-            place = x + 1 + CELL_PX // 2
-            share = (np.float32(place % CELL_PX) + np.float32(0.5)) / np.float32(CELL_PX) * strength
-            slot = np.uint64(place // CELL_PX * 18 + directions[key >> 9 & 511, key & 511])
-            line_votes[slot] += strength - share
-            line_votes[slot + np.uint64(18)] += share
+        strengths[y, 0] = strengths[y, width - 1] = 0  # these differences span two rows
+        for phase in range(CELL_PX):  # neighbours often share a slot, and would wait for each other
+            place = phase + CELL_PX // 2
+            share = np.float32((place % CELL_PX + 0.5) / CELL_PX)
+            for cell in range(columns - 2):
+                x = np.uint64(cell * CELL_PX + phase)
+                slot, strength = np.uint64((cell + place // CELL_PX) * 18 + directions[y, x]), strengths[y, x]
+                line[slot] += strength - share * strength
+                line[slot + np.uint64(18)] += share * strength
         place = y + CELL_PX // 2
-        share = np.float32((place % CELL_PX + 0.5) / CELL_PX)
-        upper, lower = flat[place // CELL_PX], flat[place // CELL_PX + 1]
-        for i in range(len(line_votes)):
-            upper[i] += line_votes[i] - share * line_votes[i]
-            lower[i] += share * line_votes[i]
-    return votes
+        row, share = place // CELL_PX, np.float32((place % CELL_PX + 0.5) / CELL_PX)
+        for i in range(len(line)):
+            votes[row, i] += line[i] - share * line[i]
+        for i in range(len(line)):
+            votes[row + 1, i] += share * line[i]
+            line[i] = 0
+    return votes.reshape(rows, columns, 18)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -117,7 +99,7 @@ def _normalise(votes: np.ndarray) -> np.ndarray:
     energy = np.empty((rows + 2, columns + 2), np.float32)
     for y in range(rows + 2):
         for x in range(columns + 2):
-            total = np.float32(FLOOR)
+            total = np.float32(NOISE_ENERGY)
             for k in range(9):
                 total += (votes[y, x, k] + votes[y, x, k + 9]) ** 2
             energy[y, x] = total
@@ -146,12 +128,23 @@ def _normalise(votes: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _pool_colours(halved: np.ndarray, table: np.ndarray) -> np.ndarray:
+def _pool_colours(patch: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Each cell's mean likeness to the prototypes, over its blocks of 2 x 2 pixels."""
     side = CELL_PX // 2
-    cells = np.zeros((halved.shape[0] // side, halved.shape[1] // side, COLOUR_CHANNELS), np.float32)
-    for y in range(halved.shape[0]):
-        for x in range(halved.shape[1]):
-            colour = (halved[y, x, 0] >> 3 << 10) + (halved[y, x, 1] >> 3 << 5) + (halved[y, x, 2] >> 3)
+    cells = np.zeros((patch.shape[1] // CELL_PX, patch.shape[2] // CELL_PX, COLOUR_CHANNELS), np.float32)
+    colours = np.empty(patch.shape[2] // 2, np.uint32)
+    for y in range(patch.shape[1] // 2):
+        for x in range(len(colours)):
+            colour = 0
+            for k in range(3):
+                upper = patch[k, 2 * y, 2 * x] + patch[k, 2 * y, 2 * x + 1]
+                lower = patch[k, 2 * y + 1, 2 * x] + patch[k, 2 * y + 1, 2 * x + 1]
+                colour = colour * 32 + min(max(np.int32(upper + lower) >> 5, 0), 31)
+            colours[x] = colour
+        for x in range(cells.shape[1]):
             for k in range(COLOUR_CHANNELS):
-                cells[y // side, x // side, k] += table[colour, k] * np.float32(1 / side**2)
+                total = np.float32(0)
+                for block in range(side):
+                    total += table[colours[side * x + block], k]
+                cells[y // side, x, k] += total / np.float32(side**2)
     return cells

@@ -9,7 +9,6 @@ import numpy as np
 CUBIC_A = -0.75
 PENALTY_CENTRE, PENALTY_EDGE = 1e-4, 1e-2  # at the target's centre and on its edge
 PENALTY_CUT = 0.05  # coefficients under this share of the largest are dropped
-TAPER = 1.0
 
 
 def cubic_spectrum(frequency: np.ndarray) -> np.ndarray:
@@ -81,9 +80,9 @@ class Domain:
 
 
 def _analysis(k: np.ndarray, cells: int) -> np.ndarray:
-    """From one axis's cells to its coefficients: a Hann window, the DFT and the interpolation kernel."""
+    """From one axis's cells to its coefficients: a window, the DFT and the interpolation kernel."""
     places = np.arange(cells) - cells // 2
-    window = np.cos(np.pi * places / (cells + 1)) ** (2 * TAPER)
+    window = np.cos(np.pi * places / (cells + 1))  # Hann's root: it leaves more background to learn from
     waves = np.exp(-2j * np.pi * np.outer(k, places) / cells)
     return (cubic_spectrum(k / cells)[:, None] / cells * waves * window).astype(np.complex64)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 CAPACITY = 30
-LEARNING_RATE = 0.009  # a new sample's weight
+LEARNING_RATE = 0.015  # a new sample's weight; above the published 0.009, as samples come less often
 STALE_AFTER = 60  # samples; a component that has gained nothing for this long is replaced
 
 

@@ -9,15 +9,16 @@ from crbtrack_trackers.eco.fourier import Domain
 from crbtrack_trackers.eco.training import train_filter, train_jointly
 
 # Lengths are in target sizes, the square root of the box's area.
-CELLS_PER_SIZE = 9.0
-CONTEXT = 1.1  # background on each side of a sample, which the filter learns to reject
+CELLS_PER_SIZE = 9.0  # coarser grids follow walkers less well
+CONTEXT = 0.9  # background on each side of a sample, which the filter learns to reject
 SUPPORT = 0.35  # the penalty leaves next to nothing of the filter further than this outside the box
-LABEL_SIGMA = 1 / 14
+LABEL_SIGMA = 0.09  # wider than the published 1/16, as limbs move
 MAX_ASPECT = 6.0  # a thinner target is stretched, so that it is always a few cells across
 KEPT_CHANNELS = (10, 3)  # of gradients and of colours
-GAINS = (8.0, 3.5)  # bring both to a mean square near 1; fixed, so that scores compare between places
-CENTRING = 1.0
-EAGER_SAMPLES, TRAIN_EVERY, ITERATIONS = 10, 4, 5
+GAINS = (16.0, 7.0)  # of the two kinds; not set by each patch, so that scores compare between places
+MIN_CELL_PX = 0.7  # finer cells hold no detail, and would only make a search slow
+EAGER_SAMPLES, TRAIN_EVERY = 6, 6  # train on each of the first samples, and then sparsely
+ITERATIONS = 4  # of conjugate gradients; each training goes on from the last
 
 
 class Model:
@@ -28,10 +29,10 @@ class Model:
         self._domain = Domain((columns, rows), self.target_cells, LABEL_SIGMA * CELLS_PER_SIZE)
         self._reach_cells = np.rint(self.target_cells / 2 + SUPPORT * CELLS_PER_SIZE).astype(int)
 
-        blocks = cell_features(frame, centre_px, size_px / self.target_cells, self._domain.cells)
+        blocks = cell_features(frame, centre_px, self.cell_px(size_px), self._domain.cells)
         gains = np.repeat(np.float32(GAINS), [block.shape[-1] for block in blocks])
         features = np.concatenate(blocks, axis=-1)
-        mean = features.mean(axis=(0, 1)) * CENTRING
+        mean = features.mean(axis=(0, 1))
         raw = self._domain.spectrum((features - mean) * gains)
         filters, projection = train_jointly(self._domain, raw, _principal_axes(blocks))
         projection = projection * gains[:, None]
@@ -40,12 +41,16 @@ class Model:
         self._learnt = 1
         self._adopt(filters)
 
+    def cell_px(self, size_px: np.ndarray) -> np.ndarray:
+        """A cell's width and height in the frame, for a target of this size."""
+        cell_px = size_px / self.target_cells
+        return cell_px * max(1.0, MIN_CELL_PX / np.sqrt(cell_px.prod()))
+
     def learn(self, frame: np.ndarray, centre_px: np.ndarray, size_px: np.ndarray) -> None:
-        blocks = cell_features(frame, centre_px, size_px / self.target_cells, self._domain.cells)
+        blocks = cell_features(frame, centre_px, self.cell_px(size_px), self._domain.cells)
         self._learnt += 1
-        self._memory.add(
-            self._domain.spectrum(self._project(blocks)), max(memory.LEARNING_RATE, WARM / self._learnt)
-        )
+        weight = max(memory.LEARNING_RATE, 0.5 / self._learnt)  # one first look must not outweigh the rest
+        self._memory.add(self._domain.spectrum(self._project(blocks)), weight)
         if self._learnt <= EAGER_SAMPLES or self._learnt % TRAIN_EVERY == 0:
             samples, weights = self._memory.samples, self._memory.weights
             self._adopt(train_filter(self._domain, self._filters, samples, weights, ITERATIONS))
@@ -70,9 +75,6 @@ class Model:
         left, top = np.array(self._domain.cells) // 2 - self._reach_cells
         peak = (self._domain.label * self._domain.counts).sum()
         self._taps = np.ascontiguousarray(self._domain.taps(filters)[top:-top, left:-left] / peak)
-
-
-WARM = 0.0
 
 
 def _principal_axes(blocks: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

@@ -12,17 +12,15 @@ from crbtrack_trackers.eco.model import Model
 FINE = 3  # scores are interpolated to this many points a cell; odd, so that cells' centres are among them
 RIM_CELLS = 2  # scored beyond a tile, for the interpolation
 TILE_CELLS = 192  # bounds the memory that a large region takes
-MIN_SCORE = 0.01
+MIN_SCORE = 0.01  # anything lower is no match at all
 PEAKS_PER_TILE = 16
 OVERHANG = 0.25  # how far a centre may lie outside the frame, as a share of the box
 
 
 def find_peaks(model: Model, frame: np.ndarray, region: SearchRegion, size_px: np.ndarray) -> np.ndarray:
     """Rows of x, y and score, in no order. Where a match lies outside, the region's edge may hold a peak."""
-    # A target under a pixel a cell has no detail to match, and would only make the search slow.
-    cell_px = size_px / model.target_cells
-    cell_px = cell_px / min(1.0, np.sqrt(cell_px.prod()))
-    origin = np.array(region.likeliest_px)  # on the grid, so that the smallest region holds a point
+    cell_px = model.cell_px(size_px)
+    origin = np.array(region.likeliest_px, float)  # on the grid, so that the smallest region holds a point
     low = np.maximum(region.centres_px.min(axis=0), -OVERHANG * size_px)
     high = np.minimum(region.centres_px.max(axis=0), np.add(frame.shape[1::-1], OVERHANG * size_px))
     found = [np.empty((0, 3))]

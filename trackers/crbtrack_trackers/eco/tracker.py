@@ -1,75 +1,97 @@
 """ECO behind crbtrack's tracker protocol."""
 
+import math
+
 import numpy as np
 
+from crbtrack.errors import InputError
 from crbtrack.fusion.protocol import Abilities, Candidate
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.search_region import SearchRegion
 from crbtrack_trackers.eco.model import Model
+from crbtrack_trackers.eco.motion import Motion
 from crbtrack_trackers.eco.peaks import find_peaks
 from crbtrack_trackers.eco.scale import ScaleFilter
 
 MAX_CANDIDATES = 8
-MIN_SIDE_PX = 4.0
-# Lengths are in target sizes, the square root of the box's area.
-OWN_REACH = 0.9
-STAY_SIGMA = 0.7
-STAY_FLOOR = 0.4
-LIKELY = 0.5
-DAMP = 1.0
-MAXSTEP = 1.1
-GATE = 0.0
-SGATE = 0.0
+MIN_SIDE_PX = 4.0  # a lost box shrinks no further
+EDGE_WEIGHT = 0.5  # of a match at a region's edge, against one at its likeliest point
+POOR_MATCH = 0.7  # under this share of the usual match, the target is taken to be hidden
+POOR_MATCH_IN_REGION = 0.4  # lower, as a region is evidence that the target is there
+USUAL_RATE = 0.04  # the usual match also follows poor ones, so that a lasting change is learnt in the end
 
 
 class Eco:
-    """A correlation-filter tracker that needs no weights and searches a region of any size."""
+    """A correlation-filter tracker that needs no weights and searches a region of any size.
+
+    Given a size, it reports plain matches and learns whatever it is told. Left to choose the size, it also
+    weighs matches by its own motion model, and does not learn from its own best match when that is poor.
+    """
 
     abilities = Abilities()
 
     def start(self, frame: np.ndarray, box: Box) -> None:
-        self._centre_px, self._size_px = _centre_and_size(box)
-        self._model = Model(frame, self._centre_px, self._size_px)
-        self._scale = ScaleFilter(frame, self._centre_px, self._size_px, self._model.target_cells)
-        self._last = None
+        centre_px, self._size_px = _centre_and_size(box)
+        self._model = Model(frame, centre_px, self._size_px)
+        self._scale = ScaleFilter(frame, centre_px, self._size_px, self._model.target_cells)
+        self._motion = Motion(centre_px)
+        self._usual_match = 0.5  # about what the second frame of a walker scores
+        self._proposal: tuple[Box, float, bool] | None = None  # the best box, its match, and if it is poor
 
     def search(self, frame: np.ndarray, region: SearchRegion | None) -> list[Candidate]:
+        self._require_start()
+        self._proposal = None
         if region is not None and region.size_px is not None:
             peaks = find_peaks(self._model, frame, region, np.maximum(region.size_px, 1.0))
-            self._last = None
-            return _candidates(peaks, region.size_px)
-        size = np.sqrt(self._size_px.prod())
-        bare = region is None
-        if region is None:
-            x, y = np.clip(self._centre_px, 0, frame.shape[1::-1])
-            region = SearchRegion.around((x, y), OWN_REACH * size)
-        peaks = find_peaks(self._model, frame, region, self._size_px)
+            return _candidates(peaks[:, :2], peaks[:, 2], region.size_px)
+        window = region or self._motion.window(self._size_px, frame.shape[1::-1])
+        peaks = find_peaks(self._model, frame, window, self._size_px)
         if not len(peaks):
             return []
-        raw = peaks[:, 2].copy()
-        moved = ((peaks[:, :2] - self._centre_px) ** 2).sum(axis=1) / size**2
-        peaks[:, 2] *= STAY_FLOOR + (1 - STAY_FLOOR) * np.exp(-0.5 * moved / STAY_SIGMA**2)
-        if not bare:
-            reach = np.ptp(region.centres_px, axis=0) / 2 + 1
-            peaks[:, 2] *= np.exp(-LIKELY * (((peaks[:, :2] - region.likeliest_px) / reach) ** 2).sum(axis=1))
-        self._last = raw[peaks[:, 2].argmax()]
-        change = self._scale.change(frame, peaks[peaks[:, 2].argmax(), :2], self._size_px) ** DAMP
-        change = np.clip(change, 1 / MAXSTEP, MAXSTEP) if self._last > SGATE else 1.0
-        smallest, largest = MIN_SIDE_PX / self._size_px.min(), (frame.shape[1::-1] / self._size_px).min()
-        return _candidates(peaks, self._size_px * np.clip(change, min(smallest, 1), max(largest, 1)))
+        centres, matches = peaks[:, :2], peaks[:, 2]
+        scores = matches * self._motion.weights(centres, self._size_px)
+        if region is not None:
+            reach_px = np.ptp(region.centres_px, axis=0) / 2 + 1
+            scores *= EDGE_WEIGHT ** np.minimum((((centres - region.likeliest_px) / reach_px) ** 2).sum(1), 2)
+        best = scores.argmax()
+        is_poor = matches[best] < (POOR_MATCH_IN_REGION if region else POOR_MATCH) * self._usual_match
+        size_px = self._size_px if is_poor else self._size_at(frame, centres[best])
+        candidates = _candidates(centres, scores, size_px)
+        self._proposal = candidates[0].box, float(matches[best]), is_poor
+        return candidates
 
     def learn(self, frame: np.ndarray, box: Box) -> None:
-        self._centre_px, self._size_px = _centre_and_size(box)
-        if self._last is not None and self._last < GATE:
-            return
-        self._model.learn(frame, self._centre_px, self._size_px)
-        self._scale.learn(frame, self._centre_px, self._size_px)
+        self._require_start()
+        centre_px, self._size_px = _centre_and_size(box)
+        proposal, self._proposal = self._proposal, None
+        if proposal and proposal[0] == box:
+            _, match, is_poor = proposal
+            self._usual_match += USUAL_RATE * (match - self._usual_match)
+            if is_poor:
+                self._motion.coast()
+                return
+        self._motion.move(centre_px, self._size_px)
+        self._model.learn(frame, centre_px, self._size_px)
+        self._scale.learn(frame, centre_px, self._size_px)
+
+    def _size_at(self, frame: np.ndarray, centre_px: np.ndarray) -> np.ndarray:
+        least, most = MIN_SIDE_PX / self._size_px.min(), (frame.shape[1::-1] / self._size_px).min()
+        change = self._scale.change(frame, centre_px, self._size_px)
+        return self._size_px * min(max(change, min(least, 1)), max(most, 1))
+
+    def _require_start(self) -> None:
+        if not hasattr(self, "_model"):
+            raise InputError("ECO has no target yet: call start(frame, box) first.")
 
 
 def _centre_and_size(box: Box) -> tuple[np.ndarray, np.ndarray]:
-    return np.array(box.centre, float), np.maximum(box.size, 1.0)
+    if not all(map(math.isfinite, box)):
+        raise InputError(f"A box must be four finite numbers, not {tuple(box)}.")
+    return np.array(Box(*box).centre, float), np.maximum(box[2:], 1.0)
 
 
-def _candidates(peaks: np.ndarray, size_px: np.ndarray | tuple[float, float]) -> list[Candidate]:
-    best = peaks[np.argsort(-peaks[:, 2])[:MAX_CANDIDATES]].tolist()
-    return [Candidate(Box.around((x, y), size_px), min(score, 1.0)) for x, y, score in best]
+def _candidates(
+    centres_px: np.ndarray, scores: np.ndarray, size_px: np.ndarray | tuple[float, float]
+) -> list[Candidate]:
+    order = np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
+    return [Candidate(Box.around(centres_px[i], size_px), min(float(scores[i]), 1.0)) for i in order]

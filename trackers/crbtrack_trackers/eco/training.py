@@ -11,7 +11,7 @@ from numba import njit
 
 from crbtrack_trackers.eco.fourier import Domain
 
-GAUSS_NEWTON_STEPS, FIRST_ITERATIONS = 4, 12
+GAUSS_NEWTON_STEPS, FIRST_ITERATIONS = 4, 12  # a third of the published work, which keeps `start` quick
 PROJECTION_PENALTY = 1e-7
 
 
@@ -66,11 +66,11 @@ def train_jointly(domain: Domain, raw: np.ndarray, projection: np.ndarray) -> tu
     free = projection != 0
     filters = np.zeros((projection.shape[1], *raw.shape[1:]), np.complex64)
     for _ in range(GAUSS_NEWTON_STEPS):
-        filters, projection = _gauss_newton_step(domain, raw, filters, projection, free)
+        filters, projection = gauss_newton_step(domain, raw, filters, projection, free)
     return filters, projection
 
 
-def _gauss_newton_step(
+def gauss_newton_step(
     domain: Domain, raw: np.ndarray, filters: np.ndarray, projection: np.ndarray, free: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve for new filters and a change in the projection, with their product linearised."""
