@@ -14,9 +14,9 @@ from crbtrack.io.floor_plot import CAMERA_COLOURS, draw_region, draw_site
 from crbtrack.planning.links import Links, floor_points
 from crbtrack.planning.maps import BoundMap
 from crbtrack.planning.plan import Plan
-from crbtrack.planning.sections import UNITS
 from crbtrack.planning.sweeps import Accuracy
 from crbtrack.planning.views import coverage
+from crbtrack.planning.wording import UNITS
 from crbtrack.site import Site
 
 WIDTH_IN = 6.4

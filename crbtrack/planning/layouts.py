@@ -53,8 +53,9 @@ def _median(anchors: list[Anchor]) -> Anchor:
         key: float(np.median(v)) if 2 * len(v) >= len(anchors) else None for key, v in known.items()
     }
     height_m = float(np.median([anchor.position_m[2] for anchor in anchors]))
-    plain = {"bias_m": 0.0, "heading_deg": 0.0, "reference": None}
-    return replace(anchors[0], position_m=(0.0, 0.0, height_m), **plain, **medians)
+    return replace(
+        anchors[0], position_m=(0.0, 0.0, height_m), bias_m=0.0, heading_deg=0.0, reference=None, **medians
+    )
 
 
 def main_kind(anchors: Sequence[Anchor]) -> Kind | None:

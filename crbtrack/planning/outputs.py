@@ -16,7 +16,8 @@ from crbtrack.io.site_file import load_site
 from crbtrack.io.writing import write_table
 from crbtrack.planning.maps import BoundMap, bound_map
 from crbtrack.planning.plan import Plan, without_infinities
-from crbtrack.planning.sections import Section, sections
+from crbtrack.planning.section import Section
+from crbtrack.planning.wording import sections
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 

@@ -30,6 +30,7 @@ POCKETS = 30  # the worst points of that look, which join the search's own
 POCKET_OVER_MEDIAN = 25.0  # of the squared error: only such a pocket matters to the mean
 ROUND_SHARES = (0.1, 0.15, 0.2, 0.25, 0.3)  # of the work
 MENDING_ROUNDS = {"mean": 2, "worst": 9}  # with no shaking, which would open new pockets
+MAX_PLACED = 128  # about a minute
 FINALISTS = 3
 WORK = 2.4e8  # moves times places times points: about two seconds
 MOST_MOVES = 3000
@@ -56,6 +57,10 @@ def place_anchors(
     if goal not in ("mean", "worst"):
         raise InputError(f"The goal is 'mean' or 'worst', not {goal!r}.")
     like, base = like or typical_anchors(site), site if keep else without_anchors(site)
+    if count - len(base.anchors) > MAX_PLACED:
+        raise InputError(
+            f"At most {MAX_PLACED} anchors are placed at once. Plan the floor in parts, or use a grid."
+        )
     grid, kept = on_grid(base, count, like, keep=True, goal=goal), len(base.anchors)
     if count == kept:
         return base
@@ -119,7 +124,8 @@ def _squares(links: Links, points_m: np.ndarray) -> np.ndarray:
 
 def _pockets(points_m: np.ndarray, squares: np.ndarray, site: Site) -> np.ndarray:
     """The worst of the points, a few cells apart, so that one pocket does not take every turn."""
-    apart_m, chosen = 3 * np.sqrt(site.area.area / CHECK_POINTS), []
+    apart_m = 3 * np.sqrt(site.area.area / CHECK_POINTS)
+    chosen: list[np.ndarray] = []
     points_m = points_m[np.argsort(-squares)]
     while len(points_m) and len(chosen) < POCKETS:
         chosen.append(points_m[0])

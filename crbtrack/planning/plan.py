@@ -19,7 +19,7 @@ from crbtrack.planning.layouts import (
 )
 from crbtrack.planning.links import Goal, Links, Spread
 from crbtrack.planning.monte_carlo import Trials
-from crbtrack.planning.placement import place_anchors
+from crbtrack.planning.placement import MAX_PLACED, place_anchors
 from crbtrack.planning.sweeps import Accuracy, own_trials, sweep
 from crbtrack.planning.verdict import Verdict, verdict
 from crbtrack.planning.views import USUAL_CROWD_PER_M2, check_tracking
@@ -126,7 +126,7 @@ def make_plan(
         found = progress(
             found, math.prod(max(len(v), 1) for v in (counts, question.sigmas, question.readings))
         )
-    readings = list(question.readings) or [None]
+    readings = question.readings or (None,)
     return Plan(
         site, question, [study.design(row, readings[n % len(readings)]) for n, row in enumerate(found)]
     )
@@ -191,11 +191,14 @@ class _Study:
                 on_grid(self.site, accuracy.anchors, self._like, self._keep, question.place), sigma
             )
             grid = Links(regular, readings).spread(question.at_m)
-        return Design(accuracy, verdict(site, accuracy), fewest, largest, grid)
+        return Design(accuracy, verdict(site, question.at_m), fewest, largest, grid)
 
     def _find_fewest(self, sigma: float | None, readings: float | None) -> dict[Judge, Answer]:
         question, base = self.question, self.site if self._keep else without_anchors(self.site)
         assert question.target is not None
+        most = min(
+            question.most_anchors, room_for(base), self._kept + MAX_PLACED if question.place else math.inf
+        )
         return {
             by: fewest_anchors(
                 self.site,
@@ -203,7 +206,7 @@ class _Study:
                 by,
                 layout=lambda _, count: self._at(self._laid_out(count), sigma),
                 least=max(self._kept, 1),
-                most=max(min(question.most_anchors, room_for(base)), self._kept, 1),
+                most=int(max(most, self._kept, 1)),
                 readings=readings,
                 trials=question.trials,
             )
@@ -211,4 +214,5 @@ class _Study:
         }
 
     def _at(self, site: Site, sigma: float | None) -> Site:
-        return site if sigma is None else with_sigma(site, sigma, self.question.sigma_of)
+        kind = self.question.sigma_of  # the fewest anchors of a mix may hold none of it
+        return with_sigma(site, sigma, kind) if sigma and any(a.kind == kind for a in site.anchors) else site

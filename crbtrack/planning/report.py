@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from crbtrack.planning import charts
 from crbtrack.planning.maps import BoundMap, bound_map
 from crbtrack.planning.plan import Plan
-from crbtrack.planning.sections import Section
+from crbtrack.planning.section import Section
 
 MOST_MAPS = 6
 STYLE = """

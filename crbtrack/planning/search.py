@@ -37,7 +37,7 @@ class Search:
         while self._moves_left > 0:
             shaken = current.copy()
             free = np.setdiff1d(np.arange(self._places), shaken)
-            count = min(rng.integers(1, SHAKEN + 1), len(shaken), len(free))
+            count = min(int(rng.integers(1, SHAKEN + 1)), len(shaken), len(free))
             shaken[rng.choice(len(shaken), count, replace=False)] = rng.choice(free, count, replace=False)
             settled = self._settle(shaken, rng)
             best = min(best, settled, key=self.cost)

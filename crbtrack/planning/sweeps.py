@@ -112,6 +112,6 @@ def sweep(
     first = with_sigma(site, sigmas[0], sigma_of) if sigmas else site
     for laid_out in (layout(first, count) for count in anchors) if anchors else [first]:
         for design in [with_sigma(laid_out, sigma, sigma_of) for sigma in sigmas] or [laid_out]:
-            for count in list(readings) or [None]:
+            for count in readings or (None,):
                 found = accuracy(design, count, at_m=at_m, trials=trials)
                 yield replace(found, sigma=typical_sigma(design, sigma_of))

@@ -3,6 +3,7 @@
 `benchmarks/verdict.py` measures the tracking, fits the curves and checks them on other scenes.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -23,15 +24,14 @@ class Curve(NamedTuple):
     best: float
     worst: float
     half_m: float
-    steepness: float
 
     def auc(self, error_m: ArrayLike) -> np.ndarray:
-        return self.worst + (self.best - self.worst) / (1 + np.divide(error_m, self.half_m) ** self.steepness)
+        return self.worst + (self.best - self.worst) / (1 + np.divide(error_m, self.half_m) ** 2)
 
 
 VISION_AUC = 0.46
-PAPER = Curve(0.65, 0.1, 2.5, 2)
-FUSED = Curve(0.78, 0.5, 2.5, 2)
+PAPER = Curve(0.65, 0.1, 2.5)
+FUSED = Curve(0.78, 0.5, 2.5)
 CLEAR_CHANGE = 0.05  # of AUC: about what another seed or another choice of wearers makes
 JUDGED_POINTS = 1000
 
@@ -50,22 +50,37 @@ def radio_errors_m(site: Site, points_m: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.hypot(links.bound_m(points_m), lag_m), filtered_bound_m(links, points_m)
 
 
-@dataclass
-class Verdict:
-    def as_row(self):
-        return {}
-
-    def sentences(self):
-        return ["tbd"]
-
-
-def verdict(site, accuracy):
-    return Verdict()
-
-
 def watched_points(site: Site) -> np.ndarray:
     """The floor that some camera sees, or all of it if the site has no camera yet."""
     if not site.cameras:
         return floor_points(site.area, JUDGED_POINTS)
     points = floor_points(site.area)
     return points[np.any([seen_by(site, camera, points) for camera in site.cameras.values()], axis=0)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The AUC (mean overlap with the true box) to expect of each mode. NaN if no camera sees the floor."""
+
+    paper_auc: float
+    fused_auc: float
+
+    @property
+    def paper(self) -> Effect | None:
+        return None if math.isnan(self.paper_auc) else effect(self.paper_auc)
+
+    @property
+    def fused(self) -> Effect | None:
+        return None if math.isnan(self.fused_auc) else effect(self.fused_auc)
+
+    def as_row(self) -> dict[str, float | str | None]:
+        return vars(self) | {"paper_verdict": self.paper, "fused_verdict": self.fused}
+
+
+def verdict(site: Site, at_m: ArrayLike | None = None) -> Verdict:
+    """Over the floor that the cameras see, or at one point."""
+    points = watched_points(site) if at_m is None else Links(site).points(at_m)
+    if not len(points):
+        return Verdict(math.nan, math.nan)
+    fix_m, filtered_m = radio_errors_m(site, points)
+    return Verdict(float(PAPER.auc(fix_m).mean()), float(FUSED.auc(filtered_m).mean()))

@@ -124,13 +124,9 @@ def view(
     if not rows:
         return View(camera_id, 0.0)
     figures = np.array(rows)
-    return View(
-        camera_id,
-        float(seen.mean()),
-        *np.median(figures[:, :4], axis=0).tolist(),
-        float(figures[:, 4].mean()),
-        links.spread(points[:: 1 + len(points) // 2000]).rmse_m,
-    )
+    person_px, width_px, height_px, ratio = np.median(figures[:, :4], axis=0).tolist()
+    chance, bound_m = float(figures[:, 4].mean()), links.spread(points[:2000]).rmse_m
+    return View(camera_id, float(seen.mean()), person_px, width_px, height_px, ratio, chance, bound_m)
 
 
 def check_tracking(tracker: str, crowd_per_m2: float) -> None:

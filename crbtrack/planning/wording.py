@@ -1,8 +1,7 @@
 """A plan in words and tables, written once for the terminal, the report and the files."""
 
 import math
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import asdict
 
 import numpy as np
 
@@ -11,43 +10,13 @@ from crbtrack.planning.links import Links
 from crbtrack.planning.placement import anchor_losses
 from crbtrack.planning.plan import Plan
 from crbtrack.planning.posterior import USUAL_RATE_HZ
-from crbtrack.planning.views import coverage, view
+from crbtrack.planning.section import Column, Section
+from crbtrack.planning.verdict import VISION_AUC
+from crbtrack.planning.views import USUAL_CROWD_PER_M2, coverage, view
 
-UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "degrees", None: "the model's unit"}
+UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "degrees", None: "units"}
 SHOWN_BLIND_AREAS = 3
 SMALLEST_PERSON_PX = 40  # below this, there is too little of a person to tell them from another
-
-
-class Column(NamedTuple):
-    key: str
-    heading: str
-    form: str = "#.3g"
-
-
-@dataclass(frozen=True)
-class Section:
-    """`rows` may hold more keys than `columns` show; files get them all."""
-
-    name: str
-    title: str
-    sentences: list[str]
-    columns: list[Column] = field(default_factory=list)
-    rows: list[dict[str, Any]] = field(default_factory=list)
-
-    def cells(self) -> list[list[str]]:
-        return [[_cell(row[column.key], column.form) for column in self.columns] for row in self.rows]
-
-
-def _cell(value: Any, form: str) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or math.isnan(value):
-        return "-"
-    if form.endswith("%") and 0.99 < value < 1:  # nearly all is not all
-        value, form = math.floor(value * 1000) / 1000, ".1%"
-    if form == "#.3g" and 100 <= value < math.inf:
-        form = ".0f"
-    return format(value, form) if math.isfinite(value) else "no fix"
 
 
 def sections(plan: Plan) -> list[Section]:
@@ -215,4 +184,26 @@ def _cameras(plan: Plan) -> Section | None:
 
 
 def _verdict(plan: Plan) -> Section:
-    return Section("verdict", "Will it help the tracker?", plan.chosen.verdict.sentences())
+    title, row, found = "Will it help the tracker?", plan.chosen.accuracy, plan.chosen.verdict
+    if found.paper is None:
+        return Section("verdict", title, ["There is no verdict: no camera sees any of the floor."])
+    sentences = [
+        f"AUC is the mean overlap with the true box; the tracker alone scores {VISION_AUC:.2f}. The figures "
+        f"are for eco on footage like PETS09: long walks past others, {USUAL_CROWD_PER_M2:g} people a square "
+        "metre. Expect to be 0.1 off on yours, and less gain where the tracker alone seldom loses anyone.",
+        f"With {row.anchors} anchors at σ = {row.sigma:.3g} {UNITS[plan.question.sigma_of]}, "
+        f"the paper's mode {found.paper} (AUC about {found.paper_auc:.2f}) "
+        f"and the fused mode {found.fused} (about {found.fused_auc:.2f}).",
+    ]
+    rows = {
+        (design.accuracy.anchors, design.accuracy.sigma): {
+            "anchors": design.accuracy.anchors,
+            "sigma": design.accuracy.sigma,
+        }
+        | design.verdict.as_row()
+        for design in plan.designs
+    }
+    columns = [Column("anchors", "Anchors", "d"), Column("sigma", "σ", ".3g")]
+    for mode, name in (("paper", "Paper's mode"), ("fused", "Fused mode")):
+        columns += [Column(f"{mode}_verdict", name), Column(f"{mode}_auc", "AUC", ".2f")]
+    return Section("verdict", title, sentences, columns, list(rows.values()) if len(rows) > 1 else [])
