@@ -1,0 +1,1 @@
+"""Fitting a site's radio to walks and surveys."""

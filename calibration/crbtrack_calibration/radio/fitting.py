@@ -1,0 +1,139 @@
+"""Calibrating a site's radio: every step, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from crbtrack.errors import InputError
+from crbtrack.radio.anchors import Anchor
+from crbtrack.site import Site
+from crbtrack_calibration.radio.faults import Fault, find_faults
+from crbtrack_calibration.radio.hearing import fit_hearing
+from crbtrack_calibration.radio.held_out import Trial, try_filter
+from crbtrack_calibration.radio.map_fit import fit_maps
+from crbtrack_calibration.radio.noise_fit import NoiseFit, fit_motion, fit_noise
+from crbtrack_calibration.radio.plain_fit import PlainFit, bare, reference_of
+from crbtrack_calibration.radio.routes import fit_routes
+from crbtrack_calibration.radio.samples import SURVEY, Samples, Survey, Walk, gather
+
+FEWEST_READINGS, MOST_READINGS, FEWEST_PLACES = 30, 2_000_000, 5
+LEAST_SPAN = 0.1  # of the floor's, or a metre on any floor
+OUTSIDE_M, MOST_OUTSIDE = 1.0, 0.2  # more of the truth than this, so far off the floor, is in another frame
+UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: about what the real recordings need
+SCALES = (1.0, 10.0)  # a lucky trial never makes the filter surer than its own sums
+LEAST_ROUTE_GAIN = 0.03  # of the held-out error
+SIGMA_FACTORS = {"dead": 1.5, "stuck": 100.0}  # an unheard anchor's values are a guess from the others'
+
+
+@dataclass(frozen=True, eq=False)
+class RadioCalibration:
+    site: Site
+    """With the fitted anchors, motion, map and region scale."""
+    faults: list[Fault]
+    samples: Samples
+    noise: NoiseFit
+    plain_errors: np.ndarray
+    """Each sample's, under a plain model that did not see it."""
+    map_errors: np.ndarray | None
+    """The same with the map, if one helps."""
+    trial: Trial | None
+    """The filter on held-out walks, before the region scale."""
+    survey_shift: float = 0.0
+    """What was added to the survey's signal strengths to match the walks' tag."""
+
+
+def calibrate_radio(
+    site: Site, walks: Sequence[Walk] = (), survey: Survey | None = None, *, learn_motion: bool = True
+) -> RadioCalibration:
+    """Fit everything that the data supports. The site's own radio values, if any, play no part."""
+    reference = check_site(site)
+    samples = gather(walks, survey)
+    if reference is not None:
+        samples = samples[samples.anchor != site.channels[reference.id]]
+    plain = PlainFit(site, _on_the_floor(site, samples))
+    samples, trusted = plain.samples, np.ones(plain.size, bool)
+    lines = plain.fit(np.ones(len(samples), bool), trusted)
+    faults = find_faults(plain, lines, reference)
+    trusted[[fault.channel for fault in faults]] = False
+    survey_shift = _match_survey(plain, plain.residuals(lines))
+    fits = plain.fit_layers(trusted)
+    errors = np.array([plain.residuals(lines) for lines in fits])
+    noise = fit_noise(plain, samples.held_out(errors))
+    maps, map_errors = fit_maps(site.area, samples, errors, noise) or ([None] * len(fits), None)
+
+    keys = [own | heard for own, heard in zip(noise.keys, fit_hearing(site, samples), strict=True)]
+    for fault in faults:
+        keys[fault.channel]["sigma"] *= SIGMA_FACTORS.get(fault.cause, 1.0)
+    paths = [walk.truth for walk in walks if len(walk.truth) > 1]
+    motion = fit_motion(paths) if paths and learn_motion else site.motion
+    sites = []
+    for lines, radio_map in zip(fits, maps, strict=True):
+        fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
+        anchors = tuple(replace(anchor.shifted(shift), **own) for anchor, shift, own in fitted)
+        sites.append(replace(site, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0))
+    fitted_site, trial = _with_routes_if_better(sites, samples)
+    scale = float(np.clip(trial.region_scale(), *SCALES)) if trial else UNTRIED_SCALE
+    fitted_site = replace(fitted_site, region_scale=scale)
+    return RadioCalibration(
+        fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift
+    )
+
+
+def _with_routes_if_better(sites: list[Site], samples: Samples) -> tuple[Site, Trial | None]:
+    trial, radio_map = try_filter(sites, samples), sites[-1].radio_map
+    if trial and radio_map and (routes := fit_routes(radio_map.grid, samples)):
+        routed = [
+            replace(site, radio_map=replace(site.radio_map, routes=table))
+            for site, table in zip(sites, routes, strict=True)
+            if site.radio_map
+        ]
+        other = try_filter(routed, samples)
+        if other and other.rmse_m < (1 - LEAST_ROUTE_GAIN) * trial.rmse_m:
+            return routed[-1], other
+    return sites[-1], trial
+
+
+def _match_survey(plain: PlainFit, residuals: np.ndarray) -> float:
+    """A tag on a tripod is heard better than one that is worn, so bring the survey to the walks' level."""
+    samples = plain.samples
+    rss, surveyed = (plain.kinds == "rss")[samples.anchor], samples.stretch == SURVEY
+    if not ((rss & surveyed).any() and (rss & ~surveyed).any()):
+        return 0.0
+    shift = float(np.median(residuals[rss & ~surveyed]) - np.median(residuals[rss & surveyed]))
+    samples.value[rss & surveyed] += shift
+    return shift
+
+
+def check_site(site: Site) -> Anchor | None:
+    """Raise what a site with no floor, no anchors or no kinds would later. Returns any tdoa reference."""
+    if site.own_model is not None:
+        raise InputError(f"{site.name}: only the built-in kinds of anchor can be calibrated.")
+    _ = site.area, replace(site, anchors=tuple(map(bare, site.anchors))).model
+    return reference_of(site)
+
+
+def _on_the_floor(site: Site, samples: Samples) -> Samples:
+    """The samples on or near the floor; refuses those that cannot show how readings change with place."""
+    if not FEWEST_READINGS <= len(samples) <= MOST_READINGS:
+        raise InputError(
+            f"There are {len(samples):,} readings from the anchors of {site.name} at known places, and it takes "
+            f"from {FEWEST_READINGS} to {MOST_READINGS:,}. Use a walk of a few minutes, and check the anchors' ids."
+        )
+    low, high = samples.xy_m.min(axis=0), samples.xy_m.max(axis=0)
+    near = shapely.intersects_xy(site.area.buffer(OUTSIDE_M), samples.xy_m)
+    if near.mean() < 1 - MOST_OUTSIDE:
+        raise InputError(
+            f"{1 - near.mean():.0%} of the true positions are off the floor of {site.name}: x runs from "
+            f"{low[0]:g} to {high[0]:g}, and y from {low[1]:g} to {high[1]:g}. Give them in metres, on its axes."
+        )
+    samples = samples[near]
+    span_m = np.hypot(*np.ptp(samples.xy_m, axis=0))
+    needed_m = min(max(LEAST_SPAN * np.sqrt(site.area.area), 1.0), 10.0)
+    if span_m < needed_m or len(np.unique(samples.xy_m[:, 0] + 1j * samples.xy_m[:, 1])) < FEWEST_PLACES:
+        raise InputError(
+            f"The tag was at too few places ({span_m:.1f} m apart at most), and errors at one spot say nothing "
+            f"of the next. Carry it all over the floor, or survey {FEWEST_PLACES} points or more across it."
+        )
+    return samples

@@ -1,0 +1,77 @@
+"""The filter, tried on stretches of the walks with fits that did not see them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.fusion.radio_filter import RadioFilter
+from crbtrack.geometry.ellipse import chi_square
+from crbtrack.radio.readings import Readings
+from crbtrack.running.locating import PARTICLES
+from crbtrack.site import Site
+from crbtrack_calibration.radio.samples import SURVEY, Samples
+
+LEVEL = 0.95
+MOST_S = 720.0  # of walking is tried: some 70 independent errors, in a few seconds' work
+SETTLING_S = 2.0  # a stretch's first readings only find the tag
+LONGEST_MEMORY_S = 30
+# The 95% point of n independent chi-square errors is uncertain by 1.45 / sqrt(n) of itself.
+SECONDS_DOUBT = 1.45
+WALKS_DOUBT = (
+    0.6  # and it differs by about this much from walk to walk, with the route and how the tag is worn
+)
+
+
+class Trial(NamedTuple):
+    """One row for each second."""
+
+    stretch: np.ndarray
+    truth_m: np.ndarray
+    error_m: np.ndarray
+    covariance: np.ndarray
+
+    @property
+    def rmse_m(self) -> float:
+        return math.sqrt(np.vecdot(self.error_m, self.error_m).mean())
+
+    @property
+    def misses(self) -> np.ndarray:
+        """Each error's square, in units of its region's: above 1 is outside."""
+        scaled = np.linalg.solve(self.covariance, self.error_m[..., None])[..., 0]
+        return np.vecdot(self.error_m, scaled) / chi_square(LEVEL)
+
+    @property
+    def independent(self) -> float:
+        """How many independent errors the seconds are worth."""
+        ranks = self.misses.argsort().argsort() - (len(self.error_m) - 1) / 2
+        alike = np.array([ranks[lag:] @ ranks[:-lag] for lag in range(1, LONGEST_MEMORY_S)]) / (ranks @ ranks)
+        return len(ranks) / (1 + 2 * alike[np.minimum.accumulate(alike) > 0].sum())
+
+    def region_scale(self) -> float:
+        """What makes 95% of the regions hold, and more for a short trial, which may have been lucky."""
+        doubt = math.sqrt(SECONDS_DOUBT**2 / self.independent + WALKS_DOUBT**2 / len(set(self.stretch)))
+        return math.sqrt(np.quantile(self.misses, LEVEL) * (1 + doubt))
+
+    def median_area_m2(self, scale: float) -> float:
+        return math.pi * chi_square(LEVEL) * scale**2 * math.sqrt(np.median(np.linalg.det(self.covariance)))
+
+
+def try_filter(sites: Sequence[Site], samples: Samples) -> Trial | None:
+    """`sites` has one for each fold. None if there are no walks."""
+    stretches = np.unique(samples.stretch[samples.stretch != SURVEY])
+    rows, tried_s = [], 0.0
+    for stretch in np.random.default_rng(0).permutation(stretches):
+        part = samples[samples.stretch == stretch]
+        readings = Readings(("",), part.time_s, np.zeros(len(part), np.int32), part.anchor, part.value)
+        radio, last_s = RadioFilter(sites[part.fold[0]], "", part.time_s[0], PARTICLES), -math.inf
+        seconds = np.unique(np.ceil(part.time_s))
+        for time_s in seconds[(seconds >= part.time_s[0] + SETTLING_S) & (seconds <= part.time_s[-1])]:
+            radio.hear(readings.between(last_s, time_s))
+            if estimate := radio.estimate(last_s := time_s):
+                truth = np.array([np.interp(time_s, part.time_s, axis) for axis in part.xy_m.T])
+                rows.append((stretch, truth, estimate.mean[:2] - truth, estimate.region_covariance(1.0)))
+        if (tried_s := tried_s + len(seconds)) > MOST_S:
+            break
+    return Trial(*map(np.array, zip(*rows, strict=True))) if len(rows) >= 10 else None

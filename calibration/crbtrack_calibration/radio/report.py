@@ -1,0 +1,122 @@
+"""A calibration in plain words."""
+
+import textwrap
+
+import numpy as np
+import shapely
+
+from crbtrack.geometry.floor import inside
+from crbtrack.radio.anchors import Anchor, moments
+from crbtrack.radio.noise import LosMixture, StudentT
+from crbtrack_calibration.radio.fitting import RadioCalibration
+from crbtrack_calibration.radio.samples import SURVEY
+
+UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "deg"}
+OUTLIER_SIGMAS = 4.0
+NEAR_M = 2.0  # of the data, for the share of the floor that it covers
+SHORT_TRIAL = 40  # independent errors: with fewer, the regions carry a large allowance
+WIDTH = 100
+
+
+def describe(calibration: RadioCalibration) -> list[str]:
+    site = calibration.site
+    faults = [f"Anchor {site.anchors[one.channel].id!r} {one.message}" for one in calibration.faults]
+    paragraphs = [
+        *(_noise(calibration, kind) for kind in UNITS if any(anchor.kind == kind for anchor in site.anchors)),
+        _map(calibration),
+        _trial(calibration),
+        *([f"CHECK: {fault}" for fault in faults] or ["No anchor looks dead, swapped or misplaced."]),
+    ]
+    return [wrapped(_data(calibration)), "", *_table(calibration), "", *map(wrapped, paragraphs)]
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, subsequent_indent="  ")
+
+
+def _data(calibration: RadioCalibration) -> str:
+    samples, area = calibration.samples, calibration.site.area
+    surveyed = samples.stretch == SURVEY
+    parts = [f"{(~surveyed).sum():,} readings on walks"] * int((~surveyed).any())
+    parts += [f"{len(np.unique(samples.xy_m[surveyed], axis=0))} surveyed points"] * int(surveyed.any())
+    places = shapely.points(np.unique(samples.xy_m.round(), axis=0))
+    covered = (
+        shapely.union_all(shapely.buffer(places, NEAR_M, quad_segs=3)).intersection(area).area / area.area
+    )
+    text = f"Fitted to {' and '.join(parts)}, which come within {NEAR_M:g} m of {covered:.0%} of the floor."
+    if abs(calibration.survey_shift) >= 1:
+        text += f" The survey was shifted by {calibration.survey_shift:+.1f} dB to match the walks' tag."
+    return text
+
+
+def _table(calibration: RadioCalibration) -> list[str]:
+    anchors, samples = calibration.site.anchors, calibration.samples
+    width = max(len("anchor"), *(len(anchor.id) for anchor in anchors))
+    lines = [f"{'anchor':{width}}  readings  outliers  {'error':>9}  {'with map':>9}  model"]
+    for channel, anchor in enumerate(anchors):
+        rows = samples.anchor == channel
+        tested, unit, errors = rows & (samples.fold >= 0), UNITS[str(anchor.kind)], []
+        for held_out in (calibration.plain_errors, calibration.map_errors):
+            known = held_out is not None and tested.any()
+            errors.append(f"{np.sqrt(np.mean(held_out[tested] ** 2)):.2f} {unit}" if known else "-")  # type: ignore[index]
+        outliers = (
+            np.abs(calibration.plain_errors[rows]) > OUTLIER_SIGMAS * (anchor.as_gaussian().sigma or 0)
+        ).sum()
+        lines.append(
+            f"{anchor.id:{width}}  {rows.sum():8}  {outliers:8}  {errors[0]:>9}  {errors[1]:>9}  {_model(anchor)}"
+        )
+    return [
+        *lines,
+        f"Errors are rms, on readings that the fit did not see; outliers are past {OUTLIER_SIGMAS:g} sigma.",
+    ]
+
+
+def _model(anchor: Anchor) -> str:
+    if anchor.kind == "rss":
+        return f"{anchor.rss_at_1m_dbm:.1f} dBm at 1 m, exponent {anchor.path_loss_exponent:.2f}"
+    return f"heading {anchor.heading_deg:.1f} deg" if anchor.kind == "aoa" else f"bias {anchor.bias_m:+.2f} m"
+
+
+def _noise(calibration: RadioCalibration, kind: str) -> str:
+    alike = [anchor for anchor in calibration.site.anchors if anchor.kind == kind]
+    anchor, law = alike[0], "Gaussian"
+    if isinstance(noise := anchor.noise, StudentT):
+        law = f"heavy-tailed (Student-t, {noise.dof:.1f} degrees of freedom)"
+    elif isinstance(noise, LosMixture):
+        law = f"lopsided ({noise.blocked_share:.0%} of readings come out {'high' if noise.blocked_bias > 0 else 'low'})"
+    deviation = np.median([one.sigma or 0 for one in alike]) * moments(noise)[1]
+    text = (
+        f"Noise ({kind}): {law}, about {deviation:.2g} {UNITS[kind]}. {anchor.persistent_share:.0%} of its variance "
+        f"belongs to the place and changes over {anchor.correlation_m:.2g} m, so averaging leaves it."
+    )
+    if calibration.samples.are_means:
+        text += " The survey has one value for each point, so the scatter of single readings is assumed."
+    return text
+
+
+def _map(calibration: RadioCalibration) -> str:
+    site, radio_map = calibration.site, calibration.site.radio_map
+    if radio_map is None:
+        return "Map: none, since none helped on readings that it had not seen."
+    mapped = radio_map.unmapped[inside(site.area, radio_map.grid.centres_m)].min(axis=1) < 0.5
+    share = mapped.sum() * radio_map.grid.cell_m**2 / site.area.area
+    text = f"Map: it covers {min(share, 1):.0%} of the floor; elsewhere the model takes over, with wider regions."
+    return text + " The walks keep to routes, and the filter expects that." * (radio_map.routes is not None)
+
+
+def _trial(calibration: RadioCalibration) -> str:
+    trial, scale = calibration.trial, calibration.site.region_scale
+    if trial is None:
+        return f"Regions: not tried, for want of a walk, so widened {scale:.1f} times. Add a --walk of a few minutes."
+    text = (
+        f"Positions: {trial.rmse_m:.2f} m rms on {len(trial.stretch)} s of walking that the fit did not see. "
+        f"Widened {scale:.2f} times, the 95% regions held {np.mean(trial.misses <= scale**2):.0%} of those, "
+        f"with a median area of {trial.median_area_m2(scale):.3g} m2."
+    )
+    if trial.independent < SHORT_TRIAL:
+        text += (
+            f" That is only some {trial.independent:.0f} independent errors: more walking would firm it up."
+        )
+    if trial.rmse_m**2 > 0.6 * trial.truth_m.var(axis=0).sum():
+        text += " CHECK: this is little better than guessing. Do the readings and the truth share a clock and axes?"
+    return text

@@ -1,0 +1,156 @@
+"""Readings at known places, from walks and surveys, dealt into folds so that each can be held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.io.readings_file import read_readings, read_truth
+from crbtrack.io.tables import read_table
+from crbtrack.radio.readings import Positions, Readings
+from crbtrack.site import Site
+
+FOLDS, FEWEST_STRETCHES = 8, 3
+STRETCH_S = 60.0  # much longer than errors persist, so a stretch learns little from its neighbours
+LONGEST_TRUTH_GAP_S = 30.0  # between marks on a straight leg; across a longer gap the path is unknown
+SPOT_M, SPOT_SHARE = 0.5, 0.3  # readings within a spot share about this much of their error
+SURVEY = -1
+
+
+class Walk(NamedTuple):
+    """One tag's readings, and where it really was, on the same clock."""
+
+    readings: Readings
+    truth: Positions
+
+
+class Survey(NamedTuple):
+    """Readings, or their means, at measured points (n, 2)."""
+
+    xy_m: np.ndarray
+    anchor: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    xy_m: np.ndarray
+    anchor: np.ndarray
+    value: np.ndarray
+    time_s: np.ndarray
+    stretch: np.ndarray
+    """Which piece of which walk, or SURVEY."""
+    fold: np.ndarray
+    """The fit that leaves it out; negative if none does."""
+    weight: np.ndarray
+    """Less than 1 where the tag lingered."""
+
+    @classmethod
+    def unfolded(cls, xy_m: np.ndarray, anchor: np.ndarray, value: np.ndarray) -> "Samples":
+        """For a quick fit, with nothing held out."""
+        zeros = np.zeros(len(value), int)
+        return cls(xy_m, anchor, value, zeros, zeros, zeros, zeros + 1.0)
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @property
+    def layers(self) -> int:
+        """A fit for each fold, which leaves it out, and a last one that uses everything."""
+        return int(self.fold.max()) + 2
+
+    @property
+    def are_means(self) -> bool:
+        """Whether they all come from a survey that has one value for each point and anchor."""
+        return bool(len(self) and (self.stretch == SURVEY).all() and np.median(self.weight) > 1)
+
+    def held_out(self, values: np.ndarray) -> np.ndarray:
+        """From (layers, samples), each sample's value in the layer that did not see it."""
+        return values[self.fold, np.arange(len(self))]
+
+    def __getitem__(self, rows: np.ndarray) -> "Samples":
+        return Samples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) -> list[Walk]:
+    """A walk for each tag that is in both files."""
+    readings, truth = read_readings(readings_path, site), read_truth(truth_path)
+    if not isinstance(readings, Readings):
+        raise InputError(
+            f"{readings_path}: these are positions. Give the raw readings first, then the truth."
+        )
+    walks = [Walk(rows, truth.only(tag)) for tag, rows in readings.by_tag() if tag in truth.tags]
+    if not walks:
+        raise InputError(
+            f"{readings_path} and {truth_path} have no tag in common: "
+            f"{', '.join(readings.tags[:5]) or 'none'} against {', '.join(truth.tags[:5]) or 'none'}."
+        )
+    if not any(len(_known(walk)) for walk in walks):
+        raise InputError(
+            f"{readings_path} runs from {readings.time_s[0]:.1f} to {readings.time_s[-1]:.1f} s, and "
+            f"{truth_path} from {truth.time_s[0]:.1f} to {truth.time_s[-1]:.1f} s. They need one clock, and a "
+            f"true position at least every {LONGEST_TRUTH_GAP_S:g} s."
+        )
+    return walks
+
+
+def read_survey(path: str | Path, site: Site) -> Survey:
+    table = read_table(path, ["x_m", "y_m", "anchor", "value"])
+    anchor = np.array([site.channels.get(name, -1) for name in table.text("anchor")])
+    known = anchor >= 0
+    return Survey(table.numbers("x_m", "y_m")[known], anchor[known], table.numbers("value")[known])
+
+
+def gather(walks: Sequence[Walk], survey: Survey | None) -> Samples:
+    """Walks are held out a stretch at a time; a survey's points only if there is no walk."""
+    known = [(rows, walk.truth) for walk in walks if len(rows := _known(walk))]
+    total_s = sum(np.ptp(rows.time_s) for rows, _ in known)
+    stretch_s = max(min(STRETCH_S, total_s / FEWEST_STRETCHES), 1e-3)
+    parts, first = [], 0
+    for rows, truth in known:
+        pieces = max(round(np.ptp(rows.time_s) / stretch_s), 1)
+        ends_s = np.linspace(rows.time_s[0], rows.time_s[-1], pieces + 1)[1:-1]
+        stretch = first + np.unique(ends_s.searchsorted(rows.time_s), return_inverse=True)[1]
+        parts.append((truth.at(rows.time_s), rows.anchor, rows.value, rows.time_s, stretch, stretch % FOLDS))
+        first = stretch[-1] + 1
+    if survey is not None:
+        point = np.unique(survey.xy_m, axis=0, return_inverse=True)[1].ravel()
+        marks = np.full(len(point), SURVEY)
+        fold = marks if known else np.random.default_rng(0).permutation(len(point))[point] % FOLDS
+        parts.append((*survey, np.zeros(len(point)), marks, fold))
+    if not parts:
+        raise InputError(
+            "There is nothing to calibrate with: give --walk READINGS TRUTH, --survey FILE or both."
+        )
+    xy, anchor, value, time_s, stretch, fold = map(np.concatenate, zip(*parts, strict=True))
+    return _weighed(Samples(xy, anchor, value, time_s, stretch, fold, np.ones(len(value))))
+
+
+def groups(*columns: np.ndarray) -> np.ndarray:
+    """A number for each row, the same for rows that agree in every column."""
+    group = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, codes = np.unique(column, return_inverse=True)
+        group = np.unique(group * len(values) + codes, return_inverse=True)[1]
+    return group
+
+
+def _weighed(samples: Samples) -> Samples:
+    visit = groups(samples.stretch, samples.anchor, *(samples.xy_m // SPOT_M).T)
+    counts = np.bincount(visit)[visit]
+    means = (samples.stretch == SURVEY) & (counts == 1)
+    return replace(samples, weight=1 / np.where(means, SPOT_SHARE, 1 + (counts - 1) * SPOT_SHARE))
+
+
+def _known(walk: Walk) -> Readings:
+    """The readings for which the truth says where the tag was."""
+    readings, truth = walk
+    if len(truth) < 2:
+        return readings[:0]
+    inside = readings[(readings.time_s >= truth.time_s[0]) & (readings.time_s <= truth.time_s[-1])]
+    stayed = np.hypot(*np.diff(truth.xy_m, axis=0).T) < 0.01
+    followed = (np.diff(truth.time_s) <= LONGEST_TRUTH_GAP_S) | stayed
+    return inside[followed[truth.time_s[1:-1].searchsorted(inside.time_s)]]

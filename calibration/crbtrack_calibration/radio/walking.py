@@ -1,0 +1,125 @@
+"""Calibrating the radio with no survey: a camera's track of the wearer is the truth."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.errors import InputError
+from crbtrack.radio.readings import Positions, Readings
+from crbtrack.site import Site
+from crbtrack_calibration.radio.fitting import RadioCalibration, calibrate_radio, check_site
+from crbtrack_calibration.radio.plain_fit import PlainFit
+from crbtrack_calibration.radio.samples import Samples, Walk, groups
+from crbtrack_calibration.radio.wearer import TICK_S, UNSEEN, Match, Matcher, along
+
+MOST_OFFSET_S = 10.0
+SHORTEST_S = 10.0  # of the wearer in sight
+NUDGES_S = np.linspace(-0.6, 0.6, 25)  # tried about the matcher's offset
+BLOCK_S, DRAWS = 4.0, 200  # for the offset's uncertainty: errors last less than a block
+RIVAL_S, LEAST_LEAD = 3.0, 0.15  # an offset this far from the best must score this share less
+MOST_DOUBT_S = 0.5  # an offset less sure than this would do more harm than good
+
+
+class Clock(NamedTuple):
+    offset_s: float
+    """Add it to the video's times to get the readings'."""
+    sigma_s: float
+    seen_s: float
+    """How long wearers were in sight, summed over tags."""
+    tracks: int
+    """How many anonymous tracks the camera made."""
+
+
+def calibrate_walk(
+    site: Site,
+    readings: Readings,
+    tracks: Mapping[str, Sequence[np.ndarray]],
+    most_offset_s: float = MOST_OFFSET_S,
+) -> tuple[RadioCalibration, dict[str, Clock]]:
+    """`tracks` has each camera's, as `watch` gives them, on its own clock. Other people may be about."""
+    check_site(site)
+    clocks, xy_m = {}, np.full((len(readings), 2), np.nan)
+    for camera, own in tracks.items():
+        match = _match(site, readings, camera, own, most_offset_s)
+        offset_s, sigma_s = _fine_offset(site, readings, own, match)
+        if sigma_s > MOST_DOUBT_S:
+            raise InputError(
+                f"Camera {camera!r}: the walk fixes the clock only to {sigma_s:.1f} s. Walk for longer, and "
+                "briskly, past the anchors."
+            )
+        places = _places(readings, own, match, offset_s)
+        seen = np.isfinite(places[:, 0])
+        seen_s = groups(readings.tag[seen], readings.time_s[seen] // 1).max() + 1
+        clocks[camera] = Clock(offset_s, sigma_s, float(seen_s), len(own))
+        xy_m = np.where(np.isnan(xy_m), places, xy_m)
+    truth = Positions(readings.tags, readings.time_s, readings.tag, xy_m, np.full(len(xy_m), np.nan))
+    seen = np.isfinite(xy_m[:, 0])
+    walks = [Walk(rows, truth[seen].only(tag)) for tag, rows in readings[seen].by_tag()]
+    offsets_s = {**site.clock_offsets_s, **{camera: clock.offset_s for camera, clock in clocks.items()}}
+    # A track has gaps and jitter, so it says less about the motion than that a person made it.
+    return calibrate_radio(replace(site, clock_offsets_s=offsets_s), walks, learn_motion=False), clocks
+
+
+def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndarray], most_s: float) -> Match:
+    if not tracks:
+        raise InputError(
+            f"Camera {camera!r} saw nobody walking. Look at its floor grid with `crbtrack check`."
+        )
+    # A little past the limit, so that an offset just inside it still shows as a peak.
+    match = Matcher(site, readings, tracks, most_s + RIVAL_S).match()
+    seen_s = TICK_S * sum((path != UNSEEN).sum() for path in match.tracks.values()) if match else 0
+    if match and seen_s >= SHORTEST_S and abs(match.offset_s) <= most_s + TICK_S:
+        apart = np.abs(np.arange(len(match.scores)) - match.scores.argmax()) * TICK_S >= RIVAL_S
+        print("LEAD", match.offset_s, seen_s, match.scores.max(), match.scores[apart].max())
+        if match.scores[apart].max() < (1 - LEAST_LEAD) * match.scores.max():
+            return match
+    raise InputError(
+        f"Nobody whom camera {camera!r} saw walks as the readings do, with the clocks up to {most_s:g} s apart. "
+        "Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the wearer "
+        "walking in view for a minute or more, with few others about."
+    )
+
+
+def _places(readings: Readings, tracks: Sequence[np.ndarray], match: Match, offset_s: float) -> np.ndarray:
+    """Where the wearer was seen at each reading (n, 2), or NaN."""
+    ticks = np.rint((readings.time_s - match.offset_s - match.start_s) / TICK_S).astype(int)
+    wearer = np.full(len(readings), UNSEEN)
+    for tag, path in match.tracks.items():
+        rows = (readings.tag == readings.tags.index(tag)) & (ticks >= 0) & (ticks < len(path))
+        wearer[rows] = path[ticks[rows]]
+    xy_m = np.full((len(readings), 2), np.nan)
+    for index in np.unique(wearer[wearer != UNSEEN]):
+        xy_m[wearer == index] = along(tracks[index], readings.time_s[wearer == index] - offset_s)
+    return xy_m
+
+
+def _fine_offset(
+    site: Site, readings: Readings, tracks: Sequence[np.ndarray], match: Match
+) -> tuple[float, float]:
+    """The offset at which the model fits best, and its standard error by resampling blocks of the walk."""
+    places = np.array([_places(readings, tracks, match, match.offset_s + nudge) for nudge in NUDGES_S])
+    rows = np.isfinite(places).all(axis=(0, 2))
+    if not rows.any():
+        return match.offset_s, np.inf
+    heard, everything, costs, sigma = readings[rows], np.ones(rows.sum(), bool), [], None
+    block = groups(heard.tag, heard.time_s // BLOCK_S)
+    for xy_m in places[:, rows]:
+        plain = PlainFit(site, Samples.unfolded(xy_m, heard.anchor, heard.value), by_patch=False)
+        errors = plain.residuals(plain.fit(everything, np.ones(plain.size, bool), alike=5.0))
+        sigma = plain.sigmas(errors, everything) if sigma is None else sigma
+        costs.append(np.bincount(block, np.log1p((errors / sigma[heard.anchor]) ** 2 / 4)))
+    blocks = block.max() + 1
+    draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), DRAWS)
+    found = [_lowest(curve) for curve in np.vstack([np.ones(blocks), draws]) @ np.transpose(costs)]
+    return match.offset_s + found[0], float(np.std(found[1:]))
+
+
+def _lowest(curve: np.ndarray) -> float:
+    """The nudge at the bottom of a parabola through the lowest part of the curve."""
+    near = slice(max(curve.argmin() - 4, 0), curve.argmin() + 5)
+    bend, slope, _ = np.polyfit(NUDGES_S[near], curve[near], 2)
+    return float(
+        np.clip(-slope / (2 * bend), *NUDGES_S[near][[0, -1]]) if bend > 0 else NUDGES_S[curve.argmin()]
+    )
