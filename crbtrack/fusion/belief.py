@@ -18,7 +18,8 @@ DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnot
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
 SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
 HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.25, 1.0
-CLAIM_PER_S = 1.0  # how fast the cloud passes to a person in sight who stands in it
+PULLING_CHANCE = 0.3  # of being the wearer, from which readings also say where a person stands
+CLAIM_PER_S = 2.0  # how fast the cloud passes to a person in sight who stands in it
 FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
 CLAIM_REACH_M = 0.5  # how near the cloud must be to a person to pass to them
 MISSED_PER_S = 0.8  # how fast an empty patch of floor in plain view is ruled out
@@ -78,7 +79,7 @@ class Belief:
         self._waiting.add(rows)
         self.heard_s = max(self.heard_s, float(rows.time_s[-1]))
 
-    def hear(self, crowd: Crowd, time_s: float, wearer: int | None) -> None:
+    def hear(self, crowd: Crowd, time_s: float) -> None:
         """Weigh each rival by the queued readings, and let those move the likely wearer."""
         weights = self.weights
         settled = weights[1:].max(initial=0) > 1 - SETTLED
@@ -101,15 +102,9 @@ class Belief:
         evidence = np.full(self.joint.shape[1], -np.inf)
         evidence[0], evidence[1 + rivals] = 0, best[:, 0] + np.log(shares.sum(axis=1))
         self.weigh(evidence)
-        for index in np.flatnonzero((rivals == wearer) & (self.weights[1 + rivals] > 0.9)):
-            share = shares[index] / shares[index].sum()
-            shift = share @ offsets[index]
-            spread = (offsets[index] - shift).T * share @ (offsets[index] - shift)
-            if np.trace(spread) + shift @ shift > 0.9 * np.trace(prior[index]) > 20 * (shift @ shift):
-                continue  # the cameras know better
-            # Nine points cannot show a peak much narrower than their spacing.
-            innovation, noise = as_measurement(prior[index], shift, 0.9 * spread + 0.1 * prior[index])
-            crowd.correct(rivals[[index]], np.eye(2, crowd.size)[None], innovation[None], noise + TAG_SPREAD)
+        chances = self.weights[1 + rivals]
+        for index in np.flatnonzero(chances > PULLING_CHANCE):
+            _pull(crowd, rivals[index], prior[index], offsets[index], shares[index], chances[index])
 
     def hand_over(self, handover: np.ndarray) -> None:
         """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""
@@ -167,3 +162,19 @@ class Belief:
         evidence[0] = cloud.weigh(np.log(stays) - missed)
         self.weigh(evidence)
         self.cloud = self.radio.estimate(time_s)
+
+
+def _pull(
+    crowd: Crowd, row: int, prior: np.ndarray, offsets: np.ndarray, shares: np.ndarray, chance: float
+) -> None:
+    """Move a person towards where the readings put the tag: a low camera judges distance worse than radio."""
+    shares = shares / shares.sum()
+    shift = shares @ offsets
+    spread = (offsets - shift).T * shares @ (offsets - shift)
+    if np.trace(spread) + shift @ shift > 0.9 * np.trace(prior) > 20 * (shift @ shift):
+        return  # the cameras know better
+    # Nine points cannot show a peak much narrower than their spacing.
+    innovation, noise = as_measurement(prior, shift, 0.9 * spread + 0.1 * prior)
+    crowd.correct(
+        np.array([row]), np.eye(2, crowd.size)[None], innovation[None], (noise + TAG_SPREAD) / chance
+    )

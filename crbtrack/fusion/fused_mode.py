@@ -51,8 +51,8 @@ class FusedMode:
             belief.begin_step()
         for tag, rows in heard.items():
             self._belief(tag, float(rows.time_s[0])).queue(rows)
-        for tag, belief in self._beliefs.items():
-            belief.hear(crowd, time_s, self._wearers.get(tag))
+        for belief in beliefs:
+            belief.hear(crowd, time_s)
         shown = {shot.camera: self._show(shot, time_s) for shot in shots}
         wanted = {crowd.people[row].id for row in self._wearers.values()}
         busy = self._busy(shots, time_s)

@@ -66,7 +66,10 @@ class Watcher:
         newcomers = self._detected(background, found, boxes)
         if time_s - self._surveyed_s >= SURVEY_EVERY_S:
             newcomers += self._moving(background, _with(boxes, newcomers))
-            background.learn(_grown(_with(boxes, newcomers), 0.15, 0.06), min(time_s - self._surveyed_s, 1.0))
+            present = boxes[[sighting.fit > 0 for sighting in sightings]]
+            background.learn(
+                _grown(_with(present, newcomers), 0.15, 0.06), min(time_s - self._surveyed_s, 1.0)
+            )
             self._surveyed_s = time_s
         return Report(sightings, newcomers)
 
