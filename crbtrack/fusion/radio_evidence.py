@@ -43,7 +43,7 @@ class RadioEvidence:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._heard_s = np.full(max(len(site.anchors), 1), -np.inf)
-        self._last = np.zeros(len(site.anchors))
+        self._last, self._last_counts = np.zeros((2, len(site.anchors)))
         self._pairs, self._fresh = float(PRIOR_PAIRS), PRIOR_PAIRS * (1 - PRIOR_PERSISTENT_SHARE)
         self._share = np.array([anchor.persistent_share for anchor in site.anchors], float)
         self._unstated = np.isnan(self._share)
@@ -63,8 +63,9 @@ class RadioEvidence:
         heard = np.flatnonzero(counts)
         weights, gap_s = (counts > 0) / model.sigma, rows.time_s[-1] - self._heard_s[heard]
         if self._unstated.any():
-            self._learn_share(means, heard[gap_s < SUCCESSIVE_S])
+            self._learn_share(means, counts, heard[gap_s < SUCCESSIVE_S])
         self._last[heard], self._heard_s[heard] = means[heard], rows.time_s[-1]
+        self._last_counts[heard] = counts[heard]
         variance = _variance(self._share[heard], self._correlation_m[heard] / speed_m_s, gap_s, counts[heard])
         if radio_map is None:
             strength = np.zeros(model.size)
@@ -117,12 +118,12 @@ class RadioEvidence:
             return False
         return self._site.anchors[heard[0]].kind in ("range", "tdoa", "aoa")
 
-    def _learn_share(self, means: np.ndarray, again: np.ndarray) -> None:
+    def _learn_share(self, means: np.ndarray, counts: np.ndarray, again: np.ndarray) -> None:
         """Where the site does not say: what successive readings do not differ by, they share."""
         model = self._site.model
         changes = (model.residual(means, self._last) / model.sigma)[again]
         self._pairs += len(changes)
-        self._fresh += np.minimum(changes**2 / 2, 9).sum()
+        self._fresh += np.minimum(changes**2 / (1 / counts[again] + 1 / self._last_counts[again]), 9).sum()
         self._share[self._unstated] = max(1 - self._fresh / self._pairs, LEAST_PERSISTENT_SHARE)
 
     def _of_positions(self, rows: Positions, speed_m_s: float) -> Evidence:
