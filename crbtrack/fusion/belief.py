@@ -5,10 +5,11 @@ import math
 import numpy as np
 import shapely
 
-from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
+from crbtrack.fusion.crowd import MOTION, XY, Crowd
 from crbtrack.fusion.estimate import Estimate
 from crbtrack.fusion.inbox import Inbox
 from crbtrack.fusion.radio_filter import RadioFilter
+from crbtrack.fusion.rivals import Rivals
 from crbtrack.geometry.floor import inside
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
@@ -18,15 +19,11 @@ DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnot
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
 SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
 HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.25, 1.0
-PULLING_CHANCE = 0.3  # of being the wearer, from which readings also say where a person stands
+CORRECTING_CHANCE = 0.9  # of being the wearer, from which readings also say where a person stands
 CLAIM_PER_S = 2.0  # how fast the cloud passes to a person in sight who stands in it
 FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
 CLAIM_REACH_M = 0.5  # how near the cloud must be to a person to pass to them
 MISSED_PER_S = 0.8  # how fast an empty patch of floor in plain view is ruled out
-TAG_SPREAD = 0.12**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
-# Gauss-Hermite points and weights, to integrate the readings' likelihood over a person's uncertain place.
-_NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
-_NODE_WEIGHTS = np.outer([1, 4, 1], [1, 4, 1]).ravel() / 36
 
 
 class Belief:
@@ -39,7 +36,7 @@ class Belief:
         self.tag, self.radio, self.joint = tag, RadioFilter(site, tag, time_s), np.ones((1, 1))
         self.heard_s = self.seen_s = time_s
         self.cloud: Estimate | None = None
-        self._waiting = Inbox()
+        self._waiting, self._rivals = Inbox(), Rivals()
         self._weighed_s, self._claimed_s = -math.inf, time_s
         self.gone = False
         """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
@@ -90,21 +87,11 @@ class Belief:
             return
         self._weighed_s, self.gone = time_s, False
         rivals = np.flatnonzero(weights[1:] > LEAST)
-        prior = crowd.covariance[rivals, XY, XY] + TAG_SPREAD
-        offsets, mean = _NODES @ np.linalg.cholesky(prior).mT, crowd.mean[rivals, None, MOTION]
-
-        def rivals_at(then_s: float) -> np.ndarray:
-            return (mean[..., :2] + mean[..., 2:] * (then_s - time_s) + offsets).reshape(-1, 2)
-
-        ratios = self.radio.hear(rows, rivals_at).reshape(-1, len(_NODES))
-        best = ratios.max(axis=1, keepdims=True)
-        shares = _NODE_WEIGHTS * np.exp(ratios - best)
-        evidence = np.full(self.joint.shape[1], -np.inf)
-        evidence[0], evidence[1 + rivals] = 0, best[:, 0] + np.log(shares.sum(axis=1))
+        evidence = np.full(len(weights), -np.inf)
+        evidence[0], evidence[1 + rivals] = 0, self._rivals.weigh(self.radio, rows, crowd, rivals, time_s)
         self.weigh(evidence)
-        chances = self.weights[1 + rivals]
-        for index in np.flatnonzero(chances > PULLING_CHANCE):
-            _pull(crowd, rivals[index], prior[index], offsets[index], shares[index], chances[index])
+        for row in np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE):
+            self._rivals.correct(crowd, row)
 
     def hand_over(self, handover: np.ndarray) -> None:
         """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""
@@ -162,19 +149,3 @@ class Belief:
         evidence[0] = cloud.weigh(np.log(stays) - missed)
         self.weigh(evidence)
         self.cloud = self.radio.estimate(time_s)
-
-
-def _pull(
-    crowd: Crowd, row: int, prior: np.ndarray, offsets: np.ndarray, shares: np.ndarray, chance: float
-) -> None:
-    """Move a person towards where the readings put the tag: a low camera judges distance worse than radio."""
-    shares = shares / shares.sum()
-    shift = shares @ offsets
-    spread = (offsets - shift).T * shares @ (offsets - shift)
-    if np.trace(spread) + shift @ shift > 0.9 * np.trace(prior) > 20 * (shift @ shift):
-        return  # the cameras know better
-    # Nine points cannot show a peak much narrower than their spacing.
-    innovation, noise = as_measurement(prior, shift, 0.9 * spread + 0.1 * prior)
-    crowd.correct(
-        np.array([row]), np.eye(2, crowd.size)[None], innovation[None], (noise + TAG_SPREAD) / chance
-    )

@@ -17,7 +17,7 @@ from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box
 XY, MOTION, HEIGHT, OWN = slice(0, 2), slice(0, 4), 4, 5
 SPEED_M_S, HEADING_MEMORY_S = 1.2, 5.0  # along each axis: walkers turn and stop within a step or two
 HEIGHT_SIGMA_M = 0.1
-OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.12, 0.06, 0.04]), 5.0
+OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.08, 0.06, 0.04]), 5.0
 STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11
 NUDGE_M = 0.01  # of the finite differences
 MOST_LEFT = 0.9  # evidence that leaves more of the variance than this is taken to leave this much

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.assignment import choose, exclusive
-from crbtrack.fusion.belief import LEAST, TAG_SPREAD
+from crbtrack.fusion.belief import LEAST
 from crbtrack.fusion.crowd import XY, Crowd
 from crbtrack.fusion.estimate import Estimate, location_of
 from crbtrack.fusion.results import Location, State, Track
+from crbtrack.fusion.rivals import TAG_SPREAD
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.person import person_box

@@ -20,6 +20,7 @@ QUIET_NOISE, LOUD_NOISE = 5.0**2, 22.0**2  # the range of a pixel's variance, in
 LIGHT_TOLERANCE = 0.07  # of a pixel's brightness
 SHADOW_MATCH, DEEPEST_SHADOW = 0.12, 0.55  # a darker pixel of the same tint may be a shadow
 SETTLE_S = (0.6, 4.0)  # a change that is nobody and stays this long is background: sooner while that is young
+FROZEN_S = 1.5
 
 
 class Background:
@@ -72,6 +73,12 @@ class Background:
     def forget(self, where: tuple[slice, slice]) -> None:
         """What was taken for background here is not."""
         self._age_s[where] = self.match[where] = UNKNOWN
+
+    def is_scenery(self, box: np.ndarray) -> bool:
+        """Whether nothing in the box has stirred, and its background was never seen for long. People sway."""
+        where = self.cells(box)
+        still_s, age_s = self.still_s[where], self._age_s[where]
+        return bool(age_s.size and (age_s < FROZEN_S).mean() > 0.5 and (still_s < FROZEN_S).mean() < 0.03)
 
     def cells(self, box: np.ndarray) -> tuple[slice, slice]:
         x, y, w, h = (value / self.step for value in box.tolist())

@@ -86,6 +86,12 @@ class Figure:
         stage.boxes[who] = [value / background.step for value in fitted]
         if expected.shown or len(detections):
             self._fit = max(self._fit, DETECTED_FIT)
+        elif (
+            not expected.wanted
+            and max(abs(dx), abs(dy)) < cell[0] / 4
+            and background.is_scenery(np.array(fitted))
+        ):
+            self._fit = -DETECTED_FIT
         if shown > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
             rise, fall = (
                 -math.expm1(-stage.elapsed_s / seconds) for seconds in (SCREEN_RISE_S, SCREEN_FALL_S)

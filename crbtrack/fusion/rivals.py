@@ -1,0 +1,67 @@
+"""Weighing a tag's readings against the people in sight, whose own places are uncertain.
+
+A low camera may misjudge someone's distance by a metre for seconds on end. So for each person, the tag keeps
+what its readings say of that error if they are the wearer: counted afresh each time, it would rule them out.
+"""
+
+import math
+
+import numpy as np
+
+from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
+from crbtrack.fusion.radio_filter import RadioFilter
+from crbtrack.radio.readings import Heard
+
+TAG_SPREAD = 0.12**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
+ERROR_MEMORY_S = 4.0
+WORTH_TELLING = 0.85  # the crowd is corrected once the readings leave less than this of a variance
+# Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.
+NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
+NODE_WEIGHTS, NARROWEST = np.outer([1, 4, 1], [1, 4, 1]).ravel() / 36, 0.1
+NO_ERROR = np.zeros(2), np.eye(2)
+
+
+class Rivals:
+    def __init__(self) -> None:
+        self._errors: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by person, in their own sigmas
+        self._time_s = -math.inf
+
+    def weigh(
+        self, radio: RadioFilter, heard: Heard, crowd: Crowd, rows: np.ndarray, time_s: float
+    ) -> np.ndarray:
+        """Give the filter these readings, and return each of these people's log likelihood ratio to its cloud."""
+        ids = [crowd.people[row].id for row in rows]
+        kept, self._time_s = math.exp((self._time_s - time_s) / ERROR_MEMORY_S), time_s
+        errors = [self._errors.get(id_, NO_ERROR) for id_ in ids]
+        mean = kept * np.reshape([mean for mean, _ in errors], (-1, 1, 2))
+        spread = kept**2 * np.reshape([spread for _, spread in errors], (-1, 2, 2)) + (1 - kept**2) * np.eye(
+            2
+        )
+        nodes, motion = mean + NODES @ np.linalg.cholesky(spread).mT, crowd.mean[rows, None, MOTION]
+        places = motion[..., :2] + nodes @ _root(crowd, rows).mT
+        ratios = radio.hear(
+            heard, lambda then_s: (places + motion[..., 2:] * (then_s - time_s)).reshape(-1, 2)
+        )
+        ratios = ratios.reshape(-1, len(NODES))
+        best = ratios.max(axis=1, keepdims=True)
+        shares = NODE_WEIGHTS * np.exp(ratios - best)
+        total = shares.sum(axis=1, keepdims=True)
+        shares = (shares / total)[:, None]
+        mean = shares @ nodes
+        spread = (1 - NARROWEST) * (nodes - mean).mT * shares @ (nodes - mean) + NARROWEST * spread
+        self._errors = dict(zip(ids, zip(mean[:, 0], spread, strict=True), strict=True))
+        return (best + np.log(total))[:, 0]
+
+    def correct(self, crowd: Crowd, row: int) -> None:
+        """This person is the wearer, so what the readings say of their place holds for everyone."""
+        mean, spread = self._errors.get(crowd.people[row].id, NO_ERROR)
+        if min(spread[0, 0], spread[1, 1]) < WORTH_TELLING or mean @ mean > 1 - WORTH_TELLING:
+            del self._errors[crowd.people[row].id]
+            rows = np.array([row])
+            root = _root(crowd, rows)
+            innovation, noise = as_measurement(root @ root.mT, root @ mean, root @ spread @ root.mT)
+            crowd.correct(rows, np.eye(2, crowd.size)[None], innovation, noise + TAG_SPREAD)
+
+
+def _root(crowd: Crowd, rows: np.ndarray) -> np.ndarray:
+    return np.linalg.cholesky(crowd.covariance[rows, XY, XY] + TAG_SPREAD)
