@@ -23,19 +23,15 @@ def locate(
     ] = False,
 ) -> None:
     """Find each tag on the floor from radio alone, with a 95% region."""
-    from crbtrack.errors import InputError
     from crbtrack.io.readings_file import read_readings
     from crbtrack.io.site_file import load_site
-    from crbtrack.io.writing import write_table
+    from crbtrack.io.writing import check_outputs, write_table
     from crbtrack.running import locating
     from crbtrack.running.outputs import POSITION_COLUMNS, position_row
 
-    if out.resolve() in (site.resolve(), Path(readings).resolve()):
-        raise InputError(f"{out}: --out would overwrite an input. Name another file.")
+    check_outputs([out], [site, readings])
     place = load_site(site)
     heard = read_readings(readings, place)
-    if not len(heard):
-        raise InputError(f"{readings}: there are no readings to locate with.")
     locations = locating.locate(place, heard, every, method, smooth=smooth)
     write_table(out, POSITION_COLUMNS, map(position_row, with_progress(locations, "Locating")))
     print(f"Wrote {out}")

@@ -28,7 +28,7 @@ def track(
         list[str] | None, _repeated("[CAMERA=]F", "The frame rate, if not the file's own.")
     ] = None,
     video_start: Annotated[
-        list[str] | None, _repeated("[CAMERA=]TIME", "When the video began, on the readings' clock.")
+        list[str] | None, _repeated("[CAMERA=]TIME", "When the video began: seconds, Unix time or ISO 8601.")
     ] = None,
     starts: Annotated[Path | None, typer.Option(metavar="FILE", help="First boxes.")] = None,
     detections: Annotated[
@@ -48,22 +48,26 @@ def track(
     from crbtrack.io.site_file import load_site
     from crbtrack.io.starts_file import read_starts
     from crbtrack.io.tables import read_mot
+    from crbtrack.io.writing import check_outputs
     from crbtrack.running.outputs import TrackFiles
     from crbtrack.running.recording import track_recording
 
     place, paths = load_site(site), parse_pairs("--video", video)
-    videos = open_videos(paths, fps, video_start, place.clock_offsets_s)
+    heard, boxes = read_readings(readings, place), parse_pairs("--detections", detections, paths)
+    videos = open_videos(paths, fps, video_start, place.clock_offsets_s, heard)
     options = parse_pairs("--tracker-option", tracker_option)
     steps = track_recording(
         SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth),
         videos,
-        read_readings(readings, place),
+        heard,
         read_starts(starts, place) if starts else (),
-        {camera: read_mot(path) for camera, path in parse_pairs("--detections", detections, paths).items()},
+        {camera: read_mot(path) for camera, path in boxes.items()},
         images=render,
     )
+    inputs = [site, readings, starts, *paths.values(), *boxes.values()]
+    check_outputs([out / "tracks.mp4", out / "tracks.webm"] if render else [], inputs)
     with ExitStack() as stack:
-        sinks = [stack.enter_context(TrackFiles(out, videos)).add]
+        sinks = [stack.enter_context(TrackFiles(out, videos, inputs)).add]
         if render:
             from crbtrack.running.render import Renderer
 

@@ -1,22 +1,25 @@
 """Readings that wait for the frame that they belong before."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.radio.ids import Spellings
 from crbtrack.radio.readings import Heard
 
 
 class Inbox:
     def __init__(self) -> None:
         self._batches: list[Heard] = []
+        self.spelt = Spellings()
 
     def add(self, rows: Heard) -> None:
         if self._batches and type(rows) is not type(self._batches[0]):
             raise InputError("Give raw readings or a system's positions, not both.")
         if len(rows):
-            self._batches.append(rows)
+            self._batches.append(replace(rows, tags=tuple(map(self.spelt, rows.tags))))
 
     def take(self, until_s: float) -> dict[str, Heard]:
         """Each tag's readings up to this time, in time order."""
@@ -29,7 +32,7 @@ class Inbox:
 
 
 def _joined(tag: str, parts: list[Heard]) -> Heard:
-    names = [name for name in vars(parts[0]) if name not in ("tag", "tags")]
+    names = [name for name in parts[0].columns if name != "tag"]
     return type(parts[0]).of(
         tag=tag, **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names}
     )

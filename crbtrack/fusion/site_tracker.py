@@ -17,7 +17,8 @@ from crbtrack.fusion.registry import TrackerChoice, tracker_factory
 from crbtrack.fusion.results import Location, Track
 from crbtrack.geometry.boxes import Box, start_box
 from crbtrack.geometry.ellipse import chi_square
-from crbtrack.radio.readings import Heard, Readings
+from crbtrack.io.cleaning import Sieve
+from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
 MODES = ("fused", "paper", "vision", "radio")
@@ -42,7 +43,7 @@ class SiteTracker:
             raise InputError(f"Smoothing is part of the fused mode; the {mode} mode uses only the past.")
         chi_square(level)
         self.site, self.mode, self.smooth, self.time_s = site, mode, smooth, -math.inf
-        self._inbox = Inbox()
+        self._inbox, self.sieve = Inbox(), Sieve(site)
         self._starts: dict[str, dict[str, Box]] = {}
         self._threads = ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera")
         self._level = level
@@ -67,21 +68,12 @@ class SiteTracker:
         self._inbox.add(readings)
 
     def hear_values(self, tag: str, time_s: float, values: Mapping[str, float]) -> None:
-        """Queue one tag's readings by anchor id. NaN is a missing reading."""
-        channels = self.site.channels
-        if unknown := [name for name in values if name not in channels]:
-            raise InputError(
-                f"{self.site.name}: no anchor {unknown[0]!r}. {suggest(str(unknown[0]), channels)}"
-            )
-        anchor, value = (
-            np.array([channels[name] for name in values], int),
-            np.array([*values.values()], float),
-        )
-        rows = Readings.of(np.full(len(value), time_s), tag, anchor=anchor, value=value)
-        self.hear(rows[np.isfinite(rows.value)])
+        """Queue one tag's readings by anchor id. NaN is a missing reading; `sieve` counts bad ones."""
+        self.hear(self.sieve.readings(tag, time_s, values))
 
     def start(self, tag: str, camera: str, box: Iterable[float]) -> None:
         """Say where the tag's wearer is in this camera's next frame."""
+        tag = self._inbox.spelt(tag)
         self._starts.setdefault(camera, {})[tag] = start_box(box, self.site.camera(camera).size_px)
 
     def update(

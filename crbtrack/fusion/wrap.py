@@ -13,6 +13,7 @@ from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import start_box
 from crbtrack.io.readings_file import read_readings
 from crbtrack.io.site_file import load_site
+from crbtrack.radio.ids import id_key
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
@@ -30,7 +31,7 @@ class AssistedTracker:
     @property
     def location(self) -> Location | None:
         """The floor position and its region, also while the camera cannot see the person."""
-        return next((at for at in self._tracker.locations() if at.tag == self.tag), None)
+        return next((at for at in self._tracker.locations() if id_key(at.tag) == id_key(self.tag)), None)
 
     def init(self, frame: np.ndarray, box: Iterable[float], time_s: float | None = None) -> None:
         """Show the wearer. With no time, the frame is taken to come just before the next update's."""
@@ -69,7 +70,7 @@ class AssistedTracker:
 
     def _look(self, frame: np.ndarray, time_s: float, detections: Mapping[str, Any] | None = None) -> None:
         tracks = self._tracker.update({self.camera: frame}, time_s, detections)
-        self.track = next((track for track in tracks if track.tag == self.tag), None)
+        self.track = next((track for track in tracks if id_key(track.tag) == id_key(self.tag)), None)
 
 
 def wrap(
@@ -94,7 +95,7 @@ def wrap(
     place.camera(camera)
     site_tracker = SiteTracker(place, mode, tracker, tracker_options=tracker_options, level=level)
     if recorded is not None:
-        tag = tag or _only("tag", recorded.tags)
+        tag = recorded.spelling(tag) if tag else _only("tag", recorded.tags)
         if tag not in recorded.tags:
             raise InputError(f"The readings have no tag {tag!r}. {suggest(tag, recorded.tags)}")
         site_tracker.hear(recorded if mode == "fused" else recorded.only(tag))  # other tags rule people out

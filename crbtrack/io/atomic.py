@@ -1,7 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+import errno
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +11,34 @@ from pathlib import Path
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """A temporary path with the same suffix, which replaces `path` if the block ends without an error."""
+    check_writable(path)
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or /dev/stdout is written to, not replaced
+        yield Path(path)
+        return
     target = Path(path).resolve()  # so that a symbolic link is written through, not replaced
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{target.stem[:64]}.{secrets.token_hex(4)}{target.suffix}")
+    temporary = target.with_name(f".{target.stem[:48]}.{os.urandom(4).hex()}{target.suffix}")
     try:
         yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
         temporary.replace(target)
+    except OSError as error:
+        if error.filename == str(temporary) or (error.errno == errno.ENOSPC and not error.filename):
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: str | Path) -> None:
+    """Fail before the work, not after it. Renaming would also replace a file that was made read-only."""
+    if Path(path).is_dir():
+        raise IsADirectoryError(errno.EISDIR, "a folder, where a file's name is needed", str(path))
+    if Path(path).exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
 
 
 def write_text(path: str | Path, text: str) -> None:

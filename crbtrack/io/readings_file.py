@@ -1,32 +1,64 @@
 """Reading and writing the tables of readings and of positions."""
 
+import logging
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from crbtrack.errors import InputError
-from crbtrack.io.tables import Table, read_table
-from crbtrack.io.writing import write_table
-from crbtrack.radio.readings import Heard, Positions, Readings
+from crbtrack.errors import InputError, suggest
+from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
+from crbtrack.io.les_log import is_les_log, les_table
+from crbtrack.io.table_text import open_table
+from crbtrack.io.tables import Table, read_table, table_of
+from crbtrack.io.writing import unguarded, write_table
+from crbtrack.radio.readings import Heard, Positions, Readings, coded_tags
 from crbtrack.site import Site
+
+MAX_READINGS = 30_000_000
+MAX_TAGS = 10_000
+MAX_ANCHOR_NAMES = 100_000  # known or not
+FARTHEST_M = 1e8  # map grids reach 10,000 km
+LONE_TAG = "tag"
+"""The name of the one tag in a file that names none."""
+KNOWN_COLUMNS = ("time_s", "tag", "anchor", "value", "x_m", "y_m", "z_m", "sigma_m")
+
+Rows = TypeVar("Rows", Readings, Positions)
+
+logger = logging.getLogger(__name__)
 
 
 def read_readings(path: str | Path, site: Site) -> Heard:
-    """Raw readings, or the positions of a system that gives those."""
-    table = read_table(path, ["time_s", "tag"])
-    if "x_m" in table and "anchor" not in table:
+    """Raw readings (one a row, a column for each anchor, or a `les` log), or a system's positions.
+
+    Readings that cannot be used are left out, and reported in one warning.
+    """
+    sieve = Sieve(site)
+    with open_table(path) as text:
+        table, local = les_table(text, LONE_TAG) if is_les_log(text) else (table_of(text, ["time_s"]), False)
+    if "x_m" in table and "y_m" in table and not _has_values(table, sieve):
         return _positions(table)
-    if "anchor" not in table or "value" not in table:
-        raise InputError(f"{path}: the header needs anchor and value, or x_m and y_m.")
-    anchor = np.array([site.channels.get(name, -1) for name in table.text("anchor")], np.int32)
-    readings = Readings.of(
-        table.numbers("time_s"), table.text("tag"), anchor=anchor, value=table.numbers("value")
-    )
-    return readings[readings.anchor >= 0]
+    rows, anchor, value = _values(table, sieve, ", or x_m and y_m")
+    time_s = table.times()[rows]
+    tags, tag = _tags(table, rows, sieve)
+    readings = Readings(tags, time_s, tag, anchor, value, local_time=local or table.in_local_time())
+    del table, rows, time_s, tag, anchor, value  # sorting makes a copy
+    readings, sieve.repeats = _tidy(readings)
+    sieve.conclude(path)
+    return readings
 
 
 def read_truth(path: str | Path) -> Positions:
-    return _positions(read_table(path, ["time_s", "tag", "x_m", "y_m"]))
+    return _positions(read_table(path, ["time_s", "x_m", "y_m"]))
+
+
+def read_survey_rows(path: str | Path, site: Site) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each surveyed reading's place (n, 2), channel and value. A repeat is one more sample, so it stays."""
+    table, sieve = read_table(path, ["x_m", "y_m"]), Sieve(site)
+    rows, anchor, value = _values(table, sieve, "")
+    xy_m = table.numbers("x_m", "y_m")[rows]
+    sieve.conclude(path)
+    return xy_m, anchor, value
 
 
 def write_readings(path: str | Path, readings: Readings, site: Site) -> None:
@@ -43,8 +75,113 @@ def write_truth(path: str | Path, truth: Positions) -> None:
     write_table(path, ["time_s", "tag", "x_m", "y_m"], rows)
 
 
+def _other_columns(table: Table) -> dict[str, str]:
+    return {name: unguarded(title) for name, title in table.titles.items() if name not in KNOWN_COLUMNS}
+
+
+def _anchor_columns(table: Table, sieve: Sieve) -> dict[str, str]:
+    return {name: title for name, title in _other_columns(table).items() if sieve.channel(title) != UNKNOWN}
+
+
+def _has_values(table: Table, sieve: Sieve) -> bool:
+    return ("anchor" in table and "value" in table) or bool(_anchor_columns(table, sieve))
+
+
+def _values(table: Table, sieve: Sieve, otherwise: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The usable readings: which row each is in (a mask, or indices), its channel and its value."""
+    if not _has_values(table, sieve):
+        raise InputError(
+            f"{table.path}: the header needs anchor and value, or a column named after each of the site's "
+            f"anchors{otherwise}. It has {', '.join(map(repr, list(table.titles.values())[:12]))}."
+        )
+    if "anchor" in table and "value" in table:
+        _check_count(table, len(table))
+        value = table.numbers("value", allow_empty=True, finite=False)
+        anchor = sieve.admit_all(*table.coded("anchor", MAX_ANCHOR_NAMES), value, table.lines)
+        kept = anchor != UNKNOWN
+        return (kept, anchor, value) if kept.all() else (kept, anchor[kept], value[kept])
+    columns, parts = _anchor_columns(table, sieve), []
+    if others := [title for name, title in _other_columns(table).items() if name not in columns]:
+        names = ", ".join(repr(title[:40]) for title in others[:8]) + (", ..." if others[8:] else "")
+        logger.warning(
+            "%s: left out %d columns that are not the site's anchors: %s.", table.path, len(others), names
+        )
+    for name, title in columns.items():
+        value = table.numbers(name, allow_empty=True, finite=False)
+        rows = np.flatnonzero(~np.isnan(value)).astype(np.int32)  # an empty cell is simply "not heard"
+        anchor = sieve.admit_all([title], np.zeros(len(rows), np.int8), value[rows], table.lines[rows])
+        rows = rows[anchor != UNKNOWN]
+        parts.append((rows, anchor[anchor != UNKNOWN], value[rows]))
+        _check_count(table, sieve.kept)
+    rows, anchor, value = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    order = np.argsort(rows, kind="stable")
+    return rows[order], anchor[order], value[order]
+
+
+def _check_count(table: Table, count: int) -> None:
+    if count > MAX_READINGS:
+        raise InputError(f"{table.path}: over the limit of {MAX_READINGS:,} readings. Split it.")
+
+
+def _tags(table: Table, rows: np.ndarray, sieve: Sieve | None = None) -> tuple[tuple[str, ...], np.ndarray]:
+    """The tags that these rows have, and each row's index in them."""
+    if "tag" not in table:
+        anchors = _anchor_columns(table, sieve) if sieve else {}
+        if others := [title for name, title in _other_columns(table).items() if name not in anchors]:
+            raise InputError(  # one of them may well tell several tags apart
+                f"{table.path}: the header lacks tag. Give that name to the column of the tags' ids, or, if "
+                f"there is one tag, remove the other columns. {suggest('tag', others)}"
+            )
+        return (LONE_TAG,), np.zeros(len(table), np.int32)[rows]
+    names, codes = table.coded("tag", MAX_TAGS)
+    kept = codes[rows]
+    used = np.flatnonzero(np.bincount(kept))
+    for code in used:
+        if not names[code]:
+            raise InputError(
+                f"{table.place(np.arange(len(table))[rows][kept == code][0])}: the tag is empty."
+            )
+    recoded = np.zeros(len(names), np.int32)
+    tags, recoded[used] = coded_tags([names[code] for code in used])
+    return tags, recoded[kept]
+
+
 def _positions(table: Table) -> Positions:
-    sigma = table.numbers("sigma_m", allow_empty=True) if "sigma_m" in table else np.full(len(table), np.nan)
-    return Positions.of(
-        table.numbers("time_s"), table.text("tag"), xy_m=table.numbers("x_m", "y_m"), sigma_m=sigma
-    )
+    _check_count(table, len(table))
+    xy_m = table.numbers("x_m", "y_m", allow_empty=True, finite=False)
+    sigma_m = np.full(len(table), np.nan)
+    if "sigma_m" in table:
+        sigma_m = table.numbers("sigma_m", allow_empty=True, finite=False)
+        sigma_m[sigma_m <= 0] = np.nan  # how phones and loggers say "not known"
+    empty = np.isnan(xy_m).any(axis=1)
+    kept = (np.abs(xy_m) < FARTHEST_M).all(axis=1) & ~(sigma_m >= FARTHEST_M)
+    time_s = table.times()[kept]
+    tags, tag = _tags(table, kept)
+    positions = Positions(tags, time_s, tag, xy_m[kept], sigma_m[kept], local_time=table.in_local_time())
+    positions, repeated = _tidy(positions)
+    counts = {
+        "with no position": empty.sum(),
+        "impossible": (~kept & ~empty).sum(),
+        "repeated exactly": repeated,
+    }
+    causes = "; ".join(f"{count:,} {cause}" for cause, count in counts.items() if count)
+    if not len(positions):
+        raise InputError(f"{table.path}: no usable positions: {causes or 'the table has no rows'}.")
+    if causes:
+        logger.warning(
+            "%s: left out %s of %s rows: %s.",
+            table.path,
+            f"{sum(counts.values()):,}",
+            f"{len(table):,}",
+            causes,
+        )
+    return positions
+
+
+def _tidy(rows: Rows) -> tuple[Rows, int]:
+    """In time order and without exact repeats, and how many of those there were."""
+    if (rows.time_s[1:] < rows.time_s[:-1]).any():
+        rows = rows.in_order()
+    again = repeats(list(rows.columns.values()))
+    return rows[~again] if again.any() else rows, int(again.sum())

@@ -2,19 +2,28 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
+from crbtrack.io.atomic import check_writable
 from crbtrack.io.writing import table_row
 
 
 class RowStream:
-    """Rows go to NAME.partial.EXT, whole lines at a time; `finish` renames it, so a failed run loses nothing."""
+    """Rows go to NAME.partial.EXT, whole lines at a time; `finish` renames it. A failure loses nothing."""
 
     def __init__(self, path: Path, header: Sequence[str] | None) -> None:
-        self.path, self._partial = path, path.with_suffix(f".partial{path.suffix}")
+        check_writable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self._partial.open("wb", buffering=0)
+        self.path = path
+        for number in count(1):  # what a failed run left is not written over
+            self._partial = path.with_suffix(f".partial{number if number > 1 else ''}{path.suffix}")
+            with suppress(FileExistsError):
+                self._file = self._partial.open("xb", buffering=0)
+                break
         self.write([header] if header else [])
 
     def write(self, rows: Iterable[Iterable[object]]) -> None:
@@ -26,6 +35,7 @@ class RowStream:
                 rest = rest[self._file.write(rest) :]
         except OSError as error:  # a full disk must not leave half a line
             self._file.truncate(whole_lines_end)
+            self._file.seek(whole_lines_end)
             raise OSError(error.errno, error.strerror, str(self._partial)) from None
 
     def close(self) -> None:
@@ -33,4 +43,6 @@ class RowStream:
 
     def finish(self) -> None:
         self.close()
+        with self._partial.open("rb+") as file:
+            os.fsync(file.fileno())
         self._partial.replace(self.path)

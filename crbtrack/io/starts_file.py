@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crbtrack.errors import InputError
 from crbtrack.geometry.boxes import Box, start_box
 from crbtrack.io.tables import read_table
+from crbtrack.radio.ids import id_key
 from crbtrack.site import Site
 
 
@@ -24,12 +25,18 @@ def read_starts(path: str | Path, site: Site) -> list[Start]:
         table.numbers("frame"),
         table.numbers("x", "y", "w", "h"),
     )
-    starts = []
+    starts: dict[tuple[str, str, int], Start] = {}
     for row, (tag, camera, frame, box) in enumerate(zip(*columns, strict=True)):
         try:
+            if not tag:
+                raise InputError("the tag is empty.")
             if frame < 1 or frame % 1:
                 raise InputError(f"frames are whole numbers that count from 1, not {frame:g}.")
-            starts.append(Start(tag, camera, int(frame), start_box(box, site.camera(camera).size_px)))
+            start = Start(tag, camera, int(frame), start_box(box, site.camera(camera).size_px))
+            if starts.setdefault((id_key(tag), camera, start.frame), start).box != start.box:
+                raise InputError(
+                    f"tag {tag!r} already has a box in frame {start.frame} of camera {camera!r}."
+                )
         except InputError as error:
             raise InputError(f"{table.place(row)}: {error}") from None
-    return starts
+    return list(starts.values())

@@ -1,57 +1,140 @@
-"""The one reader of users' CSV tables."""
+"""The one reader of users' tables, however a spreadsheet or a logger saved them."""
 
-import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.io.columns import Table, plain_name
+from crbtrack.io.table_text import TableText, cells_of, gathered, open_table
+from crbtrack.io.times import is_number
 
+__all__ = ["Table", "read_mot", "read_table", "table_of"]
 
-class Table:
-    """Columns found by header name. Asking for one converts it, and names the line of a bad cell."""
-
-    def __init__(self, path: Path, cells: dict[str, list[str]], lines: list[int]) -> None:
-        self.path, self._cells, self._lines = path, cells, lines
-
-    def __len__(self) -> int:
-        return len(self._lines)
-
-    def __contains__(self, column: str) -> bool:
-        return column in self._cells
-
-    def place(self, row: int) -> str:
-        """The file and line of a row, to begin a message with."""
-        return f"{self.path}, line {self._lines[row]}"
-
-    def text(self, column: str) -> list[str]:
-        return self._cells[column]
-
-    def numbers(self, *columns: str, allow_empty: bool = False) -> np.ndarray:
-        """Finite floats: (rows,) for one column, else (rows, columns). An allowed empty cell is NaN."""
-        values = np.full((len(self), len(columns)), np.nan)
-        for index, column in enumerate(columns):
-            for row, cell in enumerate(self._cells[column]):
-                if cell or not allow_empty:
-                    try:
-                        values[row, index] = float(cell)
-                    except ValueError:
-                        raise InputError(f"{self.place(row)}: {column} is {cell!r}, not a number.") from None
-        return values[:, 0] if len(columns) == 1 else values
+SEPARATORS = ",;\t"
+OTHER_TIME_NAMES = ("time_ms", "timestamp", "datetime", "date_time", "time")
+MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h", "confidence")
+MOT_NAMES = {
+    **dict.fromkeys(("bb_left", "left"), "x"),
+    **dict.fromkeys(("bb_top", "top"), "y"),
+    **dict.fromkeys(("bb_width", "width"), "w"),
+    **dict.fromkeys(("bb_height", "height"), "h"),
+    **dict.fromkeys(("conf", "score", "flag"), "confidence"),
+    **dict.fromkeys(("track", "track_id"), "id"),
+    **dict.fromkeys(("frame_id", "frame_number"), "frame"),
+}
 
 
 def read_table(path: str | Path, required: Sequence[str]) -> Table:
     """Read a table with a header that has at least these columns."""
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        rows = [(line, [cell.strip() for cell in row]) for line, row in enumerate(csv.reader(file), 1) if row]
-    header = [name.lower() for name in rows[0][1]] if rows else []
-    if missing := [name for name in required if name not in header]:
-        raise InputError(f"{path}: the header lacks {', '.join(missing)}.")
-    cells = {name: [row[index] for _, row in rows[1:]] for index, name in enumerate(header)}
-    return Table(Path(path), cells, [line for line, _ in rows[1:]])
+    with open_table(path) as text:
+        return table_of(text, required)
+
+
+def table_of(text: TableText, required: Sequence[str]) -> Table:
+    """The header is the first line that some separator splits into the required names."""
+    nearest: tuple[list[str], int] = (list(required), -1)
+    for index, line in enumerate(text.head):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            titles = [cell.strip() for cell in cells_of(line, separator)]
+            names = _names(titles, "time_s" in required)
+            missing = [name for name in required if name not in names]
+            if (
+                not missing
+                and sum(map(bool, names)) > 1
+                and not _is_note(names, text.head[index + 1 :], separator)
+            ):
+                return _table(text, index + 1, separator, names, titles, line)
+            if len(missing) < len(nearest[0]) and len(names) > 1:
+                nearest = missing, index
+    filled = [index for index, line in enumerate(text.head) if line.strip()]
+    if not filled:
+        raise InputError(f"{text.path}: the file is empty. It needs a header with {', '.join(required)}.")
+    missing, index = nearest[0], filled[0] if nearest[1] < 0 else nearest[1]
+    raise InputError(
+        f"{text.path}: the header lacks {', '.join(missing)}. Line {index + 1} is "
+        f"{text.head[index].strip()[:100]!r}; cells are separated by commas, semicolons or tabs."
+    )
 
 
 def read_mot(path: str | Path) -> np.ndarray:
-    """A MOTChallenge file's rows (n, 7): frame, id, x, y, w, h and confidence."""
-    return np.loadtxt(path, delimiter=",", ndmin=2)[:, :7]
+    """A MOTChallenge file's rows (n, 7): frame, id, x, y, w, h and confidence, which is 1 if absent."""
+    with open_table(path) as text:
+        table = _mot_table(text)
+    if table is None:
+        return np.zeros((0, len(MOT_COLUMNS)))
+    rows = np.ones((len(table), len(MOT_COLUMNS)))
+    rows[:, :6] = table.numbers(*MOT_COLUMNS[:6])
+    if "confidence" in table:
+        rows[:, 6] = np.nan_to_num(table.numbers("confidence", allow_empty=True), nan=1.0)
+    if (bad := (rows[:, 0] < 1) | (rows[:, :2] % 1 != 0).any(axis=1)).any():
+        frame, id_ = rows[bad.argmax(), :2]
+        raise InputError(
+            f"{table.place(int(bad.argmax()))}: the frame is {frame:g} and the id {id_:g}. "
+            "Both are whole numbers, and frames count from 1."
+        )
+    return rows
+
+
+def _names(titles: list[str], timed: bool) -> list[str]:
+    names = [plain_name(title) for title in titles]
+    if timed and "time_s" not in names and (other := next((n for n in OTHER_TIME_NAMES if n in names), None)):
+        return ["time_s" if name == other else name for name in names]
+    return names
+
+
+def _is_note(names: list[str], below: list[str], separator: str) -> bool:
+    """Whether this is a logger's `Time, 14:30`, above a wider header that has the name too."""
+    if sum(map(bool, names)) > 2:
+        return False
+    wanted = {names[0], "time_s", *OTHER_TIME_NAMES} if names[0] == "time_s" else {names[0]}
+    rows = ([plain_name(cell) for cell in cells_of(line, separator) if cell] for line in below)
+    return any(len(row) > 2 and wanted.intersection(row) for row in rows)
+
+
+def _table(
+    text: TableText, first: int, separator: str, names: list[str], titles: list[str], header: str | None
+) -> Table:
+    pieces, lines = gathered(text.blocks(first, separator, len(names), header), len(names))
+    columns: dict[str, list[str] | None] = {}
+    spelt: dict[str, str] = {}
+    for name, title, column in zip(names, titles, pieces, strict=True):
+        if name in columns:
+            columns[name], spelt[name] = None, title
+        elif name:
+            columns[name], spelt[name] = column, title
+    return Table(text.path, columns, lines, separator, spelt)
+
+
+def _mot_table(text: TableText) -> Table | None:
+    """Columns go by their place, unless a header names them. None if the file is empty."""
+    for index, line in enumerate(text.head):
+        for separator in ";\t, ":  # decimal commas make the comma the weaker sign
+            titles = [cell.strip() for cell in cells_of(line.strip(" \n"), separator)]
+            if len(titles) < 6:
+                continue
+            if all(map(is_number, titles[:6])):
+                names = [*MOT_COLUMNS, *[""] * len(titles)][: len(titles)]
+                return _table(text, index, separator, names, names, None)
+            if set(MOT_COLUMNS[:6]) <= set(names := _mot_names(titles)):
+                return _table(text, index + 1, separator, names, titles, line)
+        if re.match(r'\s*"?\d+(\.\d*)?"?([,;\t]| +-?\d)', line):  # a damaged row must not pass for a title
+            break
+    else:
+        filled = [index for index, line in enumerate(text.head) if line.strip()]
+        if not filled:
+            return None
+        index = filled[0]
+    raise InputError(
+        f"{text.path}, line {index + 1}: {text.head[index].strip()[:80]!r} is not a MOTChallenge row, "
+        "which begins with six numbers: frame, id, x, y, w and h."
+    )
+
+
+def _mot_names(titles: list[str]) -> list[str]:
+    names = [plain_name(title) for title in titles]
+    if {"left", "bb_left"} & set(names):  # x and y are then the place on the floor
+        names = ["" if name in ("x", "y") else name for name in names]
+    return [MOT_NAMES.get(name, name) for name in names]

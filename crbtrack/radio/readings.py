@@ -1,11 +1,13 @@
 """What was heard of the tags, as columns in time order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, fields
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from crbtrack.radio.ids import Spellings, id_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,24 +17,30 @@ class TagRows:
     tags: tuple[str, ...]
     time_s: np.ndarray
     tag: np.ndarray
+    local_time: bool = field(default=False, kw_only=True)
+    """Whether the times were given as dates with no zone."""
 
     @classmethod
     def of(cls, time_s: ArrayLike, tag: str | Sequence[str], **columns: ArrayLike) -> Self:
         """From rows in any order, with one tag for all or a tag for each."""
         times = np.asarray(time_s, float)
-        codes: dict[str, int] = {tag: 0} if isinstance(tag, str) else {}
-        coded = (
-            [0] * len(times) if isinstance(tag, str) else [codes.setdefault(name, len(codes)) for name in tag]
-        )
+        tags, codes = ((tag,), np.zeros(len(times), np.int32)) if isinstance(tag, str) else coded_tags(tag)
         arrays = {name: np.asarray(column) for name, column in columns.items()}
-        return cls(tuple(codes), times, np.array(coded, np.int32), **arrays)[np.argsort(times, kind="stable")]
+        return cls(tags, times, codes, **arrays, local_time=False).in_order()
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("tags", "local_time")}
 
     def __len__(self) -> int:
         return len(self.time_s)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        columns: dict[str, Any] = {field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]}
-        return replace(self, **columns)
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return type(self)(self.tags, **columns, local_time=self.local_time)
+
+    def in_order(self) -> Self:
+        return self[np.argsort(self.time_s, kind="stable")]
 
     def between(self, after_s: float, until_s: float) -> Self:
         """The rows with after_s < time_s <= until_s."""
@@ -40,11 +48,26 @@ class TagRows:
         return self[first:end]
 
     def by_tag(self) -> Iterator[tuple[str, Self]]:
-        for code in np.unique(self.tag):
-            yield self.tags[code], self[self.tag == code]
+        order = np.argsort(self.tag, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.tag[order])) + 1) if len(order) else ():
+            yield self.tags[self.tag[rows[0]]], self[rows]
+
+    def spelling(self, tag: str) -> str:
+        """The tag as these rows spell it, or as given if they lack it."""
+        return (
+            tag if tag in self.tags else next((own for own in self.tags if id_key(own) == id_key(tag)), tag)
+        )
 
     def only(self, tag: str) -> Self:
+        tag = self.spelling(tag)
         return self[self.tag == (self.tags.index(tag) if tag in self.tags else -1)]
+
+
+def coded_tags(names: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The different tags among these names, and each name's index in them."""
+    spelt, codes = Spellings(), dict[str, int]()
+    indices = [codes.setdefault(spelt(name), len(codes)) for name in names]
+    return tuple(codes), np.array(indices, np.int32)
 
 
 @dataclass(frozen=True, eq=False)

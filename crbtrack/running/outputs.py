@@ -9,7 +9,7 @@ import shapely
 
 from crbtrack.fusion.results import Location
 from crbtrack.io.row_stream import RowStream
-from crbtrack.io.writing import file_stem
+from crbtrack.io.writing import check_outputs, file_stems
 from crbtrack.running.steps import Step
 
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
@@ -23,14 +23,23 @@ def position_row(at: Location) -> list[object]:
 
 
 class TrackFiles:
-    """tracks.csv, positions.csv, a MOTChallenge file for each camera, and tags.csv with the MOT ids."""
+    """tracks.csv, positions.csv, a MOTChallenge file for each camera, and tags.csv with the MOT ids.
 
-    def __init__(self, folder: str | Path, cameras: Iterable[str]) -> None:
+    It refuses to take the place of any of the run's `inputs`.
+    """
+
+    def __init__(
+        self, folder: str | Path, cameras: Iterable[str], inputs: Iterable[str | Path | None] = ()
+    ) -> None:
         folder = Path(folder)
+        mot = {camera: folder / f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
+        check_outputs(
+            [*(folder / f"{name}.csv" for name in ("tracks", "positions", "tags")), *mot.values()], inputs
+        )
         self._tracks = RowStream(folder / "tracks.csv", TRACK_COLUMNS)
         self._positions = RowStream(folder / "positions.csv", POSITION_COLUMNS)
         self._tags = RowStream(folder / "tags.csv", ("id", "tag"))
-        self._mot = {camera: RowStream(folder / f"{file_stem(camera)}.txt", None) for camera in cameras}
+        self._mot = {camera: RowStream(path, None) for camera, path in mot.items()}
         self._ids: dict[str, int] = {}
         self._positions_tick = -math.inf
 

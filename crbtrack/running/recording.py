@@ -8,10 +8,11 @@ from itertools import groupby
 
 import numpy as np
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, suggest
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
+from crbtrack.io.times import show_span
 from crbtrack.io.video import Frame, Video
 from crbtrack.radio.readings import Heard
 from crbtrack.running.steps import Step
@@ -110,10 +111,20 @@ def _check(
         return
     if not len(readings):
         raise InputError("There are no readings to track with.")
-    for video in videos.values():
-        first_s, last_s = readings.time_s[[0, -1]]
-        if last_s < video.start_s or first_s > video.end_s:
+    for tag in dict.fromkeys(start.tag for start in starts if start.camera in videos):
+        if readings.spelling(tag) not in readings.tags:
+            logger.warning("Tag %r has a first box but no readings. %s", tag, suggest(tag, readings.tags))
+    times_s = readings.time_s
+    for camera, video in videos.items():
+        after = int(times_s.searchsorted(video.start_s))
+        if after == len(times_s) or times_s[after] > video.end_s:
+            gap = (
+                f", with none {show_span(*times_s[after - 1 : after + 1])}"
+                if 0 < after < len(times_s)
+                else ""
+            )
             raise InputError(
-                f"{video.path} runs from {video.start_s:.1f} to {video.end_s:.1f} s, and the readings from "
-                f"{first_s:.1f} to {last_s:.1f} s. Say when the video began with --video-start CAMERA=TIME."
+                f"{video.path} runs {show_span(video.start_s, video.end_s)}, and the readings "
+                f"{show_span(times_s[0], times_s[-1])}{gap}. "
+                f"Say when the video began, on the readings' clock, with --video-start {camera}=TIME."
             )

@@ -1,0 +1,24 @@
+"""When two ids name one device. Ids are text, but a MAC address has many spellings."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_MAC = re.compile(r"[0-9a-f]{2}(?:[-:._ ]?[0-9a-f]{2}){5}(?:(?:[-:._ ]?[0-9a-f]{2}){2})?", re.IGNORECASE)
+
+
+@lru_cache(maxsize=2**14)
+def id_key(name: str) -> str:
+    """The same for every spelling of a 48- or 64-bit address. Other ids keep their case and their zeros."""
+    name = unicodedata.normalize("NFC", str(name))
+    return re.sub(r"[-:._ ]", "", name).lower() if _MAC.fullmatch(name) else name
+
+
+class Spellings:
+    """Gives each id as it was first spelt, so that results name a tag as the user did."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def __call__(self, name: str) -> str:
+        return self._first.setdefault(id_key(name), name)
