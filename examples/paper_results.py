@@ -33,7 +33,7 @@ from crbtrack.simulation.walks import Walk
 from crbtrack.site import Site
 
 SMOOTHING_S = 0.7  # labelled feet jitter more than people do
-WINDOW_SIZES = 4.0  # ECO's own window is a square of this many times the box's mean side
+WINDOW_SIZES = 4.0  # the published ECO's window is a square of about this many times the box's mean side
 
 
 class Footage:
