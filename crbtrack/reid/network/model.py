@@ -13,6 +13,7 @@ from crbtrack.reid.network.layers import Attention, Encoder, Head, Rhythm, Tempo
 from crbtrack.reid.network.samples import Steps
 from crbtrack.reid.network.settings import Architecture
 
+FUSION_WEIGHT = 0.5  # against 1 for each stream
 STILL_CHANGE = 0.01  # of the half range of a pixel: changes under this are the sensor's noise
 
 
@@ -125,7 +126,11 @@ class ViFiReid(nn.Module):
             video, csi = (batch[VIDEO].rows[:, None] == batch[CSI].rows).nonzero(as_tuple=True)
             if len(video):
                 summary = self.fusion(tokens[VIDEO].select(video), tokens[CSI].select(csi))
-                outputs[FUSED] = self._output(FUSED, summary, batch[VIDEO].rows[video])
+                merged, rows = self._output(FUSED, summary, batch[VIDEO].rows[video])
+                # Fusion adds to what the streams found: alone, it learns its people by heart. The streams are
+                # detached, or the identity losses would align them, which is the cross-modal losses' job.
+                streams = (outputs[VIDEO].embeddings[video] + outputs[CSI].embeddings[csi]).detach()
+                outputs[FUSED] = Output(functional.normalize(streams + FUSION_WEIGHT * merged), rows)
         return outputs
 
     def _output(self, name: str, summary: Tensor, rows: Tensor) -> Output:

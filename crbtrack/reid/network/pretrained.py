@@ -44,7 +44,7 @@ class PretrainedVit:
 
     @classmethod
     def load(cls, source: str | Path) -> "PretrainedVit":
-        """From a folder with `model.safetensors`, from that file, or else from the Hugging Face hub by name."""
+        """From a folder with `model.safetensors`, that file itself, or the Hugging Face hub by name."""
         path = _find(str(source))
         weights = _renamed(read_tensors(path))
         if not {"patches.weight", "class_token", "positions"} <= weights.keys():

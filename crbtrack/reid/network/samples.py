@@ -98,7 +98,7 @@ class Samples:
     def batches(
         self, recipe: Recipe, modalities: Sequence[str], epoch: int
     ) -> Iterator[tuple[list[Window], list[int]]]:
-        """Windows and their people's numbers: a few of each of several people. The seed and epoch fix them."""
+        """Windows and their people's numbers, a few each of several people. Fixed by the seed and epoch."""
         rng, people = np.random.default_rng([recipe.seed, epoch]), list(self.people.values())
         waiting: list[int] = []
         for _ in range(self.batches_per_epoch(recipe)):

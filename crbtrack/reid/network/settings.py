@@ -130,7 +130,7 @@ PRESETS = {
             gait_cues=True,
         ),
         Recipe(
-            epochs=12,
+            epochs=8,
             learning_rate=2e-3,
             decays=(0.75, 0.95),
             people_per_batch=16,
@@ -139,7 +139,9 @@ PRESETS = {
             cosface_margin=0.1,
             softtriple_scale=12.0,
             softtriple_centres=2,
+            contrastive_weight=4.0,
             temperature=0.1,
+            hard_negative_weight=4.0,
         ),
     ),
 }
