@@ -58,21 +58,21 @@ def report(entries: int, kind: Kind, size: int) -> None:
     wide, vector = vectors.astype(np.float32), near(centres[0])
     plain_ms = median_ms(lambda: np.argpartition(wide @ vector, -5), 10)
     query_ms = median_ms(lambda: resolver.query(probes[0]))
-    print(
-        f"| Query, {entries:,} {kind.modality} entries | {query_ms:.1f} | {plain_ms:.1f} | {first_ms:.0f} | {found:.0%} |"
-    )
+    title = f"Query, {entries:,} {kind.modality} entries"
+    row(title, f"{query_ms:.1f}", f"{plain_ms:.1f}", f"{first_ms:.0f}", f"{found:.0%}")
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join([*cells, '', '', ''][:5])} |")
 
 
 def main() -> None:
     frame = rng.integers(0, 256, (1080, 1920, 3), np.uint8)
     csi = Csi(rng.normal(size=(100, 1, 52)) + 5j, np.arange(100) / 100)
-    print(
-        "| Work | ms | NumPy's plain search, ms | Load and first query, ms | Right person first |\n|---|---|---|---|---|"
-    )
-    print(
-        f"| Describe a box | {median_ms(lambda: appearance.describe(frame, (500, 300, 80, 220)), 500):.2f} | | | |"
-    )
-    print(f"| Describe 100 CSI packets | {median_ms(lambda: channel.describe_csi(csi)):.2f} | | | |")
+    row("Work", "ms", "NumPy's plain search, ms", "Load and first query, ms", "Right person first")
+    row(*["---"] * 5)
+    row("Describe a box", f"{median_ms(lambda: appearance.describe(frame, (500, 300, 80, 220)), 500):.2f}")
+    row("Describe 100 CSI packets", f"{median_ms(lambda: channel.describe_csi(csi)):.2f}")
     report(1000, Kind(VIDEO), appearance.SIZE)
     report(100_000, Kind(VIDEO), appearance.SIZE)
     report(100_000, Kind(CSI, "a"), channel.SIZE)

@@ -47,7 +47,7 @@ def main() -> None:
                 1 + (name in strangers)
             )
     outcomes = ("right name", "wrong name", "new", "unknown")
-    print(f"| People | Clips | {' | '.join(outcomes).capitalize()} |\n|{'---|' * 6}")
+    print(f"| People | Clips | {' | '.join(map(str.capitalize, outcomes))} |\n|{'---|' * 6}")
     for group, count in counts.items():
         print(
             f"| {group} | {count.total()} |",

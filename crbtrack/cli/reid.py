@@ -94,6 +94,7 @@ def query(
             "status": answer.status,
             "person": answer.person,
             "probability": answer.probability,
+            "new_probability": answer.new_probability,
             "matches": [
                 match._asdict() | {"similarity": None if math.isnan(match.similarity) else match.similarity}
                 for match in answer.matches

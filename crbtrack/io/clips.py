@@ -121,7 +121,8 @@ def read_clips(path: str | Path, labelled: bool = True) -> list[ClipRow]:
 def _optional_numbers(table: Table, column: str) -> list[float | None]:
     if column not in table:
         return [None] * len(table)
-    return [None if np.isnan(value) else value for value in table.numbers(column, allow_empty=True).tolist()]
+    values = (table.times if column == "time_s" else table.numbers)(column, allow_empty=True)
+    return [None if np.isnan(value) else value for value in values.tolist()]
 
 
 def _existing(folder: Path, cell: str, place: str) -> Path | None:

@@ -36,6 +36,8 @@ class Answer(NamedTuple):
     """None if unknown, or if new and not added to the gallery."""
     probability: float
     """That they are this person, or that they are new. If unknown, that of the likeliest answer."""
+    new_probability: float
+    """That they are nobody in the gallery."""
     matches: list[Match]
     """The likeliest people, best first."""
     merged: str | None = None

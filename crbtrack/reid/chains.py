@@ -14,9 +14,11 @@ from crbtrack.reid.sighting import Visit
 from crbtrack.reid.tracklets import Tracklet
 from crbtrack.reid.whitening import MIN_PEOPLE
 
+SEAMLESS_S = 0.6  # too short for one person to leave and another to take their place
+UNLIKE = -1.5  # over a longer gap, looks below this log ratio forbid a join: people swap at doors and edges
 # Each round's longest gap in seconds, and by how much a join's log ratio must beat every rival's. The surest
 # joins come first, so that doubtful ones are judged on long paths, and can be ruled out by another camera.
-ROUNDS = ((0.6, 3.0), (0.6, 1.5), (2.0, 3.0), (2.0, 1.5), (2.0, 1.5), (2.0, 0.7), (2.0, 0.0))
+ROUNDS = ((SEAMLESS_S, 3.0), (SEAMLESS_S, 1.5), (2.0, 3.0), (2.0, 1.5), (2.0, 1.5), (2.0, 0.7), (2.0, 0.0))
 JOIN_LOG_RATIO = 2.0  # outweighs the few other people who are about at the time
 DOUBTFUL_LOOKS = 0.7  # a track is often cut because its person is hidden, so looks count for less here
 
@@ -82,8 +84,9 @@ def _join_round(
     scores: list[dict[int, float]] = [{} for _ in chains]
     for first, second in _touching(visits, longest_gap_s):
         if place(first, second) > 0:
-            score = place(first, second) + DOUBTFUL_LOOKS * _compare(looks[first], looks[second], looks_ratio)
-            scores[first][second] = scores[second][first] = score
+            alike = _compare(looks[first], looks[second], looks_ratio)
+            if longest_gap_s <= SEAMLESS_S or alike > UNLIKE:
+                scores[first][second] = scores[second][first] = place(first, second) + DOUBTFUL_LOOKS * alike
 
     def contested(chain: int, partner: int) -> bool:
         """Whether the chain fits, nearly as well, somebody who cannot be its partner."""

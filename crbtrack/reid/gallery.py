@@ -85,7 +85,7 @@ class Gallery:
         return person
 
     def make_room(self, entries: int, person: Person | None) -> bool:
-        """Whether this many more vectors fit, for this person or a new one, once old strangers are dropped."""
+        """Whether this many more vectors fit, for this person or a new one, after dropping strangers."""
         while len(self) + entries > self.max_entries or len(self.people) + (not person) > self.max_entries:
             strangers = [other for other in self.people if not other.enrolled and other is not person]
             if not strangers:

@@ -8,6 +8,7 @@ import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.io.atomic import atomic_path
+from crbtrack.io.cleaning import UNKNOWN, Sieve
 from crbtrack.io.clips import ClipRow
 from crbtrack.io.tables import read_table
 from crbtrack.io.writing import file_stem, write_table
@@ -38,8 +39,8 @@ def placed(row: ClipRow, site: Site | None) -> ClipRow:
     """A clip to link needs a time. With no place, it is at the site's anchor of the same id, if any."""
     if row.time_s is None:
         raise InputError(f"{row.place}: linking needs time_s, when the clip began on the videos' clock.")
-    if row.xy_m is None and site and row.sensor in site.channels:
-        x, y, _ = site.anchors[site.channels[row.sensor]].position_m
+    if row.xy_m is None and site and (channel := Sieve(site).channel(row.sensor)) != UNKNOWN:
+        x, y, _ = site.anchors[channel].position_m
         return replace(row, xy_m=(x, y))
     return row
 

@@ -10,6 +10,7 @@ from crbtrack.reid.answer import Answer, Evidence
 from crbtrack.reid.chains import Chain, calibrate_on, join_touching
 from crbtrack.reid.crowds import matches_across_cameras
 from crbtrack.reid.embedding import VIDEO
+from crbtrack.reid.gallery import Person
 from crbtrack.reid.matching import Probe
 from crbtrack.reid.movement import floor_distance_m, gap_s
 from crbtrack.reid.resolver import Resolver
@@ -17,7 +18,7 @@ from crbtrack.reid.sighting import Visit
 from crbtrack.reid.tracklets import Tracklet
 
 # The surest stays are settled first, so that doubtful ones meet a fuller gallery. Every box needs an id, so
-# the last pass takes whichever answer is likelier.
+# the last pass takes the best match, unless a new person is likelier than not.
 PASSES = (0.97, 0.9, 0.8, 0.8, 0.65, 0.0)
 PAIRED_SHARE = 0.5  # of a clip's time, that a camera must see its person for
 
@@ -54,7 +55,8 @@ def link(
     stays = [_evidence(chain) for chain in chains]
     if appearance_only:
         stays, clips = ([replace(item, visits=[]) for item in items] for items in (stays, clips))
-    homes = [_only_one_there(clip, stays, beside or {}) for clip in clips]
+    there = [_seen_by_router(clip, stays, beside or {}) for clip in clips]
+    homes = [next(iter(s)) if len(s) == 1 and max(s.values()) >= PAIRED_SHARE else None for s in there]
     for clip, home in zip(clips, homes, strict=True):
         if home is not None:
             stays[home].probes += clip.probes
@@ -70,7 +72,10 @@ def link(
     in_order = sorted(range(len(clips)), key=lambda n: min((v.start_s for v in clips[n].visits), default=0.0))
     for number in 2 * in_order:  # a later clip may settle an earlier one
         if clip_links[number].person is None:
-            clip_links[number] = _settle(resolver, clips[number], renamed)
+            answer, other = resolver.decide(clips[number], top=1)
+            if answer.status == "new" and there[number]:  # more likely one of those whom the camera saw
+                answer = answer._replace(status="unknown")
+            clip_links[number] = _accept(resolver, clips[number], answer, other, renamed)
 
     def final(found: Link) -> Link:
         return replace(found, person=_latest(found.person, renamed)) if found.person else found
@@ -89,21 +94,26 @@ def _evidence(chain: Chain) -> Evidence:
     )
 
 
-def _settle(
-    resolver: Resolver, evidence: Evidence, renamed: dict[str, str], sureness: float | None = None
-) -> Link:
-    """With `sureness`, that takes the place of the resolver's own thresholds."""
+def _settle(resolver: Resolver, evidence: Evidence, renamed: dict[str, str], sureness: float) -> Link:
+    """`sureness` takes the place of the resolver's own thresholds."""
     answer, other = resolver.decide(evidence, top=1)
-    if sureness is not None and not evidence.tag and not other:
+    if not evidence.tag and not other:
         name, chance = answer.matches[0][:2] if answer.matches else ("", 0.0)
-        # An enrolled person's name is never given on less than the resolver's own threshold.
-        enough = resolver.threshold if name and resolver.gallery[name].enrolled else 0.5
-        if chance >= max(sureness, enough):
-            answer = Answer("known", name, chance, [])
+        new = answer.new_probability
+        if name and resolver.gallery[name].enrolled and chance < resolver.threshold:
+            chance = 0.0  # a real name is never given on less than the resolver's own threshold
+        if chance and (chance >= sureness if sureness else new < 0.5):
+            answer = Answer("known", name, chance, new, [])
         else:
-            answer = Answer("new" if 1 - chance >= sureness else "unknown", None, 1 - chance, [])
+            answer = Answer("new" if new >= sureness else "unknown", None, new, new, [])
     elif sureness == 0 and answer.status == "unknown":
-        answer = Answer("new", None, answer.probability, [])
+        answer = answer._replace(status="new")
+    return _accept(resolver, evidence, answer, other, renamed)
+
+
+def _accept(
+    resolver: Resolver, evidence: Evidence, answer: Answer, other: Person | None, renamed: dict[str, str]
+) -> Link:
     answer = resolver.accept(evidence, answer, other)
     if answer.merged and answer.person:
         renamed[answer.merged] = answer.person
@@ -137,18 +147,17 @@ def _latest(name: str, renamed: Mapping[str, str]) -> str:
     return name
 
 
-def _only_one_there(clip: Evidence, stays: Sequence[Evidence], beside: Mapping[str, str]) -> int | None:
-    """The one person whom a camera saw by the router while it recorded this clip, if there is just one."""
+def _seen_by_router(clip: Evidence, stays: Sequence[Evidence], beside: Mapping[str, str]) -> dict[int, float]:
+    """The stays that a camera saw by the router while it recorded this clip, and for what share of it."""
     if not clip.visits or clip.visits[0].on_camera:
-        return None
-    heard = clip.visits[0]
-    there = [[visit for visit in stay.visits if _by_router(visit, heard, beside)] for stay in stays]
-    numbers = [number for number, visits in enumerate(there) if visits]
-    if len(numbers) != 1:
-        return None
+        return {}
+    heard, shares = clip.visits[0], {}
     times_s = np.linspace(heard.start_s, heard.end_s, 16)
-    seen = np.any([(times_s >= v.start_s) & (times_s <= v.end_s) for v in there[numbers[0]]], axis=0)
-    return numbers[0] if seen.mean() >= PAIRED_SHARE else None
+    for number, stay in enumerate(stays):
+        if near := [visit for visit in stay.visits if _by_router(visit, heard, beside)]:
+            seen = np.any([(times_s >= visit.start_s) & (times_s <= visit.end_s) for visit in near], axis=0)
+            shares[number] = float(seen.mean())
+    return shares
 
 
 def _by_router(visit: Visit, heard: Visit, beside: Mapping[str, str]) -> bool:

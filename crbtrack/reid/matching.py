@@ -55,7 +55,7 @@ class Matcher:
         self._built_in = isinstance(embedder, BuiltIn)
         self._lessons: dict[Kind, _Lesson] = {}
         self.video_calibration: Calibration | None = None
-        """Of single similarities, for a model other than the built-in one, until the gallery can teach it."""
+        """Of single similarities, learnt from a recording as a whole."""
         self.freshest = 0.0
         """The most that any comparison so far has counted for, from 0 to 1."""
 
@@ -109,16 +109,16 @@ class Matcher:
     def _unlearnt(
         self, kind: Kind, modality: str, scores: np.ndarray, same_sensor: np.ndarray, people: np.ndarray
     ) -> np.ndarray:
+        learnt = self.video_calibration if kind.modality == modality == VIDEO else None
         if not self._built_in:
-            on_video = self.video_calibration if kind.modality == modality == VIDEO else None
-            return on_video(scores) if on_video else np.interp(scores, *UNKNOWN_MODEL)
+            return learnt(scores) if learnt else np.interp(scores, *UNKNOWN_MODEL)
         if kind.modality == CSI:
             # In some rooms everybody looks alike. With two people known, that shows as a tie.
             ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO
             return np.minimum(same_channel_log_ratio(scores), ceiling)
         ratios = same_person_log_ratio(scores, same_camera=False)
         ratios[same_sensor] = same_person_log_ratio(scores[same_sensor], same_camera=True)
-        return ratios
+        return (ratios + learnt(scores)) / 2 if learnt else ratios  # either alone fails on some recordings
 
     def _calibration(self, kind: Kind, modality: str) -> Calibration | None:
         shelf, lesson = self.gallery.shelves[kind], self._lessons.get(kind)
@@ -135,28 +135,28 @@ class Matcher:
 
     def _learn(self, kind: Kind, modality: str) -> Calibration | None:
         shelf = self.gallery.shelves[kind]
-        vectors, people, sensors = _trusted(shelf)
+        if self._built_in and modality == VIDEO:
+            return (
+                None  # on a small gallery, what is learnt for colour names fewer people than the fixed curves
+            )
+        vectors, people = _trusted(shelf)
         if modality != kind.modality:
             if Kind(modality) not in self.gallery.shelves:
                 return None
-            probes, probe_people, _ = _trusted(self.gallery.shelves[Kind(modality)])
+            probes, probe_people = _trusted(self.gallery.shelves[Kind(modality)])
             enough = len(np.intersect1d(people, probe_people)) >= MIN_PEOPLE
             return Calibration.across(probes, probe_people, vectors, people) if enough else None
-        enough = enough_people(people, sensors if self._built_in and modality == VIDEO else None)
+        enough = enough_people(people)
         shelf.use(Whitening.fit(vectors, people) if enough and self._built_in else None)
         return Calibration.within(vectors, people, whiten=self._built_in) if enough else None
 
 
-def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The vectors that are fit to learn from, with their people and sensors, by person and then occasion."""
+def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray]:
+    """The vectors that are fit to learn from, and their people, by person and then occasion."""
     rows = np.flatnonzero(shelf.entries["trusted"])
     entries = shelf.entries[rows]
     rows = rows[np.lexsort((entries["stored_s"], entries["sensor"], entries["person"]))][:MAX_VECTORS]
-    return (
-        shelf.vectors[rows].astype(np.float32),
-        shelf.entries["person"][rows],
-        shelf.entries["sensor"][rows],
-    )
+    return shelf.vectors[rows].astype(np.float32), shelf.entries["person"][rows]
 
 
 def _other_room(shelf: Shelf, probe: Probe, ratios: np.ndarray) -> bool:

@@ -143,10 +143,10 @@ class Resolver:
         ]
         best = matches[0].probability if matches else 0.0
         if best >= self.threshold:
-            return Answer("known", matches[0].person, best, matches[:top]), other
+            return Answer("known", matches[0].person, best, new, matches[:top]), other
         if new >= NEW_THRESHOLD or (evidence.tag and not wearer):
-            return Answer("new", None, new, matches[:top]), None
-        return Answer("unknown", None, max(best, new), matches[:top]), None
+            return Answer("new", None, new, new, matches[:top]), None
+        return Answer("unknown", None, max(best, new), new, matches[:top]), None
 
     def may_merge(self, first: Person, second: Person) -> bool:
         """Whether nothing shows two records to be of two people."""
