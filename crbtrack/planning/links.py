@@ -95,7 +95,9 @@ class Links:
         self.readings = np.nan_to_num(self.rate_hz * FIX_WINDOW_S, nan=1.0)
         if readings is not None:
             self.readings[:] = readings
-        self._share, self._range_m = self.each("persistent_share", 0.0), self.each("range_m", math.inf)
+        share, variance = self.each("persistent_share", 0.0), self.each("planning_scale", 1.0) ** 2
+        self._lasting, self._fleeting = share * variance, (1 - share) * variance
+        self._range_m = self.each("range_m", math.inf)
         self._is_level = np.array([anchor.kind == "rss" for anchor in site.anchors])
         self._exponent = self.each("path_loss_exponent", FREE_SPACE_EXPONENT)
         self._places_m = np.reshape([anchor.position_m for anchor in site.anchors], (-1, 3)).astype(float)
@@ -111,7 +113,7 @@ class Links:
 
     def quality(self, points_m: np.ndarray) -> Quality:
         """For points (n, 2); each part broadcasts to (n, anchors)."""
-        heard, lasting, fleeting = np.ones(self.model.size, bool), self._share, 1 - self._share
+        heard, lasting, fleeting = np.ones(self.model.size, bool), self._lasting, self._fleeting
         reach_m = self._range_m
         if walls := self.site.building.walls:
             loss_db = np.zeros((len(points_m), self.model.size))

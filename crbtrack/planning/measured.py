@@ -23,7 +23,7 @@ SCALES = (0.5, 2.0)
 
 
 def with_planning_scale(site: Site, walks: Iterable[tuple[Readings, Positions]]) -> Site:
-    """Scale the planned noise by real over planned error on these walks, less that ratio's sampling error."""
+    """Scale the planned noise by real over planned error on these walks, less its sampling error."""
     plain = _scaled(site, 1.0)
     links = Links(plain)
     fixes = [_fixes(links, readings, truth) for readings, truth in walks if len(readings) and len(truth) > 1]

@@ -48,6 +48,10 @@ def _sweep(plan: Plan) -> Section:
         sentences.append(
             "The noise is taken as independent. Real radio's is not, and gains less from more readings."
         )
+    if (scale := float(np.median(links.each("planning_scale", 1.0)))) != 1:
+        sentences.append(
+            f"The noise counts {scale:g} times, to match the error on the site's calibration walks."
+        )
     if any(design.accuracy.achieved.rmse_m < 0.95 * design.accuracy.bound.rmse_m for design in plan.designs):
         sentences.append(
             "Achieved can be under the bound where errors reach the floor's edge, which stops them."

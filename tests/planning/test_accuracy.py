@@ -12,10 +12,13 @@ from crbtrack import planning
 from crbtrack.errors import InputError
 from crbtrack.geometry.building import Building, Wall, crossings
 from crbtrack.planning import Target, Trials
+from crbtrack.planning.measured import with_planning_scale
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.models import FunctionModel
 from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import StudentT
+from crbtrack.simulation.readings import simulate_readings
+from crbtrack.simulation.walks import Walk, truth_of
 from crbtrack.site import Site
 
 RADIUS_M, CENTRE, FEW = 8.0, (0, 0), Trials(200)
@@ -221,3 +224,14 @@ def test_the_table_2_example_has_the_papers_shape(project, capsys):
     assert "gives no layout" in out
     assert (achieved / bound)[-1] > 1.04 > (achieved / bound)[0]  # like the paper, faster than linear
     assert achieved == pytest.approx(paper, rel=0.2)
+
+
+@pytest.mark.parametrize(("true_sigma", "scale"), [(0.1, 1.0), (0.06, 0.6), (0.15, 1.5)])
+def test_the_planning_scale_follows_the_error_on_real_walks(true_sigma, scale):
+    site = ring("range", rate_hz=1.0, correlation_m=0.5)
+    time_s = np.arange(1500.0)
+    walk = Walk(time_s, 5 * np.sin(time_s[:, None] / [130, 210]))  # so slow that nothing lags
+    readings = simulate_readings(planning.with_sigma(site, true_sigma), {"t": walk}, 1.0)
+    scaled = with_planning_scale(site, [(readings, truth_of({"t": walk}))])
+    assert bound_at_centre(scaled) == pytest.approx(scale * bound_at_centre(site), rel=0.08)
+    assert with_planning_scale(scaled, []).anchors == site.anchors
