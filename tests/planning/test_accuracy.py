@@ -213,8 +213,9 @@ def test_it_says_when_nothing_meets_the_target():
 def test_presets_are_what_the_recordings_give(name, real_data, project):
     fitted = runpy.run_path(project / "benchmarks" / "presets.py")["fit"](real_data / "radio", name)
     preset = planning.PRESETS[name]
-    stored = {key: v for key, v in (vars(preset.anchor) | vars(preset)).items() if isinstance(v, float) and v}
-    assert stored == pytest.approx(fitted, rel=0.02)
+    stored = vars(preset.anchor) | vars(preset)
+    assert {key: stored[key] for key in fitted} == pytest.approx(fitted, rel=0.02)
+    assert preset.anchor.range_m == pytest.approx(fitted.get("range_m"), rel=0.02)
 
 
 def test_the_table_2_example_has_the_papers_shape(project, capsys):
