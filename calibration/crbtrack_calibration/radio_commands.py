@@ -60,6 +60,7 @@ def walk(
     from crbtrack.cli.pairs import parse_pairs
     from crbtrack.cli.videos import open_videos
     from crbtrack.io.readings_file import read_readings
+    from crbtrack.io.times import show_span
     from crbtrack.radio.readings import Readings
     from crbtrack_calibration.radio.fitting import check_site
     from crbtrack_calibration.radio.sightings import watch
@@ -72,15 +73,15 @@ def walk(
         raise InputError(
             f"{readings}: this needs raw readings, with the columns time_s, tag, anchor and value."
         )
-    if tag is not None and tag not in heard.tags:
+    if tag is not None and heard.spelling(tag) not in heard.tags:
         raise InputError(f"{readings}: no tag {tag!r}. {suggest(tag, heard.tags)}")
-    videos = open_videos(parse_pairs("--video", video), fps, video_start, {})
+    videos = open_videos(parse_pairs("--video", video), fps, video_start, {}, heard)
     for camera, clip in videos.items():
         place.camera(camera)
         if heard.time_s[-1] < clip.start_s - max_offset_s or heard.time_s[0] > clip.end_s + max_offset_s:
             raise InputError(
-                f"{clip.path} runs from {clip.start_s:.1f} to {clip.end_s:.1f} s, and {readings} from "
-                f"{heard.time_s[0]:.1f} to {heard.time_s[-1]:.1f} s. Say about when it began with --video-start."
+                f"{clip.path} runs {show_span(clip.start_s, clip.end_s)}, and {readings} "
+                f"{show_span(*heard.time_s[[0, -1]])}. Say about when it began with --video-start."
             )
     tracks = {c: watch(place, c, with_progress(v, "Watching", v.frame_count)) for c, v in videos.items()}
     calibration, clocks = calibrate_walk(

@@ -88,10 +88,10 @@ class RadioFilter:
         if starting := time_s < self._began_s + LATELY_S and not self.cloud.seen:
             if latest.evidence.typical - latest.foreseen < FIRST_SURPRISE:
                 return
-        elif time_s < self._next_search_s or LOST_SURPRISE > sum(
+        elif time_s < self._next_search_s or sum(
             heard.evidence.typical - OUTLIER_SURPRISE * heard.evidence.worth - heard.foreseen
             for heard in lately
-        ):
+        ) < LOST_SURPRISE:
             return
         xy, log_mean = search_floor(
             self._site.area,

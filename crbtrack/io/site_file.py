@@ -4,15 +4,15 @@ import tomllib
 from collections import Counter
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from crbtrack.errors import InputError, suggest
+from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.map_file import read_map
+from crbtrack.io.site_messages import explain, quote_line
 from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
 from crbtrack.io.site_schema_planning import building_of
 from crbtrack.radio.anchors import Anchor
@@ -64,47 +64,20 @@ def site_keys(text: str, path: Path) -> SiteKeys:
     """The file's keys, checked but not yet made into a site."""
     try:
         tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}.{quote_line(text, str(error))}") from None
     if (version := tables.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(
-            f"{path}: format_version is {version}, but this crbtrack reads {FORMAT_VERSION}. Upgrade it."
+            f"{path}: format_version is {version!r}, but this crbtrack reads {FORMAT_VERSION}. Upgrade it."
         )
     try:
         keys = SiteKeys.model_validate(tables)
     except ValidationError as error:
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise InputError(f"{path}: {_explain(problems[0], tables)}") from None
+        raise InputError(f"{path}: {explain(error, tables)}") from None
     for title, entries in (("anchor", keys.anchor), ("camera", keys.camera)):
         if repeated := [id_ for id_, count in Counter(entry.id for entry in entries).items() if count > 1]:
             raise InputError(f"{path}: two [[{title}]] tables have the id {repeated[0]!r}.")
     return keys
-
-
-def _explain(problem: Any, tables: dict[str, Any]) -> str:
-    title, *inner = problem["loc"]
-    place = f"[{title}]"
-    if inner and isinstance(index := inner[0], int):
-        entry, inner = tables[title][index], inner[1:]
-        place = f"[[{title}]] {index + 1}" + (
-            f" ({entry['id']})" if isinstance(entry, dict) and "id" in entry else ""
-        )
-    if problem["type"] == "extra_forbidden":
-        key, known = (inner[0], _table_of(title).model_fields) if inner else (title, SiteKeys.model_fields)
-        return f"{place + ': ' if inner else ''}unknown key {key!r}. {suggest(key, known)}"
-    if not inner:
-        shape = f"a list of [[{title}]] tables" if problem["type"] == "list_type" else problem["msg"].lower()
-        return f"{title}: {shape}."
-    if problem["type"] == "missing":
-        return f"{place}: {inner[0]} {'has too few numbers' if inner[1:] else 'is missing'}."
-    hint = " Put it in quotes." if problem["type"] == "string_type" else ""
-    return f"{place}: {inner[0]}: {problem['msg'].lower()}; it is {str(problem['input'])[:60]}.{hint}"
-
-
-def _table_of(title: str) -> type[BaseModel]:
-    annotation = SiteKeys.model_fields[title].annotation
-    kinds = (*get_args(annotation), annotation)
-    return next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
 
 
 def _polygon(area: AreaKeys, path: Path) -> shapely.Polygon:

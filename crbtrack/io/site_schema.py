@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, Strict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
 from crbtrack.geometry.lens import LensModel
 from crbtrack.io.site_schema_planning import MountingKeys, WallKeys
@@ -20,6 +20,7 @@ Point = tuple[Number, Number]
 Vector = tuple[Number, Number, Number]
 Matrix = tuple[Vector, Vector, Vector]
 Ring = Annotated[list[Point], Field(min_length=3, max_length=2000)]
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
 
 
@@ -47,14 +48,14 @@ class FilterKeys(Keys):
 class RadioKeys(Keys):
     """Defaults for every anchor; an anchor may override each."""
 
-    kind: Kind | None = None
+    kind: Annotated[Kind | None, AnyCase] = None
     sigma: Positive | None = None
     rss_at_1m_dbm: Number | None = None
     path_loss_exponent: Positive | None = None
     bias_m: Number = 0.0
     heading_deg: Number = 0.0
     reference: Id | None = None
-    noise: Literal["gaussian", "student-t", "los-mixture"] = "gaussian"
+    noise: Annotated[Literal["gaussian", "student-t", "los-mixture"], AnyCase] = "gaussian"
     dof: Annotated[Number, Field(ge=1)] = 4.0
     blocked_share: Annotated[Number, Field(gt=0, lt=1)] = 0.1
     blocked_bias_sigmas: Number = 5.0
@@ -63,6 +64,7 @@ class RadioKeys(Keys):
     correlation_m: Positive | None = None
     rate_hz: Positive | None = None
     range_m: Positive | None = None
+    planning_scale: Annotated[Number, Field(ge=0.1, le=10)] = 1.0
 
 
 class AnchorKeys(RadioKeys):
@@ -73,7 +75,7 @@ class AnchorKeys(RadioKeys):
 class CameraKeys(Keys):
     id: Id
     size_px: tuple[Side, Side] | None = None
-    lens: LensModel = "pinhole"
+    lens: Annotated[LensModel, AnyCase] = "pinhole"
     K: Matrix | None = None
     dist: list[Number] = []
     R: Matrix | None = None

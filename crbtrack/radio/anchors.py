@@ -41,6 +41,8 @@ class Anchor:
     """Readings a second from one tag that is in range, for planning."""
     range_m: float | None = None
     """How far it hears, for planning. None: everywhere."""
+    planning_scale: float = 1.0
+    """Multiplies sigma in plans only, so that they match the calibration walks."""
 
     def as_gaussian(self) -> "Anchor":
         """With Gaussian noise of the same mean and variance, which is all that least squares knows of."""

@@ -14,9 +14,10 @@ from crbtrack_calibration.radio.samples import groups
 
 PATCHES_ACROSS, FEWEST_PATCHES, MOST_PATCHES = 24, 12, 200
 PLACES, MARGIN_M = 500, 2.0  # tried for each anchor, over the floor and this far round it
-# The error that is left elsewhere, over that at the listed place. Real walls alone give down to 0.47.
-SURELY_MOVED, LIKELY_MOVED, SWAPPED_RATIO = 0.4, 0.7, 0.9
+# The error that is left elsewhere, over that at the listed place. Real walls alone give about 0.7.
+SURELY_MOVED, LIKELY_MOVED, SWAPPED_RATIO = 0.55, 0.7, 0.85
 WORSE_THAN_USUAL, LIKE_THE_USUAL, UNRELATED = 1.45, 1.25, 5.0  # times the error of the site's usual anchor
+CLEAR_SHARE = 0.1  # of an anchor's patches, at least, are taken to be in its line of sight
 LEAST_MOVE_M = 0.3
 NEIGHBOURS = 64  # anchors that are tried as the other half of a swap
 
@@ -53,13 +54,16 @@ class _Patches(NamedTuple):
             left = wrapped(
                 left - np.angle(np.exp(1j * np.radians(left)).sum(axis=1, keepdims=True), deg=True)
             )
+        if self.anchor.kind == "range":  # walls only lengthen a range, so short ones count for more
+            left -= np.quantile(left, CLEAR_SHARE, axis=1, keepdims=True)
+            return (left * (CLEAR_SHARE - (left < 0))).mean(axis=1) + 1e-6
         return np.abs(left - left.mean(axis=1, keepdims=True)).mean(axis=1) + 1e-6
 
 
 def find_faults(plain: PlainFit, lines: Lines, reference: Anchor | None) -> list[Fault]:
     site, samples, residuals = plain.site, plain.samples, plain.residuals(lines)
     faults, patches = [], {}
-    limit = 5 * plain.sigmas(residuals, np.ones(len(samples)))
+    limit = 5 * plain.sigmas(residuals)
     exponent = float(np.median(lines.gain[plain.kinds == "rss"])) if "rss" in plain.kinds else 1.0
     for channel, anchor in enumerate(site.anchors):
         rows = samples.anchor == channel
@@ -93,11 +97,12 @@ def _averaged(xy_m: np.ndarray, values: np.ndarray, patch_m: float) -> tuple[np.
 def _out_of_place(patches: dict[int, _Patches], area: shapely.Geometry) -> list[Fault]:
     listed = {channel: np.array(one.anchor.position_m[:2]) for channel, one in patches.items()}
     own = {channel: one.errors(listed[channel][None])[0] for channel, one in patches.items()}
+    faults = _swapped(patches, listed, own)
+    own |= {fault.channel: patches[fault.channel].errors(np.array([fault.better_m]))[0] for fault in faults}
     usual = {
         kind: np.quantile([own[c] for c, one in patches.items() if one.anchor.kind == kind], 0.4)
         for kind in {one.anchor.kind for one in patches.values()}
     }
-    faults = _swapped(patches, listed, own)
     bounds = area.envelope.buffer(MARGIN_M, join_style="mitre")
     spacing_m = float(np.sqrt(bounds.area / PLACES))
     for channel in patches.keys() - {fault.channel for fault in faults}:

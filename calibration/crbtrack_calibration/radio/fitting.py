@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
+from crbtrack.planning.measured import with_planning_scale
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 from crbtrack_calibration.radio.faults import Fault, find_faults
@@ -23,6 +24,7 @@ LEAST_SPAN = 0.1  # of the floor's, or a metre on any floor
 OUTSIDE_M, MOST_OUTSIDE = 1.0, 0.2  # more of the truth than this, so far off the floor, is in another frame
 UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: about what the real recordings need
 SCALES = (1.0, 10.0)  # a lucky trial never makes the filter surer than its own sums
+CAMERA_SIGMA_M = 0.12  # between a tracked person's feet and their tag
 LEAST_ROUTE_GAIN = 0.03  # of the held-out error
 SIGMA_FACTORS = {"dead": 1.5, "stuck": 100.0}  # an unheard anchor's values are a guess from the others'
 
@@ -45,9 +47,12 @@ class RadioCalibration:
 
 
 def calibrate_radio(
-    site: Site, walks: Sequence[Walk] = (), survey: Survey | None = None, *, learn_motion: bool = True
+    site: Site, walks: Sequence[Walk] = (), survey: Survey | None = None, *, by_camera: bool = False
 ) -> RadioCalibration:
-    """Fit everything that the data supports. The site's own radio values, if any, play no part."""
+    """Fit everything that the data supports. The site's own radio values, if any, play no part.
+
+    `by_camera`: the truth is a camera's track, whose gaps and errors are not the tag's or the radio's.
+    """
     reference = check_site(site)
     samples = gather(walks, survey)
     if reference is not None:
@@ -67,15 +72,17 @@ def calibrate_radio(
     for fault in faults:
         keys[fault.channel]["sigma"] *= SIGMA_FACTORS.get(fault.cause, 1.0)
     paths = [walk.truth for walk in walks if len(walk.truth) > 1]
-    motion = fit_motion(paths) if paths and learn_motion else site.motion
+    motion = fit_motion(paths) if paths and not by_camera else site.motion
     sites = []
     for lines, radio_map in zip(fits, maps, strict=True):
         fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
         anchors = tuple(replace(anchor.shifted(shift), **own) for anchor, shift, own in fitted)
         sites.append(replace(site, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0))
     fitted_site, trial = _with_routes_if_better(sites, samples)
+    if trial and by_camera:
+        trial = trial._replace(covariance=trial.covariance + CAMERA_SIGMA_M**2 * np.eye(2))
     scale = float(np.clip(trial.region_scale(), *SCALES)) if trial else UNTRIED_SCALE
-    fitted_site = replace(fitted_site, region_scale=scale)
+    fitted_site = with_planning_scale(replace(fitted_site, region_scale=scale), walks)
     return RadioCalibration(
         fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift
     )

@@ -40,7 +40,7 @@ def _floor(axes: Axes, calibration: RadioCalibration) -> None:
     draw_site(axes, site, footprints=False)
     surveyed = samples.stretch == SURVEY
     axes.scatter(*samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1].T, 2, GREY)
-    axes.scatter(*np.unique(samples.xy_m[surveyed], axis=0).T, 20, GREY, "+")
+    axes.scatter(*np.unique(samples.xy_m[surveyed], axis=0).T, 20, GREY, marker="+")
     if trial:
         dots = axes.scatter(*trial.truth_m.T, 14, np.hypot(*trial.error_m.T), cmap="plasma", vmin=0, zorder=3)
         axes.figure.colorbar(

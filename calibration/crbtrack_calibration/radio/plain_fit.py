@@ -62,6 +62,11 @@ class PlainFit:
             patch = groups(samples.anchor, *(samples.xy_m // PATCH_M).T)
             self._weight = samples.weight / np.maximum(np.bincount(patch, samples.weight), 1)[patch]
 
+    def quick_fit(self) -> tuple[Lines, np.ndarray]:
+        """From every sample, with its sigmas."""
+        lines = self.fit(np.ones(len(self.samples), bool), np.ones(self.size, bool), ALIKE[1])
+        return lines, self.sigmas(self.residuals(lines))
+
     def fit_layers(self, trusted: np.ndarray) -> list[Lines]:
         """A fit for each layer, with the anchors as alike as the held-out samples show them to be."""
         samples, best, least = self.samples, [], np.inf
@@ -96,7 +101,7 @@ class PlainFit:
         plain = self.samples.value - lines.level[anchor] - lines.gain[anchor] * self.basis
         return np.where(self._angles, wrapped(plain), plain) if self._angles.any() else plain
 
-    def sigmas(self, residuals: np.ndarray, used: np.ndarray) -> np.ndarray:
+    def sigmas(self, residuals: np.ndarray, used: np.ndarray | bool = True) -> np.ndarray:
         """Each anchor's, from mean absolute errors, which a few wild readings hardly move."""
         weight = self.samples.weight * used
         errors, weights = self._sums(weight * np.abs(residuals)), self._sums(weight)

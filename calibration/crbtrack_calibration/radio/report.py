@@ -15,6 +15,7 @@ UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "deg"}
 OUTLIER_SIGMAS = 4.0
 NEAR_M = 2.0  # of the data, for the share of the floor that it covers
 SHORT_TRIAL = 40  # independent errors: with fewer, the regions carry a large allowance
+SLIGHT_SHARE = 0.05
 WIDTH = 100
 
 
@@ -85,10 +86,14 @@ def _noise(calibration: RadioCalibration, kind: str) -> str:
     elif isinstance(noise, LosMixture):
         law = f"lopsided ({noise.blocked_share:.0%} of readings come out {'high' if noise.blocked_bias > 0 else 'low'})"
     deviation = np.median([one.sigma or 0 for one in alike]) * moments(noise)[1]
-    text = (
-        f"Noise ({kind}): {law}, about {deviation:.2g} {UNITS[kind]}. {anchor.persistent_share:.0%} of its variance "
-        f"belongs to the place and changes over {anchor.correlation_m:.2g} m, so averaging leaves it."
-    )
+    text = f"Noise ({kind}): {law}, about {deviation:.2g} {UNITS[kind]}. "
+    if (anchor.persistent_share or 0) < SLIGHT_SHARE:
+        text += "Successive errors are nearly independent."
+    else:
+        text += (
+            f"{anchor.persistent_share:.0%} of its variance belongs to the place and changes over "
+            f"{anchor.correlation_m:.2g} m, so averaging leaves it."
+        )
     if calibration.samples.are_means:
         text += " The survey has one value for each point, so the scatter of single readings is assumed."
     return text

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.io.cleaning import UNKNOWN, Sieve
 from crbtrack.io.readings_file import read_readings, read_truth
 from crbtrack.io.tables import read_table
 from crbtrack.radio.readings import Positions, Readings
@@ -99,9 +100,12 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
 
 def read_survey(path: str | Path, site: Site) -> Survey:
     table = read_table(path, ["x_m", "y_m", "anchor", "value"])
-    anchor = np.array([site.channels.get(name, -1) for name in table.text("anchor")])
-    known = anchor >= 0
-    return Survey(table.numbers("x_m", "y_m")[known], anchor[known], table.numbers("value")[known])
+    sieve, value = Sieve(site), table.numbers("value", allow_empty=True)
+    admitted = (sieve.admit(name, one) for name, one in zip(table.text("anchor"), value, strict=True))
+    anchor = np.array([UNKNOWN if channel is None else channel for channel in admitted], int)
+    sieve.conclude(path)
+    known = anchor != UNKNOWN
+    return Survey(table.numbers("x_m", "y_m")[known], anchor[known], value[known])
 
 
 def gather(walks: Sequence[Walk], survey: Survey | None) -> Samples:

@@ -21,7 +21,7 @@ MODEL_KEYS = {
     "tdoa": ("bias_m",),
     "aoa": ("heading_deg",),
 }
-ERROR_KEYS = ("sigma", "persistent_share", "correlation_m", "rate_hz", "range_m")
+ERROR_KEYS = ("sigma", "persistent_share", "correlation_m", "rate_hz", "range_m", "planning_scale")
 LAW_KEYS = ("dof", "blocked_share", "blocked_bias_sigmas", "blocked_spread_sigmas")
 
 

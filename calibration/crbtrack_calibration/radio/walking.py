@@ -12,13 +12,15 @@ from crbtrack.site import Site
 from crbtrack_calibration.radio.fitting import RadioCalibration, calibrate_radio, check_site
 from crbtrack_calibration.radio.plain_fit import PlainFit
 from crbtrack_calibration.radio.samples import Samples, Walk, groups
-from crbtrack_calibration.radio.wearer import TICK_S, UNSEEN, Match, Matcher, along
+from crbtrack_calibration.radio.track_paths import UNSEEN, along
+from crbtrack_calibration.radio.wearer import TICK_S, Match, Matcher
 
 MOST_OFFSET_S = 10.0
 SHORTEST_S = 10.0  # of the wearer in sight
 NUDGES_S = np.linspace(-0.6, 0.6, 25)  # tried about the matcher's offset
 BLOCK_S, DRAWS = 4.0, 200  # for the offset's uncertainty: errors last less than a block
-RIVAL_S, LEAST_LEAD = 3.0, 0.15  # an offset this far from the best must score this share less
+LEAST_LEAD = 10.0  # in log-likelihood over any other offset: strangers who walk alike give less
+MOST_MISFIT = 1.5  # real recordings along their true paths give up to 1.4
 MOST_DOUBT_S = 0.5  # an offset less sure than this would do more harm than good
 
 
@@ -58,8 +60,7 @@ def calibrate_walk(
     seen = np.isfinite(xy_m[:, 0])
     walks = [Walk(rows, truth[seen].only(tag)) for tag, rows in readings[seen].by_tag()]
     offsets_s = {**site.clock_offsets_s, **{camera: clock.offset_s for camera, clock in clocks.items()}}
-    # A track has gaps and jitter, so it says less about the motion than that a person made it.
-    return calibrate_radio(replace(site, clock_offsets_s=offsets_s), walks, learn_motion=False), clocks
+    return calibrate_radio(replace(site, clock_offsets_s=offsets_s), walks, by_camera=True), clocks
 
 
 def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndarray], most_s: float) -> Match:
@@ -67,17 +68,17 @@ def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndar
         raise InputError(
             f"Camera {camera!r} saw nobody walking. Look at its floor grid with `crbtrack check`."
         )
-    # A little past the limit, so that an offset just inside it still shows as a peak.
-    match = Matcher(site, readings, tracks, most_s + RIVAL_S).match()
+    match = Matcher(site, readings, tracks, most_s + 2 * TICK_S).match()
     seen_s = TICK_S * sum((path != UNSEEN).sum() for path in match.tracks.values()) if match else 0
-    if match and seen_s >= SHORTEST_S and abs(match.offset_s) <= most_s + TICK_S:
-        apart = np.abs(np.arange(len(match.scores)) - match.scores.argmax()) * TICK_S >= RIVAL_S
-        print("LEAD", match.offset_s, seen_s, match.scores.max(), match.scores[apart].max())
-        if match.scores[apart].max() < (1 - LEAST_LEAD) * match.scores.max():
-            return match
+    clear = match and match.lead >= LEAST_LEAD and match.misfit <= MOST_MISFIT
+    if match and clear and seen_s >= SHORTEST_S and abs(match.offset_s) <= most_s + TICK_S:
+        return match
+    hint = (
+        f"They fit better about {match.rival_s:+.0f} s apart. " if match and match.lead < -LEAST_LEAD else ""
+    )
     raise InputError(
         f"Nobody whom camera {camera!r} saw walks as the readings do, with the clocks up to {most_s:g} s apart. "
-        "Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the wearer "
+        f"{hint}Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the wearer "
         "walking in view for a minute or more, with few others about."
     )
 
@@ -103,12 +104,12 @@ def _fine_offset(
     rows = np.isfinite(places).all(axis=(0, 2))
     if not rows.any():
         return match.offset_s, np.inf
-    heard, everything, costs, sigma = readings[rows], np.ones(rows.sum(), bool), [], None
+    heard, costs, sigma = readings[rows], [], None
     block = groups(heard.tag, heard.time_s // BLOCK_S)
     for xy_m in places[:, rows]:
         plain = PlainFit(site, Samples.unfolded(xy_m, heard.anchor, heard.value), by_patch=False)
-        errors = plain.residuals(plain.fit(everything, np.ones(plain.size, bool), alike=5.0))
-        sigma = plain.sigmas(errors, everything) if sigma is None else sigma
+        lines, own_sigma = plain.quick_fit()
+        errors, sigma = plain.residuals(lines), own_sigma if sigma is None else sigma
         costs.append(np.bincount(block, np.log1p((errors / sigma[heard.anchor]) ** 2 / 4)))
     blocks = block.max() + 1
     draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), DRAWS)

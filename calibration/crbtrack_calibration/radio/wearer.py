@@ -17,14 +17,14 @@ from crbtrack.radio.readings import Readings
 from crbtrack.site import Site
 from crbtrack_calibration.radio.plain_fit import USUAL_EXPONENT, Lines, PlainFit, bare, wrapped
 from crbtrack_calibration.radio.samples import Samples
+from crbtrack_calibration.radio.track_paths import along, best_paths
 
 TICK_S = 0.25  # a walker moves about 0.3 m in this time
-HIDDEN_S = 0.6  # a track is not interpolated across a longer gap
-ROUNDS = 4
+ROUNDS = 3
 FLOOR_NODES = 400
+WINDOW_TICKS, MOST_WINDOWS = 4, 200  # of readings that are taken to share a place
 STRENGTH = 0.3  # of a tick's evidence: successive ticks share much of their error
-SWITCH_COST = 6.0  # in log-likelihood, for a tag to pass from one track to another
-UNSEEN = -1
+RIVAL_S, FARTHEST_S, RIVAL_STEP_S = 3.0, 120.0, 1.0  # the offsets that the best one is compared with
 
 
 class Match(NamedTuple):
@@ -34,8 +34,11 @@ class Match(NamedTuple):
     """For each tag and tick of the video, the index of its wearer's track, or UNSEEN."""
     start_s: float
     """Of tick 0, on the video's clock."""
-    scores: np.ndarray
-    """The log-likelihood at each offset tried, a tick apart, against the wearers being out of sight."""
+    lead: float
+    """In log-likelihood, over the best offset that is well apart from it, which is `rival_s`."""
+    rival_s: float
+    misfit: float
+    """About 1 if the tracks explain the readings as well as any path over the floor could."""
 
 
 class _Tag(NamedTuple):
@@ -51,38 +54,57 @@ class Matcher:
         self._site = site
         self._angles = np.array([anchor.kind == "aoa" for anchor in site.anchors])
         self._start_s = min(track[0, 0] for track in tracks)
-        self._count = int((max(track[-1, 0] for track in tracks) - self._start_s) / TICK_S) + 1
+        count = int((max(track[-1, 0] for track in tracks) - self._start_s) / TICK_S) + 1
         self._shifts = np.arange(-(reach := math.ceil(most_offset_s / TICK_S)), reach + 1)
-        times_s = self._start_s + TICK_S * np.arange(self._count)
+        times_s = self._start_s + TICK_S * np.arange(count)
         places = np.stack([along(track, times_s) for track in tracks], axis=1)
         self._tick, self._track = np.nonzero(np.isfinite(places[..., 0]))
-        self._xy_m, self._tracks = places[self._tick, self._track], len(tracks)
+        self._xy_m = places[self._tick, self._track]
         geometry = model_of([bare(anchor) for anchor in site.anchors], site.tag_height_m)
         self._basis = geometry.predict(self._xy_m)
-        self._floor = geometry.predict(grid_points(site.area, math.sqrt(site.area.area / FLOOR_NODES)))
-        heard = readings.between(self._start_s - most_offset_s, times_s[-1] + most_offset_s)
+        self._nodes_m = grid_points(site.area, math.sqrt(site.area.area / FLOOR_NODES))
+        self._floor = geometry.predict(self._nodes_m)
+        heard = readings.between(self._start_s - FARTHEST_S, times_s[-1] + FARTHEST_S)
         plain = Site(anchors=site.anchors, own_model=geometry)
         self._tags = {tag: self._ticked(plain, rows) for tag, rows in heard.by_tag()}
 
     def match(self) -> Match | None:
         """None if no tag's readings fit anyone in sight."""
-        samples = self._samples({tag: np.ones(len(self._tick), bool) for tag in self._tags}, 0)
-        if not len(samples):
+        xy_m, values = self._paired({tag: np.ones(len(self._tick), bool) for tag in self._tags}, 0)
+        if not len(values):
             return None
-        lines, sigma = self._first_guess(samples)
+        lines, sigma = self._first_guess(_samples(xy_m, values))
         for _ in range(ROUNDS):
-            gains = {tag: self._gains(one, lines, sigma) for tag, one in self._tags.items()}
-            found = {tag: self._best_paths(gain) for tag, gain in gains.items()}
-            scores = np.sum([score for score, _ in found.values()], axis=0)
-            best = int(scores.argmax())
-            paths = {tag: path[best] for tag, (_, path) in found.items()}
-            chosen = {tag: path[self._tick] == self._track for tag, path in paths.items()}
-            if not len(samples := self._samples(chosen, self._shifts[best])):
+            _, shift, paths = self._best_of(self._shifts, lines, sigma)
+            xy_m, values = self._paired(
+                {tag: path[self._tick] == self._track for tag, path in paths.items()}, shift
+            )
+            if not len(values):
                 return None
-            plain, everything = PlainFit(self._site, samples), np.ones(len(samples), bool)
-            lines = plain.fit(everything, np.ones(plain.size, bool), alike=5.0)
-            sigma = plain.sigmas(plain.residuals(lines), everything)
-        return Match(float(self._shifts[best] * TICK_S), paths, self._start_s, scores)
+            lines, sigma = self._fit(xy_m, values)
+        score, shift, paths = self._best_of(self._shifts, lines, sigma)
+        apart = np.rint(np.arange(RIVAL_S, FARTHEST_S, RIVAL_STEP_S) / TICK_S).astype(int)
+        rival, rival_shift, _ = self._best_of(shift + np.append(-apart, apart), lines, sigma)
+        return Match(
+            shift * TICK_S,
+            paths,
+            self._start_s,
+            score - rival,
+            rival_shift * TICK_S,
+            self._misfit(xy_m, values),
+        )
+
+    def _best_of(
+        self, shifts: np.ndarray, lines: Lines, sigma: np.ndarray
+    ) -> tuple[float, int, dict[str, np.ndarray]]:
+        """The best shift's score, the shift, and each tag's path at it."""
+        found = {
+            name: best_paths(self._gains(tag, shifts, lines, sigma), self._tick, self._track)
+            for name, tag in self._tags.items()
+        }
+        scores = np.sum([score for score, _ in found.values()], axis=0)
+        best = scores.argmax()
+        return float(scores[best]), int(shifts[best]), {name: path[best] for name, (_, path) in found.items()}
 
     def _ticked(self, plain: Site, rows: Readings) -> _Tag:
         ticks, firsts = np.unique(
@@ -99,59 +121,62 @@ class Matcher:
         sightings = np.flatnonzero(tag.ticks[rows] == self._tick + shift)
         return sightings, rows[sightings]
 
-    def _samples(self, chosen: dict[str, np.ndarray], shift: int) -> Samples:
+    def _paired(self, chosen: dict[str, np.ndarray], shift: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places of each tag's chosen sightings, and what was heard then."""
         xy, values = [np.zeros((0, 2))], [np.zeros((0, len(self._angles)))]
         for name, tag in self._tags.items():
             sightings, rows = self._rows(tag, shift)
             xy.append(self._xy_m[sightings[kept := chosen[name][sightings]]])
             values.append(tag.values[rows[kept]])
-        row, anchor = np.nonzero(np.isfinite(table := np.vstack(values)))
-        return Samples.unfolded(np.vstack(xy)[row], anchor, table[row, anchor])
+        return np.vstack(xy), np.vstack(values)
+
+    def _fit(self, xy_m: np.ndarray, values: np.ndarray) -> tuple[Lines, np.ndarray]:
+        return PlainFit(self._site, _samples(xy_m, values)).quick_fit()
 
     def _first_guess(self, samples: Samples) -> tuple[Lines, np.ndarray]:
         """From everyone in sight alike: one path loss for all anchors, no bias, and each one's own heading."""
-        plain, everything = PlainFit(self._site, samples), np.ones(len(samples), bool)
-        lines, rss = plain.fit(everything, np.ones(plain.size, bool)), plain.kinds == "rss"
+        plain = PlainFit(self._site, samples)
+        lines, rss = plain.quick_fit()[0], plain.kinds == "rss"
         lines.level[~self._angles], lines.gain[rss] = 0, USUAL_EXPONENT
         if (rows := rss[samples.anchor]).any():
             lines.level[rss] = np.median(plain.residuals(lines)[rows])
-        return lines, plain.sigmas(plain.residuals(lines), everything)
+        return lines, plain.sigmas(plain.residuals(lines))
 
-    def _gains(self, tag: _Tag, lines: Lines, sigma: np.ndarray) -> np.ndarray:
+    def _gains(self, tag: _Tag, shifts: np.ndarray, lines: Lines, sigma: np.ndarray) -> np.ndarray:
         """(shifts, sightings): the log of how much better each explains the readings than the whole floor."""
-
-        def scores(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
-            errors = values - (lines.level + lines.gain * basis)
-            errors[..., self._angles] = wrapped(errors[..., self._angles])
-            return -3 * STRENGTH * np.nansum(np.log1p((errors / sigma) ** 2 / 5), axis=-1)  # Student-t
-
         anywhere = np.array(
-            [logsumexp(scores(row, self._floor), b=1 / len(self._floor)) for row in tag.values]
+            [
+                logsumexp(self._scores(row, self._floor, lines, sigma), b=1 / len(self._floor))
+                for row in tag.values
+            ]
         )
-        gains = np.zeros((len(self._shifts), len(self._tick)), np.float32)
-        for gain, shift in zip(gains, self._shifts, strict=True):
+        gains = np.zeros((len(shifts), len(self._tick)), np.float32)
+        for gain, shift in zip(gains, shifts, strict=True):
             sightings, rows = self._rows(tag, shift)
-            gain[sightings] = scores(tag.values[rows], self._basis[sightings]) - anywhere[rows]
+            gain[sightings] = (
+                self._scores(tag.values[rows], self._basis[sightings], lines, sigma) - anywhere[rows]
+            )
         return gains
 
-    def _best_paths(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Viterbi's, for each shift: its score, and the track at each tick. The last state is UNSEEN."""
-        shifts, ticks = np.arange(len(gains)), np.unique(self._tick[gains.any(axis=0)])
-        score, history = np.zeros((len(gains), self._tracks + 1), np.float32), []
-        for first, end in zip(*self._tick.searchsorted([ticks, ticks + 1]), strict=True):
-            switched = score.max(axis=1, keepdims=True) - SWITCH_COST
-            history.append((score.argmax(axis=1), score < switched))
-            score = np.maximum(score, switched)
-            score[:, self._track[first:end]] += gains[:, first:end]
-        paths, state = np.full((len(gains), self._count), self._tracks), score.argmax(axis=1)
-        for tick, (leader, switches) in zip(ticks[::-1], history[::-1], strict=True):
-            paths[:, tick] = state
-            state = np.where(switches[shifts, state], leader, state)
-        return score.max(axis=1), np.where(paths == self._tracks, UNSEEN, paths)
+    def _scores(self, values: np.ndarray, basis: np.ndarray, lines: Lines, sigma: np.ndarray) -> np.ndarray:
+        errors = values - (lines.level + lines.gain * basis)
+        errors[..., self._angles] = wrapped(errors[..., self._angles])
+        return -3 * STRENGTH * np.nansum(np.log1p((errors / sigma) ** 2 / 5), axis=-1)  # Student-t
+
+    def _misfit(self, xy_m: np.ndarray, values: np.ndarray) -> float:
+        """The errors along this path, over those along the one that the readings alone would choose."""
+        step = len(values) // (MOST_WINDOWS * WINDOW_TICKS) + 1
+        kept = np.arange(len(values)) // WINDOW_TICKS % step == 0
+        xy_m, values = xy_m[kept], values[kept]
+        lines, sigma = self._fit(xy_m, values)
+        heard, first = np.isfinite(values).any(axis=0), sigma
+        for _ in range(ROUNDS):
+            scores = np.array([self._scores(row, self._floor, lines, sigma) for row in values])
+            nodes = np.add.reduceat(scores, np.arange(0, len(values), WINDOW_TICKS)).argmax(axis=1)
+            lines, sigma = self._fit(self._nodes_m[nodes].repeat(WINDOW_TICKS, axis=0), values)
+        return float(np.mean(first[heard] / sigma[heard]))
 
 
-def along(track: np.ndarray, time_s: np.ndarray) -> np.ndarray:
-    """A track's places (n, 2) at these times; NaN where it was not in sight."""
-    xy = np.column_stack([np.interp(time_s, track[:, 0], axis, np.nan, np.nan) for axis in track.T[1:]])
-    xy[np.diff(track[:, 0])[track[1:-1, 0].searchsorted(time_s)] > HIDDEN_S] = np.nan
-    return xy
+def _samples(xy_m: np.ndarray, values: np.ndarray) -> Samples:
+    row, anchor = np.nonzero(np.isfinite(values))
+    return Samples.unfolded(xy_m[row], anchor, values[row, anchor])

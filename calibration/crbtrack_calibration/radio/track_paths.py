@@ -1,0 +1,35 @@
+"""Paths through a camera's anonymous tracks, which break and change hands."""
+
+import numpy as np
+
+HIDDEN_S = 0.6  # a track is not interpolated across a longer gap
+SWITCH_COST = 6.0  # in log-likelihood, for a tag to pass from one track to another
+UNSEEN = -1
+
+
+def along(track: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """A track's places (n, 2) at these times; NaN where it was not in sight."""
+    xy = np.column_stack([np.interp(time_s, track[:, 0], axis, np.nan, np.nan) for axis in track.T[1:]])
+    xy[np.diff(track[:, 0])[track[1:-1, 0].searchsorted(time_s)] > HIDDEN_S] = np.nan
+    return xy
+
+
+def best_paths(gains: np.ndarray, tick: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Viterbi's, for each row of gains (rows, sightings): its score, and the track or UNSEEN at each tick.
+
+    Each sighting has a tick, in order, and a track. Being out of sight gains nothing.
+    """
+    if not len(ticks := np.unique(tick[gains.any(axis=0)])):
+        return np.zeros(len(gains)), np.full((len(gains), tick.max(initial=0) + 1), UNSEEN)
+    rows, unseen = np.arange(len(gains)), track.max() + 1
+    score, history = np.zeros((len(gains), unseen + 1), np.float32), []
+    for first, end in zip(*tick.searchsorted([ticks, ticks + 1]), strict=True):
+        switched = score.max(axis=1, keepdims=True) - SWITCH_COST
+        history.append((score.argmax(axis=1), score < switched))
+        score = np.maximum(score, switched)
+        score[:, track[first:end]] += gains[:, first:end]
+    paths, state = np.full((len(gains), tick[-1] + 1), unseen), score.argmax(axis=1)
+    for at, (leader, switches) in zip(ticks[::-1], history[::-1], strict=True):
+        paths[:, at] = state
+        state = np.where(switches[rows, state], leader, state)
+    return score.max(axis=1), np.where(paths == unseen, UNSEEN, paths)

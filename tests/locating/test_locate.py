@@ -1,0 +1,170 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crbtrack.errors import InputError
+from crbtrack.io.readings_file import write_readings
+from crbtrack.io.site_editor import save_site
+from crbtrack.radio.fisher import cramer_rao_bound
+from crbtrack.radio.motion import Motion
+from crbtrack.radio.noise import StudentT
+from crbtrack.radio.readings import Positions, Readings
+from crbtrack.running.locating import Locator, locate, ticks
+from crbtrack.simulation.readings import Shadowing, simulate_readings
+from crbtrack.simulation.walks import Walk
+from radio_sites import RSS, UWB, room, score, walked
+
+
+def exact(site, time_s, xy_m):
+    values = site.model.predict(xy_m)
+    return Readings.of(np.full(len(values), time_s), "tag", anchor=np.arange(len(values)), value=values)
+
+
+def standing(site, xy_m, from_s, until_s, **radio):
+    return simulate_readings(
+        site, {"tag": Walk(np.array([from_s, until_s]), np.array([xy_m, xy_m]))}, **radio
+    )
+
+
+def test_filter_beats_the_paper_and_smoothing_beats_the_filter():
+    site = room(RSS)
+    walk = walked(site, 90, rate_hz=4)
+    paper, online, smooth = (
+        score(site, *walk, method="paper"),
+        score(site, *walk),
+        score(site, *walk, smooth=True),
+    )
+    assert smooth[0] < 0.8 * online[0] and online[0] < 0.95 * paper[0]
+    assert online[1] >= 0.9 and smooth[1] >= 0.9
+
+
+def test_only_the_past_is_used_and_batches_make_no_difference():
+    site = room(UWB)
+    readings, _ = walked(site, 10)
+    whole = [at.xy_m for at in locate(site, readings)]
+    live, found = Locator(site), []
+    for second in range(6):
+        live.hear(readings.between(second - 1, second))
+        found += [at.xy_m for at in live.at(second)]
+    assert found == whole[:6]
+
+
+def test_paper_method_is_the_chi_square_ellipse_of_the_bound():
+    site, place = room(RSS | {"sigma": 1.0}), (7.0, 4.0)
+    (at,) = locate(site, exact(site, 0.0, place), method="paper")
+    assert at.xy_m == pytest.approx(place, abs=0.01)
+    assert at.region.area == pytest.approx(
+        np.pi * 5.991 * np.linalg.det(cramer_rao_bound(site.model, place)) ** 0.5, 0.01
+    )
+
+
+def test_paper_method_is_least_squares_whatever_the_law():
+    plain, robust = room(UWB), room(UWB | {"noise": StudentT(3.0)})
+    readings = exact(plain, 0.0, (7.0, 4.0))
+    readings.value[0] += 3
+    (one,), (other,) = (locate(site, readings, method="paper") for site in (plain, robust))
+    assert one.xy_m == pytest.approx(other.xy_m, abs=0.01) and abs(one.xy_m[0] - 7) > 0.3
+
+
+def test_a_silent_tag_widens_then_is_unknown_then_is_left_out(cli, tmp_path):
+    site, start_s = room(UWB), 1_700_000_000.0
+    first, later = (
+        standing(site, (3, 3), start_s, start_s + 3),
+        standing(site, (12, 7), start_s + 1e6, start_s + 1e6 + 3),
+    )
+    columns = {
+        name: np.append(getattr(first, name), getattr(later, name)) for name in ("time_s", "anchor", "value")
+    }
+    save_site(site, tmp_path / "site.toml")
+    write_readings(tmp_path / "readings.csv", Readings.of(tag="=1+1", **columns), site)
+    assert (
+        cli("locate", tmp_path / "site.toml", tmp_path / "readings.csv", "--out", tmp_path / "out.csv").status
+        == 0
+    )
+    rows = {float(row["time_s"]) - start_s: row for row in csv.DictReader((tmp_path / "out.csv").open())}
+    areas = [shapely.from_wkt(rows[second]["region_wkt"]).area for second in (3, 5, 10)]
+    assert areas[0] < areas[1] / 3 < areas[2] / 9
+    assert rows[20]["x_m"] == rows[20]["region_wkt"] == "" and rows[20]["tag"] == "'=1+1"
+    assert len(rows) < 80 and float(rows[1e6 + 2]["x_m"]) == pytest.approx(12, abs=0.3)
+
+
+def test_precise_ranges_start_well_in_a_large_area():
+    site, place = room(UWB | {"sigma": 0.05}, 300, 200), (211.0, 37.0)
+    at = next(at for at in locate(site, standing(site, place, 0, 2)) if at.time_s == 1)
+    assert np.hypot(*np.subtract(at.xy_m, place)) < 0.3 and at.region.area < 2
+
+
+def test_a_lost_tag_is_found_again():
+    locator = Locator(site := room(UWB, 60, 40))
+    locator.hear(standing(site, (5, 5), 0, 4))
+    locator.hear(standing(site, (50, 30), 4.1, 9))
+    assert locator.at(4)[0].xy_m == pytest.approx((5, 5), abs=0.3)
+    assert locator.at(7)[0].xy_m == pytest.approx((50, 30), abs=0.3)
+
+
+def test_one_range_is_no_position_at_first_and_then_a_region_that_shows_it():
+    site = room(UWB)
+    readings = standing(site, (5, 4), 0, 5, in_step=True)
+    first, *_, last = locate(site, readings[readings.anchor == 0])
+    assert first.region.is_empty and np.isnan(first.xy_m).all()
+    assert last.region.area > 20 and last.region.contains(shapely.Point(5, 4))
+
+
+def test_a_site_of_slow_robots_still_follows_a_person():
+    site = room(UWB)
+    walk = walked(site, 40, speed_m_s=1.4, rate_hz=5)
+    error_m, held, _ = score(replace(site, motion=Motion(0.2, 2.0)), *walk)
+    assert error_m < 1.5 * score(site, *walk)[0] and held > 0.85
+
+
+def test_a_lingering_tag_does_not_average_its_shadowing_away():
+    site = room(RSS | {"sigma": 3.6, "persistent_share": 0.7, "correlation_m": 3.0})
+    held = []
+    for seed in range(12):
+        radio = {"rate_hz": 1.0, "in_step": True, "shadowing": Shadowing(6, 3.0, seed=seed), "seed": seed}
+        *_, last = locate(site, standing(room(RSS | {"sigma": 2.0}), (6, 4), 0, 40, **radio), 40)
+        held.append(last.region.contains(shapely.Point(6, 4)))
+    assert sum(held) >= 10
+
+
+@pytest.mark.parametrize("method", ["filter", "paper"])
+def test_a_systems_positions_need_no_anchors_and_take_the_sites_sigma(method):
+    times = np.arange(0, 5.1, 0.5)
+    rows = Positions.of(
+        times, "tag", xy_m=np.tile([8.0, 5.0], (len(times), 1)), sigma_m=np.full(len(times), np.nan)
+    )
+    sites = [replace(room(UWB), anchors=(), position_sigma_m=sigma) for sigma in (0.2, 1.0)]
+    sharp, blunt = (list(locate(site, rows, method=method))[-1] for site in sites)
+    assert sharp.xy_m == pytest.approx((8, 5), abs=0.1) and sharp.region.area < blunt.region.area / 8
+
+
+@given(st.lists(st.floats(-1e3, 2e9), min_size=1, max_size=6), st.sampled_from([0.1, 0.7, 1.0, 100.0]))
+def test_every_reading_is_followed_by_a_tick_within_the_period(times, every_s):
+    times = np.sort(times)
+    found = np.array(list(ticks(times, every_s)))
+    assert (np.diff(found) > 0).all() and len(found) < len(times) * (62 / every_s + 4)
+    assert (found[found.searchsorted(times)] - times <= every_s + 1e-6).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"every_s": 0}, "at least"),
+        ({"method": "papr"}, "Did you mean 'paper'"),
+        ({"method": "paper", "smooth": True}, "Smoothing"),
+    ],
+)
+def test_bad_options_are_refused_at_once(options, words):
+    with pytest.raises(InputError, match=words):
+        locate(site := room(UWB), exact(site, 0.0, (1, 1)), **options)
+
+
+def test_the_output_never_replaces_an_input(cli, tmp_path):
+    (readings := tmp_path / "readings.csv").write_text("precious")
+    outcome = cli("locate", tmp_path / "site.toml", readings, "--out", readings)
+    assert outcome.status == 2 and "overwrite" in outcome.err and readings.read_text() == "precious"
