@@ -42,3 +42,13 @@ def cli(capsys, caplog):
         return Outcome(stop.value.code or 0, out, "".join(f"{line}\n" for line in caplog.messages) + err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_inputs(tmp_path_factory):
+    """The first seconds of the demo's inputs. Copy the folder before changing anything in it."""
+    from crbtrack.demo.hall import write_inputs
+
+    folder = tmp_path_factory.mktemp("demo-inputs")
+    write_inputs(folder, 5)
+    return folder

@@ -2,20 +2,30 @@
 
 import numpy as np
 
-ROUNDS = 8  # belief propagation on a matching settles in a few
+MOST_TOGETHER = 7  # tags solved jointly with one another; the work doubles with each
+CLASH = 1e-6  # the chance of picking one person, below which two tags are left independent
 
 
 def exclusive(odds: np.ndarray) -> np.ndarray:
     """Probabilities (tags, people) from each tag's own odds on each person against nobody in sight.
 
-    Loopy belief propagation, as in Williams and Lau's approximation of association probabilities.
+    Exact among a tag's strongest rivals. Belief propagation is quicker, but sure of a near tie.
     """
-    unclaimed = np.ones_like(odds)
-    for _ in range(ROUNDS if len(odds) > 1 else 0):
-        claims = odds / (1 + _sum_of_others(odds * unclaimed))
-        unclaimed = 1 / (1 + _sum_of_others(claims.T).T)
-    weights = odds * unclaimed
-    return weights / (1 + weights.sum(axis=1, keepdims=True))
+    chances = odds / (1 + odds.sum(axis=1, keepdims=True))
+    clashes = chances @ chances.T
+    np.fill_diagonal(clashes, 1)
+    linked = clashes > CLASH
+    if linked.sum() == len(odds):
+        return chances
+    rivalry = clashes * linked + CLASH * (linked @ linked @ linked)
+    solved: dict[tuple[int, ...], np.ndarray] = {}
+    for tag in np.flatnonzero(linked.sum(axis=1) > 1):
+        nearest = np.argsort(-rivalry[tag])[:MOST_TOGETHER]
+        group = sorted({tag, *nearest[rivalry[tag, nearest] > 0]})
+        if tuple(group) not in solved:
+            solved[tuple(group)] = _exact(odds[group])
+        chances[tag] = solved[tuple(group)][group.index(tag)]
+    return chances
 
 
 def choose(probabilities: np.ndarray) -> list[int | None]:
@@ -29,5 +39,17 @@ def choose(probabilities: np.ndarray) -> list[int | None]:
     return chosen
 
 
-def _sum_of_others(rows: np.ndarray) -> np.ndarray:
-    return np.maximum(rows.sum(axis=1, keepdims=True) - rows, 0)
+def _exact(odds: np.ndarray) -> np.ndarray:
+    """Sum over every matching, one person at a time, keeping a total for each set of tags given out."""
+    sets, bits = np.arange(2 ** len(odds)), 2 ** np.arange(len(odds))[:, None]
+    toggled, holds = sets ^ bits, (sets & bits) > 0
+    people = np.flatnonzero(odds.any(axis=0))
+    before = [(sets == 0).astype(float)]
+    for person in people:
+        before.append(before[-1] + odds[:, person] @ (before[-1][toggled] * holds))
+    after, weights = np.ones(len(sets)), np.zeros_like(odds)
+    for person, given in zip(people[::-1], before[-2::-1], strict=True):
+        taking = after[toggled] * ~holds
+        weights[:, person] = odds[:, person] * (taking @ given)
+        after = after + odds[:, person] @ taking
+    return weights / after[0]

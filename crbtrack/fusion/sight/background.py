@@ -38,7 +38,8 @@ class Background:
         self._mean = small * self._neutral[:, None, None]
         self._frame = self._mean.copy()
         self._variance = np.full(shape, 2 * QUIET_NOISE, np.float32)
-        self._age_s = np.zeros(shape, np.float32)
+        self.age_s = np.zeros(shape, np.float32)
+        """How long each pixel's background has been seen to hold."""
         self.still_s = np.full(shape, SETTLE_S[0] / 2, np.float32)
         """How long each pixel has looked as it does now."""
         self.match = np.ones(shape, np.float32)
@@ -49,7 +50,7 @@ class Background:
 
     def compare(self, image: np.ndarray, elapsed_s: float) -> None:
         small = self._shrink(image)
-        fit_light(small, self._neutral, self._mean, self._age_s, self._gain)
+        fit_light(small, self._neutral, self._mean, self.age_s, self._gain)
         gain = cv2.resize(self._gain, small.shape[:0:-1], interpolation=cv2.INTER_LINEAR).ravel()
         frame, variance = self._frame.reshape(3, -1), self._variance.ravel()
         _relight(small.reshape(3, -1), self._neutral, gain, variance, elapsed_s, frame, self.still_s.ravel())
@@ -57,7 +58,7 @@ class Background:
             frame,
             self._mean.reshape(3, -1),
             variance,
-            self._age_s.ravel(),
+            self.age_s.ravel(),
             self.match.ravel(),
             self.colour.ravel(),
         )
@@ -67,18 +68,30 @@ class Background:
         free_s = np.full(self.match.shape, elapsed_s, np.float32)
         for box in people:
             free_s[self.cells(box)] = 0
-        planes = (plane.ravel() for plane in (free_s, self.match, self.still_s, self._variance, self._age_s))
+        planes = (plane.ravel() for plane in (free_s, self.match, self.still_s, self._variance, self.age_s))
         _learn(self._frame.reshape(3, -1), self._mean.reshape(3, -1), *planes)
 
     def forget(self, where: tuple[slice, slice]) -> None:
         """What was taken for background here is not."""
-        self._age_s[where] = self.match[where] = UNKNOWN
+        self.age_s[where] = self.match[where] = UNKNOWN
 
     def is_scenery(self, box: np.ndarray) -> bool:
         """Whether nothing in the box has stirred, and its background was never seen for long. People sway."""
         where = self.cells(box)
-        still_s, age_s = self.still_s[where], self._age_s[where]
+        still_s, age_s = self.still_s[where], self.age_s[where]
         return bool(age_s.size and (age_s < FROZEN_S).mean() > 0.5 and (still_s < FROZEN_S).mean() < 0.03)
+
+    def is_ghost(self, box: np.ndarray) -> bool:
+        """Whether the outline of what differs here is drawn in the background: its owner has walked away."""
+        rows, columns = self.cells(box)
+        match = self.match[rows, columns]
+        differs, agrees = (match >= 0) & (match < 0.03), match > 0.15
+        outline = (differs[:, 2:] & agrees[:, :-2]) | (agrees[:, 2:] & differs[:, :-2])
+        now, was = (
+            np.abs(planes[:, :, 2:] - planes[:, :, :-2])[:, outline].sum()
+            for planes in (self._frame[:, rows, columns], self._mean[:, rows, columns])
+        )
+        return bool(outline.sum() > len(match) / 2 and was > 2 * now)
 
     def cells(self, box: np.ndarray) -> tuple[slice, slice]:
         x, y, w, h = (value / self.step for value in box.tolist())

@@ -64,6 +64,7 @@ class Figure:
         maps = (
             background.colour,
             background.match,
+            background.age_s,
             background.screen,
             stage.boxes,
             stage.presence,
@@ -86,11 +87,7 @@ class Figure:
         stage.boxes[who] = [value / background.step for value in fitted]
         if expected.shown or len(detections):
             self._fit = max(self._fit, DETECTED_FIT)
-        elif (
-            not expected.wanted
-            and max(abs(dx), abs(dy)) < cell[0] / 4
-            and background.is_scenery(np.array(fitted))
-        ):
+        elif max(abs(dx), abs(dy)) < cell[0] / 2 and _is_nobody(background, fitted, expected.wanted):
             self._fit = -DETECTED_FIT
         if shown > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
             rise, fall = (
@@ -142,3 +139,11 @@ class Figure:
         self._colours += (blurred_palette(counts) - self._colours) * (COLOURS_EVERY_S / self._learnt_s)
         unlearnt = np.maximum(1 - self._colours.sum(axis=1, keepdims=True), 0.025 / self._learnt_s)
         self.palette = self._colours + (ANY_COLOUR + UNLEARNT * unlearnt)
+
+
+def _is_nobody(background: Background, box: Box, wanted: bool) -> bool:
+    """For a track that is standing still. Radio vouches for a wearer, however still."""
+    if background.is_ghost(np.array(box)):
+        background.forget(background.cells(np.array(box)))
+        return True
+    return not wanted and background.is_scenery(np.array(box))

@@ -15,7 +15,7 @@ MARGIN_M = 1.0  # people just outside the area still hide and resemble those ins
 FINEST_M, MOST_POINTS = 0.12, 40_000
 LEAST_IN_FRAME = 0.4
 SHORTEST_PX = 16  # a smaller person is a few pixels wide
-FILL = 0.42  # a newcomer's share of foreground, less that round them
+FILL = 0.3  # a newcomer's share of foreground, less that round them
 MOVING = 0.04  # and their share of pixels that have just changed: a ghost in the background has none
 
 

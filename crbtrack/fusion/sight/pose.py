@@ -7,7 +7,7 @@ import numpy as np
 from crbtrack.fusion.sight.kernel import kernel
 from crbtrack.fusion.sight.silhouette import COLUMNS, ROWS
 
-CELLS_PER_CLUE = 14.0  # neighbouring cells err together, so this many count as one
+CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as one
 HIDDEN_ODDS = (
     0.3  # that something unknown hides the person, against a pose that the pixels neither help nor hurt
 )

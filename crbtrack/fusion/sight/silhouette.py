@@ -15,7 +15,7 @@ ROWS, COLUMNS = 32, 12  # cells in a person's box
 # Head, torso, thighs and shins: where each ends, and its core's and fringe's half widths in cells.
 PART_ENDS = np.array([0.02, 0.15, 0.52, 0.75, 1.0])
 HALF_WIDTHS = np.array([[1, 2], [3, 5], [2, 4], [3, 5]])
-COVER = np.array([[0.8, 0.4], [0.88, 0.45], [0.8, 0.4], [0.5, 0.25]])  # the chance that a cell is the body
+COVER = np.array([[0.8, 0.4], [0.88, 0.45], [0.8, 0.42], [0.46, 0.28]])  # the chance that a cell is the body
 PARTS = len(COVER)
 PART_OF_ROW = np.searchsorted(PART_ENDS[1:], (np.arange(ROWS) + 0.5) / ROWS)
 _ACROSS = np.abs(np.arange(COLUMNS) + 0.5 - COLUMNS / 2)
@@ -27,6 +27,7 @@ SHAPE[: round(PART_ENDS[0] * ROWS)] = 0
 MATCHED = 0.5  # the chance that a bare pixel's colour is in its background's own bin
 STRANGE = 0.001  # the chance of any one colour at a bare pixel, as when an unknown person passes
 NEARBY = 0.03  # the share of bare pixels that take a neighbour's colour, as leaves and edges do
+YOUNG_NEARBY, TRUSTED_S = 0.5, 1.5  # and more, until the background is this old: it may hold a person
 ANY_COLOUR = 0.005  # the chance of any one colour on a person, whatever they were last seen in
 UNLEARNT = 0.04  # the same, before their colours are known
 MOST_EVIDENCE = 12.0  # the likelihood ratio that one cell may give
@@ -36,6 +37,7 @@ MOST_EVIDENCE = 12.0  # the likelihood ratio that one cell may give
 def weigh_cells(
     colour: np.ndarray,
     match: np.ndarray,
+    age_s: np.ndarray,
     screen: np.ndarray,
     boxes: np.ndarray,
     presence: np.ndarray,
@@ -53,6 +55,7 @@ def weigh_cells(
     colours, matches = np.empty((rows, columns), np.int16), np.zeros((rows, columns))
     # Layer 0 is in front of the person, and layer 1 behind: what it lets through, and what it explains.
     through, explained = np.zeros((2, rows, columns)), np.zeros((2, rows, columns))
+    doubt = np.zeros((rows, columns))
     xs, ys = np.zeros(columns), np.zeros(rows)
     for row in range(rows):
         ys[row] = boxes[who, 1] + (row - reach_y + 0.5) * boxes[who, 3] / ROWS
@@ -62,6 +65,7 @@ def weigh_cells(
             if 0 <= ys[row] < colour.shape[0] and 0 <= xs[column] < colour.shape[1]:
                 y, x = int(ys[row]), int(xs[column])
                 colours[row, column], matches[row, column] = colour[y, x], match[y, x]
+                doubt[row, column] = max(1 - age_s[y, x] / TRUSTED_S, 0) * YOUNG_NEARBY + NEARBY
                 hidden = screen[y, x] if match[y, x] > 0.1 else 0.0
                 through[0, row, column], through[1, row, column] = 1 - hidden, 1
                 explained[0, row, column] = hidden * MATCHED * match[y, x]
@@ -97,7 +101,9 @@ def weigh_cells(
             if seen >= 0:
                 local = nearby[band, seen] / (counts[band] + 1)
                 floor = (
-                    MATCHED * matched + NEARBY * local + STRANGE if matched >= 0 else local + 2 * ANY_COLOUR
+                    MATCHED * matched + doubt[row, column] * local + STRANGE
+                    if matched >= 0
+                    else local + 2 * ANY_COLOUR
                 )
                 rest = explained[1, row, column] + through[1, row, column] * floor
                 scale = clear / (explained[0, row, column] + clear * rest)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.registry import TrackerFactory
-from crbtrack.fusion.sight.background import Background
+from crbtrack.fusion.sight.background import SETTLE_S, Background
 from crbtrack.fusion.sight.figure import Figure, Stage
 from crbtrack.fusion.sight.messages import Expectation, Newcomer, Report
 from crbtrack.fusion.sight.places import Places, best_place
@@ -116,9 +116,10 @@ class Watcher:
 
 
 def _forget_if_taken_in(background: Background, box: np.ndarray) -> None:
-    """Someone who is known to be there, and yet matches the background, has been taken into it."""
-    body = background.match[background.cells(_grown(box, -0.25, -0.1))]
-    if body.size and ((body > 0.1) | (body < 0)).mean() > 0.6:
+    """Someone who is known to be there, may be in the background too, if they match it or it is new."""
+    body = background.cells(_grown(box, -0.25, -0.1))
+    doubtful = (background.match[body] > 0.1) | (background.age_s[body] < SETTLE_S[0])
+    if doubtful.size and doubtful.mean() > 0.6:
         background.forget(background.cells(_grown(box, 0.1, 0.04)))
 
 
