@@ -107,10 +107,11 @@ def test_a_joint_step_solves_the_linearised_problem(domain, monkeypatch):
     direct = np.linalg.lstsq(matrix, wanted)[0]
     filters, projection = training.gauss_newton_step(domain, raw, before, first, first != 0)
     assert (projection - first).ravel() == pytest.approx([*direct[-2:], 0], abs=1e-3)
-    assert filters == pytest.approx(np.tensordot(direct[:-2], basis, 1), abs=1e-3 * abs(filters).max())
+    assert filters == pytest.approx(np.tensordot(direct[:-2], basis, 1), abs=1e-3 * float(abs(filters).max()))
 
 
-def test_joint_training_fits_better_than_the_filter_alone(domain):
+def test_converged_joint_training_fits_better_than_the_filter_alone(domain, monkeypatch):
+    monkeypatch.setattr(training, "FIRST_ITERATIONS", 200)
     raw, first = random_spectra(domain, 1, 3)[0], np.array([[1], [0.3], [0]], np.float32)
 
     def loss(filters, projection):

@@ -139,7 +139,7 @@ def _pool_colours(patch: np.ndarray, table: np.ndarray) -> np.ndarray:
             for k in range(3):
                 upper = patch[k, 2 * y, 2 * x] + patch[k, 2 * y, 2 * x + 1]
                 lower = patch[k, 2 * y + 1, 2 * x] + patch[k, 2 * y + 1, 2 * x + 1]
-                colour = colour * 32 + min(max(np.int32(upper + lower) >> 5, 0), 31)
+                colour = colour * 32 + min(max(int(upper + lower) >> 5, 0), 31)
             colours[x] = colour
         for x in range(cells.shape[1]):
             for k in range(COLOUR_CHANNELS):

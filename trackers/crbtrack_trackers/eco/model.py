@@ -30,7 +30,7 @@ class Model:
         self._reach_cells = np.rint(self.target_cells / 2 + SUPPORT * CELLS_PER_SIZE).astype(int)
 
         blocks = cell_features(frame, centre_px, self.cell_px(size_px), self._domain.cells)
-        gains = np.repeat(np.float32(GAINS), [block.shape[-1] for block in blocks])
+        gains = np.repeat(np.array(GAINS, np.float32), [block.shape[-1] for block in blocks])
         features = np.concatenate(blocks, axis=-1)
         mean = features.mean(axis=(0, 1))
         raw = self._domain.spectrum((features - mean) * gains)

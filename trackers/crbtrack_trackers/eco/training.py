@@ -67,7 +67,9 @@ def train_jointly(domain: Domain, raw: np.ndarray, projection: np.ndarray) -> tu
     filters = np.zeros((projection.shape[1], *raw.shape[1:]), np.complex64)
     for _ in range(GAUSS_NEWTON_STEPS):
         filters, projection = gauss_newton_step(domain, raw, filters, projection, free)
-    return filters, projection
+    # The linearised product can be far from the real one, so the filter is fitted to the final projection.
+    sample = np.tensordot(projection.T, raw, 1)[None]
+    return train_filter(domain, filters, sample, np.ones(1, np.float32), FIRST_ITERATIONS), projection
 
 
 def gauss_newton_step(
