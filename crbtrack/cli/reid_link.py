@@ -48,6 +48,7 @@ def link(
     from crbtrack.io.clips import read_clips
     from crbtrack.io.site_file import load_site
     from crbtrack.io.tables import read_mot
+    from crbtrack.io.writing import check_outputs
     from crbtrack.reid import link_files, linking
     from crbtrack.reid.models import load_embedder
     from crbtrack.reid.movement import Movement
@@ -62,12 +63,8 @@ def link(
         raise InputError(
             "Give --tracks CAMERA=FILE and --video CAMERA=PATH for each camera, or --clips, or both."
         )
-    outputs = {
-        path.resolve() for path in [out / "links.csv", *(link_files.mot_path(out, name) for name in files)]
-    }
-    for given_path in [*files.values(), clips, travel]:
-        if given_path and Path(given_path).resolve() in outputs:
-            raise InputError(f"{given_path}: the result would be written over it. Give another --out.")
+    outputs = [out / "links.csv", *link_files.mot_paths(out, files).values()]
+    check_outputs(outputs, [*files.values(), clips, travel])
     place = load_site(site) if site else None
     cameras = {name: place.camera(name) for name in paths} if place else {}
     videos = open_videos(paths, fps, video_start, place.clock_offsets_s if place else {})

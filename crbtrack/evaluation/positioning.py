@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ class PositionScores:
 def score_positions(path: str | Path, truth: Positions) -> PositionScores:
     """Score a positions.csv against the truth, interpolated to each row's time."""
     table = read_table(path, ["time_s", "tag", "x_m", "y_m"])
-    times, tags = table.numbers("time_s"), np.array(table.text("tag"), object)
+    times, tags = table.times(), np.array([*map(cache(truth.spelling), table.text("tag"))], object)
     xy, true_xy = table.numbers("x_m", "y_m", allow_empty=True), np.full((len(table), 2), np.nan)
     for tag, walk in truth.by_tag():
         true_xy[tags == tag] = walk.at(times[tags == tag])

@@ -30,7 +30,7 @@ def read_tracks(path: str | Path) -> dict[View, Boxes]:
     for row, state in enumerate(states):
         if state not in ("tracked", "coasting") and not np.isnan(boxes[row]).all():
             raise InputError(f"{table.place(row)}: state is {state!r}, not tracked or coasting.")
-    values = np.column_stack([table.numbers("frame", "time_s"), boxes, [s == "tracked" for s in states]])
+    values = np.column_stack([table.numbers("frame"), table.times(), boxes, [s == "tracked" for s in states]])
     return _grouped(zip(table.text("camera"), table.text("tag"), strict=True), values, str(path))
 
 

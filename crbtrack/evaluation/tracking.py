@@ -11,6 +11,7 @@ from crbtrack.evaluation.track_rows import Boxes, View
 from crbtrack.evaluation.wearers import Wearers, wearers_at
 from crbtrack.geometry.boxes import iou
 from crbtrack.io.starts_file import Start
+from crbtrack.radio.ids import Spellings
 
 ON_PERSON_IOU = 0.1  # a box with less overlap is on someone or something else
 SUCCESS_IOU = 0.5
@@ -70,7 +71,13 @@ def score_tracks(
 
     A tag missing from `wearers` belongs to the person under its first box. Scoring begins after that box.
     """
-    given = dict(wearers or {})
+    spelt = Spellings()
+    runs = {
+        name: {(camera, spelt(tag)): boxes for (camera, tag), boxes in run.items()}
+        for name, run in runs.items()
+    }
+    starts = [start._replace(tag=spelt(start.tag)) for start in starts]
+    given = {spelt(tag): ids for tag, ids in (wearers or {}).items()}
     wearers = wearers_at([start for start in starts if start.tag not in given], labels) | given
     _check(runs, labels, wearers)
     clocks = _clocks(runs)

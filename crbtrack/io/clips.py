@@ -98,7 +98,7 @@ def read_clips(path: str | Path, labelled: bool = True) -> list[ClipRow]:
     if not len(table):
         raise InputError(f"{path}: it lists no clips.")
     person, sensor, video, csi, tag, device = (
-        table.text(name) if name in table else [""] * len(table)
+        table.text(name, verbatim=name in ("video", "csi")) if name in table else [""] * len(table)
         for name in ("person", "sensor", "video", "csi", "tag", "device")
     )
     time_s, x_m, y_m = (_optional_numbers(table, name) for name in ("time_s", "x_m", "y_m"))

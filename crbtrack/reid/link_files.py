@@ -11,7 +11,7 @@ from crbtrack.io.atomic import atomic_path
 from crbtrack.io.cleaning import UNKNOWN, Sieve
 from crbtrack.io.clips import ClipRow
 from crbtrack.io.tables import read_table
-from crbtrack.io.writing import file_stem, write_table
+from crbtrack.io.writing import file_stems, write_table
 from crbtrack.reid.linking import Link
 from crbtrack.reid.tracklets import Tracklet
 from crbtrack.site import Site
@@ -45,8 +45,8 @@ def placed(row: ClipRow, site: Site | None) -> ClipRow:
     return row
 
 
-def mot_path(folder: Path, camera: str) -> Path:
-    return folder / f"{file_stem(camera)}.txt"
+def mot_paths(folder: Path, cameras: Collection[str]) -> dict[str, Path]:
+    return {camera: folder / f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
 
 
 def write_links(
@@ -69,7 +69,7 @@ def write_links(
         by_track = {t.track: ids[found.person] for t, found in tracklets.items() if t.camera == camera}
         renamed = rows[np.isin(rows[:, 1], list(by_track))]
         renamed[:, 1] = [by_track[track] for track in renamed[:, 1]]
-        with atomic_path(mot_path(folder, camera)) as temporary:
+        with atomic_path(mot_paths(folder, tracks)[camera]) as temporary:
             order = np.lexsort((renamed[:, 1], renamed[:, 0]))
             np.savetxt(temporary, renamed[order, :7], fmt="%d,%d" + ",%.10g" * 5 + ",-1,-1,-1")
     lines = [(*event, ids.get(found.person), found.person, found.probability) for *event, found in events]

@@ -128,7 +128,7 @@ def test_link_joins_tracks_and_csi_clips(cli, recording, tmp_path):
 
 
 def test_link_refuses_to_overwrite_or_to_guess(cli, recording, tmp_path):
-    assert "written over" in cli(*recording, "--out", tmp_path).err
+    assert "overwrite" in cli(*recording, "--out", tmp_path).err
     for rows, cause in [
         ("1,-1,5,5,9,9,1\n1,-1,50,5,9,9,1", "not detections"),
         ("999,1,5,5,9,9,1", "ends at 210"),
