@@ -1,6 +1,8 @@
 """The CSV lines that an ESP32 prints, from ESP32-CSI-Tool or Espressif's esp-csi, perhaps with a header."""
 
+import csv
 import logging
+import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -12,22 +14,23 @@ from crbtrack.io.csi import Csi, seconds_from_counter
 
 TONES = 64  # the legacy training field, which comes first and is in every packet
 FALSE_TONES = 2  # the chip overwrites the first four bytes
-PACKET = re.compile(r'CSI_DATA"?\s*([,;\t])(.*?)\[([-\d ,]*)\]', re.IGNORECASE)
-# Without a header, each tool is known by how many cells come before the CSI: (sender, time, whether seconds).
-LAYOUTS = {25: (2, 23, True), 24: (2, 18, False), 14: (2, 9, False)}
+NUMBERS = re.compile(r"\[([-\d ,]*)\]")
+# Without a header, each tool is known by its number of cells: (sender, time, whether seconds).
+LAYOUTS = {26: (2, 23, True), 25: (2, 18, False), 15: (2, 9, False)}
 
 
 def read_esp32(path: str | Path) -> Csi:
     """Other lines, such as the chip's log, are passed over."""
-    packets, broken, header = [], [], []
+    packets, broken = [], []
+    header: list[str] = []
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     for number, line in enumerate(text.splitlines(), 1):
-        if "timestamp" in line.lower():
-            header = [name.strip(' "') for name in re.split("[,;\t]", line.lower())]
+        if "timestamp" in line.lower() and len(line) < csv.field_size_limit():
+            header = [name.lower().replace(" ", "_") for name in _cells(line)]
         elif "csi_data" in line.lower():
             try:
                 packets.append(_packet(line, header))
-            except (ValueError, LookupError, OverflowError):
+            except (ValueError, LookupError, OverflowError, csv.Error):
                 broken.append(number)
     if not packets:
         cause = f"line {broken[0]} is cut short or damaged" if broken else "it has no CSI_DATA lines"
@@ -49,12 +52,13 @@ def read_esp32(path: str | Path) -> Csi:
     return Csi(values[:, None], times if in_seconds.all() else seconds_from_counter(times))
 
 
+def _cells(line: str) -> list[str]:
+    delimiter = max(",;\t", key=line.count)
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
 def _packet(line: str, header: list[str]) -> tuple[str, bool, float, np.ndarray]:
-    found = PACKET.search(line)
-    if not found:
-        raise ValueError
-    delimiter, before, numbers = found.groups()
-    cells = ["CSI_DATA", *(cell.strip(' "') for cell in before.split(delimiter)[:-1])]
+    numbers, cells = NUMBERS.findall(line)[0], _cells(NUMBERS.sub("", line))
     if header:
         in_seconds = "real_timestamp" in header
         sender, time = (
@@ -64,6 +68,7 @@ def _packet(line: str, header: list[str]) -> tuple[str, bool, float, np.ndarray]
     else:
         sender, time, in_seconds = LAYOUTS[len(cells)]
     pairs = np.array(numbers.replace(",", " ").split(), np.int16)
-    if len(pairs) < 2 * TONES or len(pairs) % 2:
+    stamp = float(cells[time].replace(",", "."))
+    if len(pairs) < 2 * TONES or len(pairs) % 2 or len(cells) < len(header) or not math.isfinite(stamp):
         raise ValueError
-    return cells[sender].upper(), in_seconds, float(cells[time].replace(",", ".")), pairs[: 2 * TONES]
+    return cells[sender].upper(), in_seconds, stamp, pairs[: 2 * TONES]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from crbtrack.reid.embedding import unit
-from crbtrack.reid.whitening import Whitening
+from crbtrack.reid.whitening import MIN_PEOPLE, Whitening
 
 FOLDS = 10  # cosines shift with the amount learnt from, so each fold must learn from nearly all of it
 MAX_VECTORS = 1500  # on each side of the trials
+MAX_PAIRS = 100_000
 LEAST_LOG_RATIO = -4.0  # about 2% of true pairs look nothing alike: the person moved, or was hidden
 NEWTON_STEPS = 25
 SHARPNESS = 5.0  # a person's score is a soft maximum of this times their vectors' similarities
@@ -43,6 +44,17 @@ class Calibration:
             return cls(0.0, 0.0, 0.0)
         return cls(
             float(line[0] / scale), float(line[1] - line[0] * centre / scale), float(np.log(counts[1]))
+        )
+
+    @classmethod
+    def of_pairs(cls, vectors: np.ndarray, people: np.ndarray, sensors: np.ndarray) -> "Calibration | None":
+        """For single similarities, from the pairs that one sensor recorded; None if there are too few."""
+        pairs, same = np.triu(sensors[:, None] == sensors, 1), people[:, None] == people
+        if len(set(people[(pairs & same).any(axis=1)])) < MIN_PEOPLE or (pairs & ~same).sum() < MIN_PEOPLE**2:
+            return None
+        similarity, strangers = vectors @ vectors.T, np.flatnonzero(pairs & ~same)
+        return cls.fit(
+            similarity[pairs & same], similarity.flat[strangers[:: len(strangers) // MAX_PAIRS + 1]]
         )
 
     @classmethod

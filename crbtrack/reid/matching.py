@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.reid.appearance import same_person_log_ratio
+from crbtrack.reid.appearance import ONE_CAMERA, same_person_log_ratio
 from crbtrack.reid.calibration import MAX_VECTORS, SHARPNESS, Calibration
 from crbtrack.reid.channel import same_channel_log_ratio
 from crbtrack.reid.embedding import CSI, VIDEO, Embedder
@@ -47,6 +47,8 @@ class _Lesson:
     trusted_added: int
     size: int
     calibrations: dict[str, Calibration | None] = field(default_factory=dict)
+    stretch: float = 1.0
+    """Of distances between built-in looks, to fit the one-camera curve: stills are less alike than clips."""
 
 
 class Matcher:
@@ -117,7 +119,8 @@ class Matcher:
             ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO
             return np.minimum(same_channel_log_ratio(scores), ceiling)
         ratios = same_person_log_ratio(scores, same_camera=False)
-        ratios[same_sensor] = same_person_log_ratio(scores[same_sensor], same_camera=True)
+        near = 1 - (1 - scores[same_sensor]) * self._lessons[kind].stretch
+        ratios[same_sensor] = same_person_log_ratio(near, same_camera=True)
         return (ratios + learnt(scores)) / 2 if learnt else ratios  # either alone fails on some recordings
 
     def _calibration(self, kind: Kind, modality: str) -> Calibration | None:
@@ -135,15 +138,16 @@ class Matcher:
 
     def _learn(self, kind: Kind, modality: str) -> Calibration | None:
         shelf = self.gallery.shelves[kind]
-        if self._built_in and modality == VIDEO:
-            return (
-                None  # on a small gallery, what is learnt for colour names fewer people than the fixed curves
-            )
-        vectors, people = _trusted(shelf)
+        vectors, people, sensors = _trusted(shelf)
+        if self._built_in and modality == VIDEO:  # on a small gallery, whitening colour names fewer people
+            if (line := Calibration.of_pairs(vectors, people, sensors)) and line.slope:
+                usual, here = 1 - np.interp(0, *ONE_CAMERA[::-1]), 1 + line.intercept / line.slope
+                self._lessons[kind].stretch = usual / np.clip(here, usual / 2, 2 * usual)
+            return None
         if modality != kind.modality:
             if Kind(modality) not in self.gallery.shelves:
                 return None
-            probes, probe_people = _trusted(self.gallery.shelves[Kind(modality)])
+            probes, probe_people, _ = _trusted(self.gallery.shelves[Kind(modality)])
             enough = len(np.intersect1d(people, probe_people)) >= MIN_PEOPLE
             return Calibration.across(probes, probe_people, vectors, people) if enough else None
         enough = enough_people(people)
@@ -151,12 +155,16 @@ class Matcher:
         return Calibration.within(vectors, people, whiten=self._built_in) if enough else None
 
 
-def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray]:
-    """The vectors that are fit to learn from, and their people, by person and then occasion."""
+def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vectors that are fit to learn from, with their people and sensors, by person and then occasion."""
     rows = np.flatnonzero(shelf.entries["trusted"])
     entries = shelf.entries[rows]
     rows = rows[np.lexsort((entries["stored_s"], entries["sensor"], entries["person"]))][:MAX_VECTORS]
-    return shelf.vectors[rows].astype(np.float32), shelf.entries["person"][rows]
+    return (
+        shelf.vectors[rows].astype(np.float32),
+        shelf.entries["person"][rows],
+        shelf.entries["sensor"][rows],
+    )
 
 
 def _other_room(shelf: Shelf, probe: Probe, ratios: np.ndarray) -> bool:

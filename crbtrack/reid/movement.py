@@ -37,7 +37,7 @@ class Movement:
             return 0.0
         first, second = (np.array([(v.start_s, v.end_s) for v in side]).T for side in (visits, others))
         gaps_s = np.maximum(np.maximum(first[0, :, None] - second[1], second[0] - first[1, :, None]), 0)
-        rows, columns = np.nonzero(gaps_s < self.horizon_s)
+        rows, columns = (indices.tolist() for indices in np.nonzero(gaps_s < self.horizon_s))
         nearest_s, ratios = math.inf, []
         for gap, row, column in sorted(zip(gaps_s[rows, columns].tolist(), rows, columns, strict=True)):
             if (ratio := self.between(visits[row], others[column])) == IMPOSSIBLE:

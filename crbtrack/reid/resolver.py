@@ -17,6 +17,7 @@ from crbtrack.reid.sighting import Sighting
 THRESHOLD = 0.8
 NEW_THRESHOLD = 0.6  # lower, as a second name for one person does less harm than one name for two
 NEW_PRIOR = 0.5
+WORTH_SHOWING = 0.1
 
 
 class Resolver:
@@ -138,9 +139,9 @@ class Resolver:
             kept, dropped, chance = pair
             chances, new, other = np.zeros(len(people)), 1 - chance, people[dropped]
             chances[kept] = chance
-        matches = [
-            match_of(people, number, chances, comparisons) for number in likeliest(chances, max(top, 1))
-        ]
+        # People who have only their prior would crowd out those who were compared.
+        shown = chances * ((looks[VIDEO] + looks[CSI] != 0) | (chances > WORTH_SHOWING))
+        matches = [match_of(people, number, chances, comparisons) for number in likeliest(shown, max(top, 1))]
         best = matches[0].probability if matches else 0.0
         if best >= self.threshold:
             return Answer("known", matches[0].person, best, new, matches[:top]), other
@@ -157,10 +158,14 @@ class Resolver:
     def _log_odds_by_place(self, evidence: Evidence) -> np.ndarray:
         """Of each person against a new one. Half of the prior goes to those who were seen a moment ago."""
         people = self.gallery.people
-        since_s = (
-            min((visit.start_s for visit in evidence.visits), default=math.inf) - self.movement.horizon_s
-        )
-        recent = [number for number, person in enumerate(people) if person.last_s > since_s]
+        since_s = min((v.start_s for v in evidence.visits), default=math.inf) - self.movement.horizon_s
+        until_s = max((v.end_s for v in evidence.visits), default=-math.inf) + self.movement.horizon_s
+        recent = [
+            number
+            for number, person in enumerate(people)
+            if person.last_s > since_s
+            and any(v.end_s > since_s and v.start_s < until_s for v in person.visits)
+        ]
         prior = np.full(len(people), 1 / max(len(people), 1))
         if recent:
             prior /= 2
