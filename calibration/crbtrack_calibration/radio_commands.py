@@ -32,10 +32,12 @@ def radio(
     out: Out = None,
 ) -> None:
     """Fit the radio to walks with known paths, a survey, or both."""
+    from crbtrack.io.writing import check_outputs
     from crbtrack_calibration.radio.fitting import calibrate_radio, check_site
     from crbtrack_calibration.radio.samples import read_survey, read_walks
     from crbtrack_calibration.radio.storing import site_to_calibrate
 
+    check_outputs([out or site], [survey, *(path for pair in walk or [] for path in pair)])
     check_site(place := site_to_calibrate(site))
     walks = [one for pair in dict.fromkeys(walk or []) for one in read_walks(*pair, place)]
     _finish(calibrate_radio(place, walks, read_survey(survey, place) if survey else None), site, out)
@@ -61,12 +63,15 @@ def walk(
     from crbtrack.cli.videos import open_videos
     from crbtrack.io.readings_file import read_readings
     from crbtrack.io.times import show_span
+    from crbtrack.io.writing import check_outputs
     from crbtrack.radio.readings import Readings
     from crbtrack_calibration.radio.fitting import check_site
     from crbtrack_calibration.radio.sightings import watch
     from crbtrack_calibration.radio.storing import site_to_calibrate
     from crbtrack_calibration.radio.walking import calibrate_walk
 
+    paths = parse_pairs("--video", video)
+    check_outputs([out or site], [readings, *paths.values()])
     check_site(place := site_to_calibrate(site))
     heard = read_readings(readings, place)
     if not isinstance(heard, Readings) or not len(heard):
@@ -75,7 +80,7 @@ def walk(
         )
     if tag is not None and heard.spelling(tag) not in heard.tags:
         raise InputError(f"{readings}: no tag {tag!r}. {suggest(tag, heard.tags)}")
-    videos = open_videos(parse_pairs("--video", video), fps, video_start, {}, heard)
+    videos = open_videos(paths, fps, video_start, {}, heard)
     for camera, clip in videos.items():
         place.camera(camera)
         if heard.time_s[-1] < clip.start_s - max_offset_s or heard.time_s[0] > clip.end_s + max_offset_s:

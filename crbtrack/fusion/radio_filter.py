@@ -13,8 +13,9 @@ from crbtrack.fusion.estimate import Estimate, location_of
 from crbtrack.fusion.floor_search import search_floor
 from crbtrack.fusion.radio_evidence import Evidence, RadioEvidence
 from crbtrack.fusion.results import Location
-from crbtrack.geometry.floor import confine
-from crbtrack.radio.readings import Heard
+from crbtrack.fusion.tag_offset import TagOffset
+from crbtrack.geometry.floor import confine, random_points
+from crbtrack.radio.readings import Heard, Readings
 from crbtrack.site import Site
 
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
@@ -23,6 +24,9 @@ LOST_SURPRISE = 9.0  # log-likelihood short of the typical, lately, at which the
 OUTLIER_SURPRISE = 1.0  # more for each reading, which allows for a fifth of them being outliers
 LONGEST_PAUSE_S = 4.0  # between searches that find nothing better, as when the site's values are wrong
 FIRST_SURPRISE = 4.5  # at the start: too few of the first particles fitted to be trusted
+MISLED_SHARE = (
+    0.3  # the chance that the cloud is in the wrong place, when the tag turns out to have an offset
+)
 JUMP_LOG_ODDS = -4.0  # against the cloud having lost its tag
 
 
@@ -32,12 +36,17 @@ class _Heard(NamedTuple):
     foreseen: float
     """The log of its likelihood under the cloud."""
 
+    @property
+    def surprise(self) -> float:
+        return self.evidence.typical - OUTLIER_SURPRISE * self.evidence.worth - self.foreseen
+
 
 class RadioFilter:
     def __init__(self, site: Site, tag: str, time_s: float, particles: int = FEWEST) -> None:
         self.tag, self._site, self._evidence = tag, site, RadioEvidence(site)
         self._rng = np.random.default_rng(zlib.crc32(tag.encode()))
         self.cloud = Cloud(site, time_s, self._rng, particles)
+        self._offset = TagOffset(site)
         self._lately: deque[_Heard] = deque()
         self._began_s, self._next_search_s, self._pause_s = -math.inf, -math.inf, LATELY_S
 
@@ -53,6 +62,10 @@ class RadioFilter:
             group, first = rows[first:end], end
             time_s = float(group.time_s.mean())
             cloud.advance(time_s)
+            if isinstance(group, Readings):
+                if self._offset.learn(group) and not cloud.seen:
+                    cloud.move_to(random_points(cloud.area, len(cloud.weights), self._rng), MISLED_SHARE)
+                group = self._offset.corrected(group)
             count = len(cloud.weights)
             evidence = self._evidence.of(group, cloud.weights @ cloud.xy_m, cloud.speed_m_s)
             scores = evidence.log_likelihood(
@@ -88,10 +101,7 @@ class RadioFilter:
         if starting := time_s < self._began_s + LATELY_S and not self.cloud.seen:
             if latest.evidence.typical - latest.foreseen < FIRST_SURPRISE:
                 return
-        elif time_s < self._next_search_s or sum(
-            heard.evidence.typical - OUTLIER_SURPRISE * heard.evidence.worth - heard.foreseen
-            for heard in lately
-        ) < LOST_SURPRISE:
+        elif time_s < self._next_search_s or sum(heard.surprise for heard in lately) < LOST_SURPRISE:
             return
         xy, log_mean = search_floor(
             self._site.area,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import tomlkit
+from tomlkit.items import Table, Whitespace
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
@@ -130,11 +131,18 @@ def camera_keys(camera: Camera) -> dict[str, Any]:
 
 
 def _update(table: Any, values: Mapping[str, Any]) -> None:
+    body = table.value.body if isinstance(table, Table) else []
+    # A blank line and the comments after it belong with the next table, so new keys go before them.
+    last_key = max((index for index, (key, _) in enumerate(body) if key), default=-1)
+    blanks = (index for index, (_, item) in enumerate(body) if isinstance(item, Whitespace))
+    gap = next((index for index in blanks if index > last_key), len(body))
+    tail, body[gap:] = body[gap:], []
     for key, value in values.items():
         if value is None:
             table.pop(key, None)
         else:
             table[key] = _plain(value)
+    body += tail
 
 
 def _plain(value: Any) -> Any:

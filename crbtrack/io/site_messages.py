@@ -44,9 +44,9 @@ def explain(error: ValidationError, tables: dict[str, Any]) -> str:
     if kind == "missing" and len(inner) == 1:
         return f"{place}: {key} is missing."
     found = str(problem["input"])[:SHOWN]
-    if key in SHAPES and kind in ("missing", "too_long", "too_short", "tuple_type", "list_type"):
-        if problem.get("ctx", {}).get("max_length", 0) <= 3:
-            return f"{place}: {key} takes {SHAPES[key]}, with a point in decimals; it has {found}."
+    misshapen = kind in ("missing", "too_long", "too_short", "tuple_type", "list_type")
+    if key in SHAPES and misshapen and problem.get("ctx", {}).get("max_length", 0) <= 3:
+        return f"{place}: {key} takes {SHAPES[key]}, with a point in decimals; it has {found}."
     hint = ""
     if kind == "string_type":
         hint = " Put it in quotes."

@@ -76,7 +76,7 @@ def locate(
     smooth: bool = False,
     level: float = 0.95,
 ) -> Iterator[Location]:
-    """Check the inputs at once, then yield each tag's location at each multiple of `every_s`, in time order."""
+    """Check the inputs at once, then yield each tag's location at each multiple of `every_s`."""
     if not LEAST_EVERY_S <= every_s < math.inf:
         raise InputError(f"Positions are at least {LEAST_EVERY_S} s apart, not {every_s:g} s.")
     if smooth and method == "paper":

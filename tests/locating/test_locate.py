@@ -122,6 +122,17 @@ def test_a_site_of_slow_robots_still_follows_a_person():
     assert error_m < 1.5 * score(site, *walk)[0] and held > 0.85
 
 
+@pytest.mark.parametrize(("keys", "offset"), [(RSS, -8.0), (UWB, 2.0)], ids=["weak-tag", "long-ranges"])
+def test_a_tag_unlike_the_sites_is_allowed_for(keys, offset):
+    readings, truth = walked(site := room(keys), 40)
+    later = replace(truth, time_s=truth.time_s - 10)  # the first seconds go on finding the offset
+    usual, unlike = (
+        score(site, replace(readings, time_s=readings.time_s - 10, value=readings.value + added), later)
+        for added in (0, offset)
+    )
+    assert unlike[0] < 1.3 * usual[0] and unlike[1] >= 0.85
+
+
 def test_a_lingering_tag_does_not_average_its_shadowing_away():
     site = room(RSS | {"sigma": 3.6, "persistent_share": 0.7, "correlation_m": 3.0})
     held = []

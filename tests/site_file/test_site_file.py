@@ -166,3 +166,14 @@ def test_editing_keeps_comments_and_never_writes_what_would_not_load(tmp_path):
     with pytest.raises(InputError):
         editor.save()
     assert path.read_text() == saved
+
+
+def test_new_keys_do_not_part_a_comment_from_the_table_below_it(tmp_path):
+    (path := tmp_path / "site.toml").write_text(TEXT.replace("[[anchor]]", "# By a door\n[[anchor]]"))
+    editor = SiteEditor(path)
+    editor.set("radio", {"bias_m": 0.1, "sigma": None})
+    editor.set_entry("anchor", "000101", {"bias_m": 0.2})
+    editor.set_entry("anchor", "000101", {"sigma": 0.3})
+    editor.save()
+    assert "bias_m = 0.1\n\n# By a door\n[[anchor]]" in path.read_text()
+    assert "sigma = 0.3\n\n# By a door\n[[anchor]]" in path.read_text()

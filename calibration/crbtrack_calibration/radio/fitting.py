@@ -125,22 +125,23 @@ def _on_the_floor(site: Site, samples: Samples) -> Samples:
     """The samples on or near the floor; refuses those that cannot show how readings change with place."""
     if not FEWEST_READINGS <= len(samples) <= MOST_READINGS:
         raise InputError(
-            f"There are {len(samples):,} readings from the anchors of {site.name} at known places, and it takes "
-            f"from {FEWEST_READINGS} to {MOST_READINGS:,}. Use a walk of a few minutes, and check the anchors' ids."
+            f"There are {len(samples):,} readings from the anchors of {site.name} at known places, and "
+            f"it takes from {FEWEST_READINGS} to {MOST_READINGS:,}. Use a walk of a few minutes."
         )
     low, high = samples.xy_m.min(axis=0), samples.xy_m.max(axis=0)
     near = shapely.intersects_xy(site.area.buffer(OUTSIDE_M), samples.xy_m)
     if near.mean() < 1 - MOST_OUTSIDE:
         raise InputError(
             f"{1 - near.mean():.0%} of the true positions are off the floor of {site.name}: x runs from "
-            f"{low[0]:g} to {high[0]:g}, and y from {low[1]:g} to {high[1]:g}. Give them in metres, on its axes."
+            f"{low[0]:g} to {high[0]:g}, and y from {low[1]:g} to {high[1]:g}. "
+            "Give them in metres, on its axes."
         )
     samples = samples[near]
     span_m = np.hypot(*np.ptp(samples.xy_m, axis=0))
     needed_m = min(max(LEAST_SPAN * np.sqrt(site.area.area), 1.0), 10.0)
     if span_m < needed_m or len(np.unique(samples.xy_m[:, 0] + 1j * samples.xy_m[:, 1])) < FEWEST_PLACES:
         raise InputError(
-            f"The tag was at too few places ({span_m:.1f} m apart at most), and errors at one spot say nothing "
-            f"of the next. Carry it all over the floor, or survey {FEWEST_PLACES} points or more across it."
+            f"The tag was at too few places ({span_m:.1f} m apart at most), and errors at one spot say "
+            f"nothing of the next. Carry it all over the floor, or survey {FEWEST_PLACES} points or more."
         )
     return samples

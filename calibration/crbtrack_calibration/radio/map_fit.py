@@ -91,7 +91,7 @@ class _Layers:
         return (along_x @ by_rows.reshape(-1, len(along_x), self.shape[2])).reshape(self.shape)
 
     def nearness(self, scale_m: float) -> np.ndarray:
-        """1 on the data, and fading beyond: however many readings there are, they say little about elsewhere."""
+        """1 on the data, and fading beyond: any number of readings says little about elsewhere."""
         return _gaussian(self._away_m / scale_m / REACH_SCALES)
 
     def at_samples(self, table: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ class PlainFit:
         return best
 
     def fit(self, used: np.ndarray, trusted: np.ndarray, alike: float = 1.0) -> Lines:
-        """From the used samples, robustly. Path loss leans on the trusted anchors', `alike` times as usual."""
+        """From the used samples, robustly. Path loss leans on the trusted anchors', more if `alike`."""
         anchor, value, basis = self.samples.anchor, self.samples.value, self.basis
         weight, rss = self._weight * used, self.kinds == "rss"
         lines = Lines(np.zeros(self.size), np.where(rss, USUAL_EXPONENT, 1.0))

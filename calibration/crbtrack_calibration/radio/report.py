@@ -64,11 +64,12 @@ def _table(calibration: RadioCalibration) -> list[str]:
             np.abs(calibration.plain_errors[rows]) > OUTLIER_SIGMAS * (anchor.as_gaussian().sigma or 0)
         ).sum()
         lines.append(
-            f"{anchor.id:{width}}  {rows.sum():8}  {outliers:8}  {errors[0]:>9}  {errors[1]:>9}  {_model(anchor)}"
+            f"{anchor.id:{width}}  {rows.sum():8}  {outliers:8}  {errors[0]:>9}  {errors[1]:>9}  "
+            + _model(anchor)
         )
     return [
         *lines,
-        f"Errors are rms, on readings that the fit did not see; outliers are past {OUTLIER_SIGMAS:g} sigma.",
+        f"Errors are rms, on held-out readings; outliers are past {OUTLIER_SIGMAS:g} sigma.",
     ]
 
 
@@ -84,7 +85,8 @@ def _noise(calibration: RadioCalibration, kind: str) -> str:
     if isinstance(noise := anchor.noise, StudentT):
         law = f"heavy-tailed (Student-t, {noise.dof:.1f} degrees of freedom)"
     elif isinstance(noise, LosMixture):
-        law = f"lopsided ({noise.blocked_share:.0%} of readings come out {'high' if noise.blocked_bias > 0 else 'low'})"
+        side = "high" if noise.blocked_bias > 0 else "low"
+        law = f"lopsided ({noise.blocked_share:.0%} of readings come out {side})"
     deviation = np.median([one.sigma or 0 for one in alike]) * moments(noise)[1]
     text = f"Noise ({kind}): {law}, about {deviation:.2g} {UNITS[kind]}. "
     if (anchor.persistent_share or 0) < SLIGHT_SHARE:
@@ -105,14 +107,14 @@ def _map(calibration: RadioCalibration) -> str:
         return "Map: none, since none helped on readings that it had not seen."
     mapped = radio_map.unmapped[inside(site.area, radio_map.grid.centres_m)].min(axis=1) < 0.5
     share = mapped.sum() * radio_map.grid.cell_m**2 / site.area.area
-    text = f"Map: it covers {min(share, 1):.0%} of the floor; elsewhere the model takes over, with wider regions."
+    text = f"Map: it covers {min(share, 1):.0%} of the floor, and gives way to the model elsewhere."
     return text + " The walks keep to routes, and the filter expects that." * (radio_map.routes is not None)
 
 
 def _trial(calibration: RadioCalibration) -> str:
     trial, scale = calibration.trial, calibration.site.region_scale
     if trial is None:
-        return f"Regions: not tried, for want of a walk, so widened {scale:.1f} times. Add a --walk of a few minutes."
+        return f"Regions: not tried, so widened {scale:.1f} times. A --walk of a few minutes would set them."
     text = (
         f"Positions: {trial.rmse_m:.2f} m rms on {len(trial.stretch)} s of walking that the fit did not see. "
         f"Widened {scale:.2f} times, the 95% regions held {np.mean(trial.misses <= scale**2):.0%} of those, "
@@ -123,5 +125,5 @@ def _trial(calibration: RadioCalibration) -> str:
             f" That is only some {trial.independent:.0f} independent errors: more walking would firm it up."
         )
     if trial.rmse_m**2 > 0.6 * trial.truth_m.var(axis=0).sum():
-        text += " CHECK: this is little better than guessing. Do the readings and the truth share a clock and axes?"
+        text += " CHECK: that is little better than a guess. Do readings and truth share a clock and axes?"
     return text

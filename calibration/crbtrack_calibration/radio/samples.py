@@ -92,8 +92,8 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
     if not any(len(_known(walk)) for walk in walks):
         raise InputError(
             f"{readings_path} runs from {readings.time_s[0]:.1f} to {readings.time_s[-1]:.1f} s, and "
-            f"{truth_path} from {truth.time_s[0]:.1f} to {truth.time_s[-1]:.1f} s. They need one clock, and a "
-            f"true position at least every {LONGEST_TRUTH_GAP_S:g} s."
+            f"{truth_path} from {truth.time_s[0]:.1f} to {truth.time_s[-1]:.1f} s. They need one clock, and "
+            f"a true position at least every {LONGEST_TRUTH_GAP_S:g} s."
         )
     return walks
 

@@ -33,7 +33,7 @@ def site_to_calibrate(path: str | Path) -> Site:
 def save_calibration(
     calibration: RadioCalibration, path: str | Path, out: str | Path | None = None
 ) -> list[Path]:
-    """Change only what was fitted in the site file at `path`, or in a copy at `out`. Returns what was written."""
+    """Change what was fitted in the site file, or in a copy at `out`. Returns the files written."""
     site, editor, target = calibration.site, SiteEditor(path), Path(out or path)
     kinds = {anchor.kind for anchor in site.anchors}
     usual_kind = kinds.pop() if len(kinds) == 1 else editor.keys.radio.kind
@@ -45,7 +45,8 @@ def save_calibration(
             key: None if value == defaults.get(key) else value for key, value in _fitted_keys(anchor).items()
         }
         editor.set_entry("anchor", anchor.id, own)
-    editor.set("tag", {key: _rounded(value) for key, value in site.motion._asdict().items()})
+    if site.motion != (editor.keys.tag.speed_m_s, editor.keys.tag.heading_memory_s):
+        editor.set("tag", {key: _rounded(value) for key, value in site.motion._asdict().items()})
     editor.set("filter", {"region_scale": round(site.region_scale, 2)})
     editor.set_map(site.radio_map)
     for camera in editor.keys.camera:

@@ -77,9 +77,9 @@ def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndar
         f"They fit better about {match.rival_s:+.0f} s apart. " if match and match.lead < -LEAST_LEAD else ""
     )
     raise InputError(
-        f"Nobody whom camera {camera!r} saw walks as the readings do, with the clocks up to {most_s:g} s apart. "
-        f"{hint}Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the wearer "
-        "walking in view for a minute or more, with few others about."
+        f"Nobody whom camera {camera!r} saw walks as the readings do, with clocks up to {most_s:g} s apart. "
+        f"{hint}Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the "
+        "wearer walking in view for a minute or more, with few others about."
     )
 
 

@@ -134,7 +134,7 @@ class Matcher:
         return PlainFit(self._site, _samples(xy_m, values)).quick_fit()
 
     def _first_guess(self, samples: Samples) -> tuple[Lines, np.ndarray]:
-        """From everyone in sight alike: one path loss for all anchors, no bias, and each one's own heading."""
+        """From everyone in sight: one path loss for all anchors, no bias, and each one's own heading."""
         plain = PlainFit(self._site, samples)
         lines, rss = plain.quick_fit()[0], plain.kinds == "rss"
         lines.level[~self._angles], lines.gain[rss] = 0, USUAL_EXPONENT
@@ -143,7 +143,7 @@ class Matcher:
         return lines, plain.sigmas(plain.residuals(lines))
 
     def _gains(self, tag: _Tag, shifts: np.ndarray, lines: Lines, sigma: np.ndarray) -> np.ndarray:
-        """(shifts, sightings): the log of how much better each explains the readings than the whole floor."""
+        """(shifts, sightings): the log of how much better each explains the readings than the floor."""
         anywhere = np.array(
             [
                 logsumexp(self._scores(row, self._floor, lines, sigma), b=1 / len(self._floor))
