@@ -94,7 +94,7 @@ class Sieve:
             row = impossible[0]
             self._first_impossible = f"{self._describe(channels[row], values[row])} on line {lines[row]}"
         counts = np.bincount(codes[strangers])
-        self.unknown.update({anchors[code]: int(counts[code]) for code in np.flatnonzero(counts)})
+        self.unknown.update({anchors[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()})
         self.kept += len(values) - len(out)
         self.empty += len(out) - len(given)
         self.impossible += len(impossible)

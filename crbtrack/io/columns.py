@@ -13,7 +13,15 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.table_text import JOIN
-from crbtrack.io.times import FORMS, LARGEST_S, UNIX_FROM_S, is_number, iso_times, lacks_zone, parse_time
+from crbtrack.io.times import (
+    LARGEST_S,
+    UNIX_FROM_S,
+    is_number,
+    iso_times,
+    lacks_zone,
+    parse_time,
+    spreadsheet_damage,
+)
 from crbtrack.io.writing import unguarded
 
 NO_VALUE = {"", "-", "--", "na", "n/a", "#n/a", "nan", "none", "null"}
@@ -54,7 +62,10 @@ class Table:
         """The file and line of a row, to begin a message with."""
         return f"{self.path}, line {self.lines[row]}"
 
-    def text(self, column: str) -> list[str]:
+    def text(self, column: str, verbatim: bool = False) -> list[str]:
+        """Accents and no-break spaces are given one encoding, unless `verbatim`, as a path must be."""
+        if verbatim:
+            return [unguarded(cell) for _, cell in self._cells(column)]
         names, codes = self.coded(column)
         return [names[code] for code in codes.tolist()]
 
@@ -65,7 +76,7 @@ class Table:
             codes[rows] = np.fromiter(map(seen.__getitem__, cells), np.int32, len(cells))
             if most and len(seen) > most:
                 raise InputError(f"{self.path}: over the limit of {most:,} different values of {column}.")
-        return [unguarded(cell.strip()) for cell in seen], codes
+        return [plain_text(cell) for cell in seen], codes
 
     def numbers(self, *columns: str, allow_empty: bool = False, finite: bool = True) -> np.ndarray:
         """Floats: (rows,) for one column, else (rows, columns). An allowed empty cell, or "n/a", is NaN."""
@@ -78,10 +89,8 @@ class Table:
         if DATE_LIKE.search(cell):
             return self._dates(column, allow_empty)
         times, title = self.numbers(column, allow_empty=allow_empty), plain_name(self.titles[column])
-        if re.fullmatch(r"\d[.,]\d{1,5}[eE]\+?0?9", cell) and len(self) > 1 and not np.ptp(times):
-            raise self._bad(
-                column, row, "a Unix time that a spreadsheet has rounded. Save it with all its digits"
-            )
+        if title != "time_ms" and (damage := spreadsheet_damage(cell, times)):
+            raise self._bad(column, row, damage)
         if title == "time_ms":
             times /= 1000
         if (large := np.abs(times) >= LARGEST_S).any():
@@ -182,9 +191,7 @@ class Table:
                     continue
                 times[row] = self._time(column, row, cell)
                 if is_number(cell):
-                    raise self._bad(
-                        column, row, f"but line {self.lines[first]} has a date. Use one of {FORMS}"
-                    )
+                    raise self._bad(column, row, f"but line {self.lines[first]} has a date. Use one form")
                 if lacks_zone(cell) != zoneless:
                     cause = f"but line {self.lines[first]} has {'no' if zoneless else 'a'} time zone"
                     raise self._bad(column, row, f"{cause}. Give every time its zone, such as Z or +01:00")
@@ -200,6 +207,10 @@ class Table:
 def plain_name(title: str) -> str:
     """A header's `Time (s)` or `TIME_S` as `time_s`."""
     return re.sub(r"[\W_]+", "_", title.casefold()).strip("_")
+
+
+def plain_text(cell: str) -> str:
+    return unguarded(unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()))
 
 
 def _shows(mark: str, pieces: list[str]) -> bool:

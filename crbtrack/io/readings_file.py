@@ -1,6 +1,7 @@
 """Reading and writing the tables of readings and of positions."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
 from crbtrack.io.les_log import is_les_log, les_table
 from crbtrack.io.table_text import open_table
 from crbtrack.io.tables import Table, read_table, table_of
+from crbtrack.io.times import UNIX_FROM_S
 from crbtrack.io.writing import unguarded, write_table
 from crbtrack.radio.readings import Heard, Positions, Readings, coded_tags
 from crbtrack.site import Site
@@ -61,6 +63,16 @@ def read_survey_rows(path: str | Path, site: Site) -> tuple[np.ndarray, np.ndarr
     return xy_m, anchor, value
 
 
+def check_one_clock(rows_by_file: Mapping[str | Path, Heard]) -> None:
+    """Refuse dates with no zone beside absolute times: they could be hours apart, unnoticed."""
+    dated = {rows.local_time: path for path, rows in rows_by_file.items() if rows.time_s[-1] >= UNIX_FROM_S}
+    if len(dated) == 2:
+        raise InputError(
+            f"{dated[True]}: its times have no zone, but those of {dated[False]} are absolute. "
+            "Give every time its zone, such as Z or +01:00."
+        )
+
+
 def write_readings(path: str | Path, readings: Readings, site: Site) -> None:
     tags, anchors = (
         (readings.tags[code] for code in readings.tag),
@@ -106,7 +118,7 @@ def _values(table: Table, sieve: Sieve, otherwise: str) -> tuple[np.ndarray, np.
         logger.warning(
             "%s: left out %d columns that are not the site's anchors: %s.", table.path, len(others), names
         )
-    for name, title in columns.items():
+    for name, title in sorted(columns.items(), key=lambda item: sieve.channel(item[1])):
         value = table.numbers(name, allow_empty=True, finite=False)
         rows = np.flatnonzero(~np.isnan(value)).astype(np.int32)  # an empty cell is simply "not heard"
         anchor = sieve.admit_all([title], np.zeros(len(rows), np.int8), value[rows], table.lines[rows])

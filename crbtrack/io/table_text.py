@@ -127,15 +127,22 @@ def gathered(blocks: Iterable[Block], width: int) -> tuple[Sequence[list[str]], 
 
 
 def _plain(text: str, separator: str, width: int, first: int) -> Block | None:
-    """Three times faster than `csv`, for full rows with no quotation marks. None for any others."""
-    if '"' in text or separator == " ":
+    """Faster than `csv`, for full rows in which no cell needs its quotation marks. None for any others."""
+    if separator == " ":
         return None
     rows, step = text.count("\n") + 1, width + 1
     cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
-    full = len(cells) == rows * step - 1 and cells[width::step].count("\n") == rows - 1
-    if not full or not all(map(str.strip, cells[::step])):
+    if len(cells) != rows * step - 1 or cells[width::step].count("\n") != rows - 1:
         return None
     columns = [JOIN.join(cells[at::step]) for at in range(width)]
+    for at, column in enumerate(columns):
+        if '"' in column:
+            columns[at] = inner = column[1:-1].replace(f'"{JOIN}"', JOIN)
+            if '"' in inner or not column[0] == column[-1] == '"' or len(column) - len(inner) != 2 * rows:
+                return None
+    firsts = columns[0].split(JOIN) if '"' in cells[0] else cells[::step]
+    if not all(map(str.strip, firsts)):  # the row may be blank
+        return None
     return Block(columns, np.arange(first, first + rows, dtype=np.int32))
 
 

@@ -14,6 +14,8 @@ from crbtrack.errors import InputError
 UNIX_FROM_S = 1e8  # 1973: no recording is this long, so a larger time is a date
 LARGEST_S = 1e11  # the year 5138, or 1973 in milliseconds
 CLOCK_CHANGE_S = 7200  # the most that summer time moves a clock by
+DAY_NUMBERS = (40_000, 60_000)  # a spreadsheet's dates from 2009 to 2064
+BRIEF = 10  # few recordings last under this many seconds, or over this many days
 DATE_LENGTH = len("2025-03-01")
 FORMS = "seconds, Unix time or ISO 8601, such as 2025-03-01T14:30:05.2+01:00"
 
@@ -63,6 +65,22 @@ def iso_times(texts: Sequence[str], zoneless: bool) -> np.ndarray | None:
         return None
     alike = list(map(attrgetter("tzinfo"), dates)).count(None) == (len(dates) if zoneless else 0)
     return seconds if steady and alike and min(map(len, texts)) > DATE_LENGTH else None
+
+
+def spreadsheet_damage(first: str, times_s: np.ndarray) -> str | None:
+    """What a spreadsheet has done to a column of times that begins with this cell, if they show it."""
+    if len(times_s) < 2 or not first:
+        return None
+    low, high = np.nanmin(times_s), np.nanmax(times_s)
+    if low == high and re.fullmatch(r"\d[.,]\d{1,5}[eE]\+?0?9", first):
+        return "a Unix time that a spreadsheet has rounded. Save it with all its digits"
+    brief = DAY_NUMBERS[0] < low < DAY_NUMBERS[1] and high - low < BRIEF
+    if brief and (np.abs(times_s.round(4) - times_s) > 1e-9).any():
+        return (
+            "which looks like a spreadsheet's day number. Format the column as yyyy-mm-dd hh:mm:ss.000, "
+            "or, if these are seconds, round them to four decimals"
+        )
+    return None
 
 
 def show_time(time_s: float) -> str:

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import OrderedDict
 from functools import lru_cache
 
+REMEMBERED = 100_000  # the ids last used: phones make up new addresses all day
 _MAC = re.compile(r"[0-9a-f]{2}(?:[-:._ ]?[0-9a-f]{2}){5}(?:(?:[-:._ ]?[0-9a-f]{2}){2})?", re.IGNORECASE)
 
 
@@ -18,7 +20,11 @@ class Spellings:
     """Gives each id as it was first spelt, so that results name a tag as the user did."""
 
     def __init__(self) -> None:
-        self._first: dict[str, str] = {}
+        self._first = OrderedDict[str, str]()
 
     def __call__(self, name: str) -> str:
-        return self._first.setdefault(id_key(name), name)
+        key = id_key(name)
+        self._first[key] = first = self._first.pop(key, name)
+        if len(self._first) > REMEMBERED:
+            self._first.popitem(last=False)
+        return first

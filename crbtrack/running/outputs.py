@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import shapely
 
 from crbtrack.fusion.results import Location
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.writing import check_outputs, file_stems
-from crbtrack.running.steps import Step
+
+if TYPE_CHECKING:  # `locate` needs no OpenCV
+    from crbtrack.running.steps import Step
 
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
@@ -43,7 +45,7 @@ class TrackFiles:
         self._ids: dict[str, int] = {}
         self._positions_tick = -math.inf
 
-    def add(self, step: Step) -> None:
+    def add(self, step: "Step") -> None:
         for track in step.tracks:
             if track.tag not in self._ids:
                 self._ids[track.tag] = len(self._ids) + 1

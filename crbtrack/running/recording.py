@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.fusion.mode import PATIENCE_S
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
@@ -116,13 +117,10 @@ def _check(
             logger.warning("Tag %r has a first box but no readings. %s", tag, suggest(tag, readings.tags))
     times_s = readings.time_s
     for camera, video in videos.items():
-        after = int(times_s.searchsorted(video.start_s))
-        if after == len(times_s) or times_s[after] > video.end_s:
-            gap = (
-                f", with none {show_span(*times_s[after - 1 : after + 1])}"
-                if 0 < after < len(times_s)
-                else ""
-            )
+        after = int(times_s.searchsorted(video.start_s - PATIENCE_S))  # a short clip may fall between two
+        too_early = times_s[-1] < video.start_s
+        if too_early or times_s[after] > video.end_s:
+            gap = "" if too_early or not after else f", with none {show_span(*times_s[[after - 1, after]])}"
             raise InputError(
                 f"{video.path} runs {show_span(video.start_s, video.end_s)}, and the readings "
                 f"{show_span(times_s[0], times_s[-1])}{gap}. "
