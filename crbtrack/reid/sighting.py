@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.io.clips import Clip, ClipRow
+from crbtrack.radio.ids import id_key
 from crbtrack.reid.embedding import Embedding
 
 CAMERA_RADIUS_M = 0.4  # how far two calibrated cameras usually disagree about where a person stands
@@ -65,7 +66,12 @@ class Sighting:
             else [row.time_s, row.time_s + (clip.csi.duration_s if clip.csi else 0)]
         )
         return cls(
-            row.sensor, time_s, clip, row.xy_m, row.tag, source=str(source.resolve()) if source else ""
+            row.sensor,
+            time_s,
+            clip,
+            row.xy_m,
+            id_key(row.tag),
+            source=str(source.resolve()) if source else "",
         )
 
     def visit(self, on_camera: bool) -> Visit | None:

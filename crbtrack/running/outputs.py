@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # `locate` needs no OpenCV
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
 POSITIONS_EVERY_S = 0.1  # a region is a long row, and a walker moves only 0.14 m in this time
+TICK_SLACK = 1e-3  # of that interval: more than a Unix time's rounding
 
 
 def position_row(at: Location) -> list[object]:
@@ -59,7 +60,7 @@ class TrackFiles:
             self._mot[camera].write(
                 (frame.number, self._ids[t.tag], *t.box, t.confidence, -1, -1, -1) for t in seen
             )
-        if (tick := math.floor(step.time_s / POSITIONS_EVERY_S + 1e-6)) > self._positions_tick:
+        if (tick := math.floor(step.time_s / POSITIONS_EVERY_S + TICK_SLACK)) > self._positions_tick:
             self._positions_tick = tick
             self._positions.write(map(position_row, step.locations))
 

@@ -103,10 +103,12 @@ def test_a_failed_write_loses_nothing(tmp_path):
 
 def test_dates_give_the_tracks_that_seconds_give(cli, hall, saved, tmp_path, in_berlin):
     assert track(cli, hall, hall / "readings.csv", tmp_path / "plain").status == 0
+    plain = tmp_path / "plain" / "positions.csv"
     for zone, start in [("Z", NOON), ("Z", "west=2025-03-01T14:00:00+02:00"), ("", "2025-03-01 12:00")]:
         assert track(cli, hall, saved(dated(hall, zone)), tmp_path, "--video-start", start).status == 0
         boxes = (np.loadtxt(folder / "west.txt", delimiter=",") for folder in (tmp_path, tmp_path / "plain"))
         np.testing.assert_allclose(*boxes, atol=0.1)
+        assert len(read_table(tmp_path / "positions.csv", ["tag"])) == len(read_table(plain, ["tag"]))
 
 
 @pytest.mark.parametrize(

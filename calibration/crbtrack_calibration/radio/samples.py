@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.errors import InputError
-from crbtrack.io.cleaning import UNKNOWN, Sieve
-from crbtrack.io.readings_file import read_readings, read_truth
-from crbtrack.io.tables import read_table
+from crbtrack.io.readings_file import check_one_clock, read_readings, read_survey_rows, read_truth
+from crbtrack.io.times import show_span
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.site import Site
 
@@ -83,7 +82,8 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
         raise InputError(
             f"{readings_path}: these are positions. Give the raw readings first, then the truth."
         )
-    walks = [Walk(rows, truth.only(tag)) for tag, rows in readings.by_tag() if tag in truth.tags]
+    check_one_clock({readings_path: readings, truth_path: truth})
+    walks = [Walk(rows, own) for tag, rows in readings.by_tag() if len(own := truth.only(tag))]
     if not walks:
         raise InputError(
             f"{readings_path} and {truth_path} have no tag in common: "
@@ -91,21 +91,15 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
         )
     if not any(len(_known(walk)) for walk in walks):
         raise InputError(
-            f"{readings_path} runs from {readings.time_s[0]:.1f} to {readings.time_s[-1]:.1f} s, and "
-            f"{truth_path} from {truth.time_s[0]:.1f} to {truth.time_s[-1]:.1f} s. They need one clock, and "
+            f"{readings_path} runs {show_span(*readings.time_s[[0, -1]])}, and "
+            f"{truth_path} {show_span(*truth.time_s[[0, -1]])}. They need one clock, and "
             f"a true position at least every {LONGEST_TRUTH_GAP_S:g} s."
         )
     return walks
 
 
 def read_survey(path: str | Path, site: Site) -> Survey:
-    table = read_table(path, ["x_m", "y_m", "anchor", "value"])
-    sieve, value = Sieve(site), table.numbers("value", allow_empty=True)
-    admitted = (sieve.admit(name, one) for name, one in zip(table.text("anchor"), value, strict=True))
-    anchor = np.array([UNKNOWN if channel is None else channel for channel in admitted], int)
-    sieve.conclude(path)
-    known = anchor != UNKNOWN
-    return Survey(table.numbers("x_m", "y_m")[known], anchor[known], value[known])
+    return Survey(*read_survey_rows(path, site))
 
 
 def gather(walks: Sequence[Walk], survey: Survey | None) -> Samples:
