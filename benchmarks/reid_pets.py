@@ -22,7 +22,6 @@ RUNS = {
     "Looks, time and place (`--site`)": ["--site", "{site}"],
     "Uncalibrated cameras (no `--site`)": [],
     "Looks alone (`--appearance-only`)": ["--appearance-only"],
-    "Looks alone, with `--new-prior 0.3`": ["--appearance-only", "--new-prior", "0.3"],
 }
 
 

@@ -43,9 +43,8 @@ def main() -> None:
                 named if answer.person else answer.status
             ] += 1
             # Strangers count twice, to be the half of all sightings that the default prior expects.
-            trials += [(answer.matches[0].probability, answer.matches[0].person == name)] * (
-                1 + (name in strangers)
-            )
+            for best in answer.matches[:1]:
+                trials += [(best.probability, best.person == name)] * (1 + (name in strangers))
     outcomes = ("right name", "wrong name", "new", "unknown")
     print(f"| People | Clips | {' | '.join(map(str.capitalize, outcomes))} |\n|{'---|' * 6}")
     for group, count in counts.items():
