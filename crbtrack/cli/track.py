@@ -1,79 +1,149 @@
 """`crbtrack track`."""
 
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crbtrack.cli import live_options as shared
+from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
 from crbtrack.cli.videos import open_videos
+from crbtrack.errors import InputError
+
+if TYPE_CHECKING:
+    from crbtrack.cli.live import Connections
+    from crbtrack.running.steps import Step
+    from crbtrack.site import Site
+
+LIVE_RENDER_FPS = 15.0  # a live camera's rate is not known beforehand
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(track)
-
-
-def _repeated(metavar: str, help_text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=help_text, show_default=False)
+    app.command(context_settings=shared.SETTINGS)(track)
 
 
 def track(
+    context: typer.Context,
     site: Annotated[Path, typer.Argument(help="The site file.")],
-    readings: Annotated[str, typer.Argument(help="The table of readings.")],
-    video: Annotated[list[str], _repeated("CAMERA=PATH", "A video or a folder of images; once a camera.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the tracks and positions.")],
-    fps: Annotated[
-        list[str] | None, _repeated("[CAMERA=]F", "The frame rate, if not the file's own.")
+    readings: shared.Readings,
+    video: Annotated[
+        list[str] | None,
+        repeated("CAMERA=SOURCE", "A video, a folder of images, a webcam's number or a stream's address."),
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write the tracks and positions.")
+    ] = None,
+    fps: Annotated[list[str] | None, repeated("[CAMERA=]F", "The frame rate, if not the file's own.")] = None,
     video_start: Annotated[
-        list[str] | None, _repeated("[CAMERA=]TIME", "When the video began: seconds, Unix time or ISO 8601.")
+        list[str] | None, repeated("[CAMERA=]TIME", "When the video began: seconds, Unix time or ISO 8601.")
     ] = None,
     starts: Annotated[Path | None, typer.Option(metavar="FILE", help="First boxes.")] = None,
     detections: Annotated[
-        list[str] | None, _repeated("[CAMERA=]FILE", "Your own detector's boxes, as a MOT file.")
+        list[str] | None, repeated("[CAMERA=]FILE", "Your own detector's boxes, as a MOT file.")
     ] = None,
     tracker: Annotated[str, typer.Option(metavar="NAME", help="eco, csrt, kcf, mil, nano, ...")] = "eco",
-    tracker_option: Annotated[list[str] | None, _repeated("KEY=VALUE", "Passed to the tracker.")] = None,
+    tracker_option: Annotated[list[str] | None, repeated("KEY=VALUE", "Passed to the tracker.")] = None,
     mode: Annotated[str, typer.Option(metavar="NAME", help="fused, paper, vision or radio.")] = "fused",
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Use the whole recording, not only the past.")
     ] = False,
     render: Annotated[bool, typer.Option("--render", help="Also write a video of the result.")] = False,
+    tag: shared.Tags = None,
+    publish: shared.Publish = None,
+    record: shared.Record = None,
+    seconds: shared.Seconds = None,
+    latency: Annotated[
+        list[str] | None, repeated("[CAMERA=]S", "Live: how long a picture takes to get here.")
+    ] = None,
+    max_tags: shared.MaxTags = 50,
+    ca_file: shared.CaFile = None,
+    client_cert: shared.ClientCert = None,
 ) -> None:
-    """Follow each tag's wearer through the videos."""
+    """Follow each tag's wearer through videos or live cameras."""
+    from crbtrack.cli import live_cameras
+    from crbtrack.cli.live import Connections, unused_folder
     from crbtrack.fusion.site_tracker import SiteTracker
-    from crbtrack.io.readings_file import read_readings
+    from crbtrack.io.live.addresses import Tls
+    from crbtrack.io.live.roster import Roster
     from crbtrack.io.site_file import load_site
     from crbtrack.io.starts_file import read_starts
     from crbtrack.io.tables import read_mot
-    from crbtrack.io.writing import check_outputs
-    from crbtrack.running.outputs import TrackFiles
-    from crbtrack.running.recording import track_recording
+    from crbtrack.running.live_recording import Replay
+    from crbtrack.running.recording import smoothed, track_moments, track_recording
 
-    place, paths = load_site(site), parse_pairs("--video", video)
-    heard, boxes = read_readings(readings, place), parse_pairs("--detections", detections, paths)
-    videos = open_videos(paths, fps, video_start, place.clock_offsets_s, heard)
-    options = parse_pairs("--tracker-option", tracker_option)
-    steps = track_recording(
-        SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth),
-        videos,
-        heard,
-        read_starts(starts, place) if starts else (),
-        {camera: read_mot(path) for camera, path in boxes.items()},
-        images=render,
-    )
-    inputs = [site, readings, starts, *paths.values(), *boxes.values()]
-    check_outputs([out / "tracks.mp4", out / "tracks.webm"] if render else [], inputs)
+    shared.check_arguments(context)
+    place, sources, tls = load_site(site), parse_pairs("--video", video), Tls(ca_file, client_cert)
+    roster, secure = Roster(tag or (), max_tags), any(map(live_cameras.uses_tls, sources.values()))
+    with Connections(place, readings, publish or [], roster, tls, secure) as links:
+        replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
+        cameras = replay.cameras if replay else list(sources)
+        if not cameras:
+            raise InputError(
+                f"{readings} has no video. Use locate." if replay else "Give --video CAMERA=SOURCE."
+            )
+        box_files = parse_pairs("--detections", detections, cameras)
+        boxes = {camera: read_mot(path) for camera, path in box_files.items()}
+        firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
+        options = parse_pairs("--tracker-option", tracker_option)
+        engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
+        inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
+        links.open_publishers(inputs)
+        rate = LIVE_RENDER_FPS
+        if links.live:
+            recorded_only = {
+                "fps": fps,
+                "video_start": video_start,
+                "detections": detections,
+                "smooth": smooth,
+            }
+            refuse_options("is for recordings, and these readings are live.", **recorded_only)
+            feeds, out = live_cameras.open_cameras(place, sources, latency, tls), out and unused_folder(out)
+            steps = track_moments(engine, cameras, links.run_live(seconds, record, feeds), firsts)
+        elif replay:
+            refuse_options("is not for a replay.", video=video, fps=fps, video_start=video_start)
+            steps = with_progress(track_moments(engine, cameras, replay.moments(), firsts, boxes), "Tracking")
+            steps = smoothed(engine, steps, replay.moments() if render else None) if smooth else steps
+            inputs += replay.files
+        else:
+            live_cameras.refuse_live(sources)
+            heard = links.table(readings)
+            videos = open_videos(sources, fps, video_start, place.clock_offsets_s, heard)
+            total = max(each.frame_count for each in videos.values())
+            watch = partial(with_progress, description="Tracking", total=total)
+            steps = track_recording(engine, videos, heard, firsts, boxes, images=render, watch=watch)
+            rate = max(each.fps for each in videos.values())
+        _write(steps, links, place, cameras, out, rate if render else None, inputs)
+    links.say_written(out and out / "tracks.csv")
+
+
+def _write(
+    steps: Iterable["Step"],
+    links: "Connections",
+    site: "Site",
+    cameras: list[str],
+    out: Path | None,
+    render_fps: float | None,
+    inputs: list[str | Path | None],
+) -> None:
+    from crbtrack.io.writing import check_outputs
+    from crbtrack.running.live_results import StepMessages
+    from crbtrack.running.outputs import TrackFiles
+
+    messages = StepMessages()
     with ExitStack() as stack:
-        sinks = [stack.enter_context(TrackFiles(out, videos, inputs)).add]
-        if render:
+        sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
+        if out:
+            check_outputs([out / "tracks.mp4", out / "tracks.webm"] if render_fps else [], inputs)
+            sinks.append(stack.enter_context(TrackFiles(out, cameras, inputs)).add)
+        if out and render_fps:
             from crbtrack.running.render import Renderer
 
-            rate = max(video.fps for video in videos.values())
-            sinks.append(stack.enter_context(Renderer(place, list(videos), out / "tracks", rate)).add)
-        for step in with_progress(steps, "Tracking", max(video.frame_count for video in videos.values())):
+            sinks.append(stack.enter_context(Renderer(site, cameras, out / "tracks", render_fps)).add)
+        for step in steps:
             for sink in sinks:
                 sink(step)
-    print(f"Wrote {out / 'tracks.csv'}")

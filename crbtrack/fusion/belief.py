@@ -37,6 +37,8 @@ class Belief:
         self.heard_s = self.seen_s = time_s
         self.cloud: Estimate | None = None
         self._waiting, self._rivals = Inbox(), Rivals()
+        self._is_precise = False  # radio adds to what the cameras know of the place
+        self._last_weights: dict[int, float] = {}
         self._weighed_s, self._claimed_s = -math.inf, time_s
         self.gone = False
         """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
@@ -56,6 +58,7 @@ class Belief:
 
     def settle_on(self, row: int) -> None:
         """The user has shown the wearer."""
+        self._rivals = Rivals()
         origins = self.joint[:, 1 + row] + 1e-6 * self.joint.sum(axis=1)
         self.joint[:] = 0
         self.joint[:, 1 + row], self.gone = origins / origins.sum(), False
@@ -79,7 +82,7 @@ class Belief:
     def hear(self, crowd: Crowd, time_s: float) -> None:
         """Weigh each rival by the queued readings, and let those move the likely wearer."""
         weights = self.weights
-        settled = weights[1:].max(initial=0) > 1 - SETTLED
+        settled = weights[1:].max(initial=0) > 1 - SETTLED and not self._is_precise
         if time_s - self._weighed_s < (SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S):
             return
         rows = self._waiting.take(time_s).get(self.tag)
@@ -87,11 +90,17 @@ class Belief:
             return
         self._weighed_s, self.gone = time_s, False
         rivals = np.flatnonzero(weights[1:] > LEAST)
+        ids = [crowd.people[row].id for row in rivals]
+        grown = weights[1 + rivals] / [self._last_weights.get(id_, LEAST) for id_ in ids]
         evidence = np.full(len(weights), -np.inf)
-        evidence[0], evidence[1 + rivals] = 0, self._rivals.weigh(self.radio, rows, crowd, rivals, time_s)
+        evidence[0], evidence[1 + rivals] = (
+            0,
+            self._rivals.weigh(self.radio, rows, crowd, rivals, grown, time_s),
+        )
         self.weigh(evidence)
-        for row in np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE):
-            self._rivals.correct(crowd, row)
+        self._last_weights = dict(zip(ids, self.weights[1 + rivals] + LEAST, strict=True))
+        likely = np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE)
+        self._is_precise = any(self._rivals.correct(crowd, row) for row in likely)
 
     def hand_over(self, handover: np.ndarray) -> None:
         """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""

@@ -17,8 +17,11 @@ from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box
 XY, MOTION, HEIGHT, OWN = slice(0, 2), slice(0, 4), 4, 5
 SPEED_M_S, HEADING_MEMORY_S = 1.2, 5.0  # along each axis: walkers turn and stop within a step or two
 HEIGHT_SIGMA_M = 0.1
-OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.08, 0.06, 0.04]), 5.0
-STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11
+FIRST_SIGMAS = (3.0, 3.0, 0.9, 0.9)  # of a newcomer's place and speed
+HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kept for good
+# Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
+OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.08, 0.06, 0.04]), np.array([25.0, 8.0, 5.0])
+STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11  # of the usual width
 NUDGE_M = 0.01  # of the finite differences
 MOST_LEFT = 0.9  # evidence that leaves more of the variance than this is taken to leave this much
 
@@ -39,6 +42,8 @@ class Person:
     """By camera, against the usual build's."""
     looks: dict[str, np.ndarray] = field(default_factory=dict)
     described_s: dict[str, float] = field(default_factory=dict)
+    crowded_s: float = 0.0
+    """How long they have been standing where someone else is."""
     novelty: float = 1.0
     """How much of their look has yet to be counted as evidence, since they were last near anyone."""
 
@@ -56,12 +61,16 @@ class Crowd:
         """Returns the new person's row."""
         self._born += 1
         self.people.append(Person(self._born, time_s, standing, time_s, xy_m.tolist(), time_s))
-        mean = np.zeros(self.size)
-        mean[XY], mean[HEIGHT] = xy_m, PERSON_HEIGHT_M
-        sigma = [3.0, 3.0, 0.9, 0.9, HEIGHT_SIGMA_M, *np.tile(OFFSET_SIGMA_M, len(self._cameras))]
-        self.mean = np.vstack([self.mean, mean])
-        self.covariance = np.concatenate([self.covariance, [np.diag(sigma) ** 2]])
+        self.mean = np.vstack([self.mean, np.pad(xy_m, (0, self.size - 2))])
+        self.covariance = np.concatenate([self.covariance, np.zeros((1, self.size, self.size))])
+        self.loosen(len(self.people) - 1)
         return len(self.people) - 1
+
+    def loosen(self, row: int) -> None:
+        """Keep a person's place and speed as a first guess, and forget the rest."""
+        self.mean[row, HEIGHT], self.mean[row, OWN:] = PERSON_HEIGHT_M, 0
+        offsets = np.tile(OFFSET_SIGMA_M, len(self._cameras))
+        self.covariance[row] = np.diag([*FIRST_SIGMAS, HEIGHT_SIGMA_M, *offsets]) ** 2
 
     def keep(self, rows: np.ndarray) -> None:
         self.people = [person for person, kept in zip(self.people, rows, strict=True) if kept]
@@ -69,11 +78,12 @@ class Crowd:
 
     def motion(self, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The transition matrix and its noise."""
-        kept, offsets_kept = math.exp(-elapsed_s / HEADING_MEMORY_S), math.exp(-elapsed_s / OFFSET_MEMORY_S)
-        transition = np.diag([1, 1, kept, kept, 1, *[offsets_kept] * (self.size - OWN)])
-        speed = SPEED_M_S**2 * (1 - kept**2)
-        offsets = np.tile(OFFSET_SIGMA_M**2 * (1 - offsets_kept**2), len(self._cameras))
-        noise = np.diag([*[speed * elapsed_s**2 / 3] * 2, speed, speed, 0, *offsets])
+        kept = math.exp(-elapsed_s / HEADING_MEMORY_S)
+        offsets_kept = np.exp(-elapsed_s / OFFSET_MEMORY_S)
+        transition = np.diag([1, 1, kept, kept, 1, *offsets_kept.tolist() * len(self._cameras)])
+        speed, height = SPEED_M_S**2 * (1 - kept**2), HEIGHT_DOUBT_M2_S * elapsed_s
+        offsets = (OFFSET_SIGMA_M**2 * (1 - offsets_kept**2)).tolist() * len(self._cameras)
+        noise = np.diag([*[speed * elapsed_s**2 / 3] * 2, speed, speed, height, *offsets])
         transition[0, 2] = transition[1, 3] = HEADING_MEMORY_S * (1 - kept)
         noise[0, 2] = noise[2, 0] = noise[1, 3] = noise[3, 1] = speed * elapsed_s / 2
         return transition, noise
@@ -84,10 +94,6 @@ class Crowd:
             self.mean @ transition.T,
             transition @ self.covariance @ transition.T + noise,
         )
-
-    def loosen(self, row: int) -> None:
-        """Be ready for a box that shows this person's place and height to be otherwise."""
-        self.covariance[row, [0, 1, HEIGHT], [0, 1, HEIGHT]] += np.array([0.3, 0.3, HEIGHT_SIGMA_M]) ** 2
 
     def boxes(self, camera: str, mean: np.ndarray) -> np.ndarray:
         """Boxes (n, 4) of these states, of the usual build and uncut by the frame; NaN behind the camera."""

@@ -53,7 +53,8 @@ class FusedMode:
             self._belief(tag, float(rows.time_s[0])).queue(rows)
         for belief in beliefs:
             belief.hear(crowd, time_s)
-        shown = {shot.camera: self._show(shot, time_s) for shot in shots}
+        rows_shown: dict[str, int] = {}
+        shown = {shot.camera: self._show(shot, time_s, rows_shown) for shot in shots}
         wanted = {crowd.people[row].id for row in self._wearers.values()}
         busy = self._busy(shots, time_s)
         combs = {shot.camera: self._attention[shot.camera].comb(beliefs, time_s) for shot in busy}
@@ -86,12 +87,13 @@ class FusedMode:
             self._beliefs[tag] = belief
         return self._beliefs[tag]
 
-    def _show(self, shot: Shot, time_s: float) -> dict[int, Box]:
+    def _show(self, shot: Shot, time_s: float, rows_shown: dict[str, int]) -> dict[int, Box]:
         """Take in the user's first boxes, and return them by person."""
         rows: dict[int, Box] = {}
         for tag, box in shot.starts.items():
             belief = self._belief(tag, time_s)
-            row = self._people.show(shot.camera, box, rows)
+            row = self._people.show(shot.camera, box, rows, rows_shown.get(tag))
+            rows_shown[tag] = row
             for other in self._beliefs.values():
                 other.fit_to(self.crowd)
                 if other is not belief:

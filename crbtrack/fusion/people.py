@@ -17,7 +17,7 @@ from crbtrack.geometry.boxes import Box, iou
 from crbtrack.geometry.person import share_in_frame
 from crbtrack.site import Site
 
-SEEN_FIT, SEEN_CLEAR = 0.05, 0.25  # the least of each at which a camera has seen someone
+SEEN_FIT, SEEN_SHOWING = 0.05, 0.12  # the least of each at which a camera has seen someone
 HIDDEN_S = 3.0  # after this long unseen, a walker could be anywhere, and radio knows better
 STATUE_S, STATUE_M = 20.0, 0.7  # what stays this still, and wears no tag, is left to the background
 MOST_PEOPLE = 120
@@ -26,6 +26,7 @@ MOVED, DETECTED, CERTAIN, DISMISSED = 0.5, 2.0, 6.0, -1.0
 STANDING_PER_S = 12.0  # what a perfect fit adds to them
 SWAP_PER_S, SWAP_REACH_M = 0.3, 1.5  # how two tracks change places while their boxes coincide
 SUCCESSOR_SHARE = 0.7  # the chance that a newcomer just where someone was lost is that person
+SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 SHOWN_SIGMA, FOUND_SIGMA = 0.012, 0.05  # of the user's box and of a newcomer's, in heights
 
 
@@ -59,15 +60,18 @@ class People:
                 for person in self.crowd.people:
                     person.seen_by.discard(name)
 
-    def show(self, camera: str, box: Box, taken: Collection[int] = ()) -> int:
-        """The row of the person in the user's box: one who is followed and not `taken`, or a new one."""
+    def show(self, camera: str, box: Box, taken: Collection[int] = (), row: int | None = None) -> int:
+        """The row of the person in the user's box: one who is followed and not `taken`, or a new one.
+
+        `row` is given if they have just been shown in another camera.
+        """
         crowd = self.crowd
         overlaps = np.nan_to_num(iou(crowd.boxes(camera, crowd.mean), box))
         overlaps[list(taken)] = 0
-        if overlaps.max(initial=0) > 0.4:
+        if row is None and overlaps.max(initial=0) > SAME_OVERLAP:
             row = int(overlaps.argmax())
             crowd.loosen(row)
-        else:
+        elif row is None:
             row = crowd.add(self.view(camera).watcher.places.nearest(np.array(box))[0], self.time_s, CERTAIN)
         crowd.place(row, camera, np.array(box), SHOWN_SIGMA)
         person = crowd.people[row]
@@ -102,7 +106,7 @@ class People:
             described += self._take(view, brief, report.sightings)
             pairs = np.ix_(brief.rows, brief.rows)
             overlap[pairs] = np.maximum(overlap[pairs], iou(brief.boxes[:, None], brief.boxes))
-        handover = self._swaps(overlap)
+        handover = self._swaps(overlap) @ self._merges(overlap, wanted)
         for view, report in zip(views, reports, strict=True):
             for newcomer in report.newcomers:
                 if (shares := self._welcome(view.name, newcomer)) is not None:
@@ -135,7 +139,7 @@ class People:
             person = self.crowd.people[row]
             support = STANDING_PER_S * view.gap_s * sighting.clear**2 * sighting.fit
             person.standing = min(person.standing + support, CERTAIN)
-            if sighting.fit > SEEN_FIT and sighting.clear > SEEN_CLEAR:
+            if sighting.fit > SEEN_FIT and sighting.showing > SEEN_SHOWING:
                 person.seen_by.add(view.name)
                 person.seen_s = self.time_s
             if sighting.descriptor is not None:
@@ -154,6 +158,20 @@ class People:
         swaps = SWAP_PER_S * contact_s
         swaps /= np.maximum(2 * swaps.sum(axis=1, keepdims=True), 1)
         return swaps + np.diag(1 - swaps.sum(axis=1))
+
+    def _merges(self, overlap: np.ndarray, wanted: Collection[int]) -> np.ndarray:
+        """Two tracks that stay closer than bodies can are one person. A tag's, or else the older, is kept."""
+        crowd, merges = self.crowd, np.eye(len(overlap))
+        gaps = np.linalg.norm(crowd.mean[:, None, XY] - crowd.mean[:, XY], axis=-1)
+        twins = np.triu((gaps < BODY_M) & (overlap > SAME_OVERLAP), 1)
+        for person, crowded in zip(crowd.people, twins.any(axis=0), strict=True):
+            person.crowded_s = max(person.crowded_s + (1 if crowded else -1) * self.elapsed_s, 0)
+        for older, younger in np.argwhere(twins):
+            kept, dropped = (younger, older) if crowd.people[younger].id in wanted else (older, younger)
+            if crowd.people[younger].crowded_s > TWINS_S and crowd.people[dropped].id not in wanted:
+                crowd.people[dropped].standing = -math.inf
+                merges[dropped] = merges[kept]
+        return merges
 
     def _welcome(self, camera: str, newcomer: Newcomer) -> np.ndarray | None:
         """Start a track, and return the chance that it continues each earlier one; or None if it needs none."""

@@ -12,8 +12,8 @@ from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
 from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.radio.readings import Heard
 
-TAG_SPREAD = 0.12**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
-ERROR_MEMORY_S = 4.0
+TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
+ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
 WORTH_TELLING = 0.85  # the crowd is corrected once the readings leave less than this of a variance
 # Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.
 NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
@@ -27,16 +27,23 @@ class Rivals:
         self._time_s = -math.inf
 
     def weigh(
-        self, radio: RadioFilter, heard: Heard, crowd: Crowd, rows: np.ndarray, time_s: float
+        self,
+        radio: RadioFilter,
+        heard: Heard,
+        crowd: Crowd,
+        rows: np.ndarray,
+        grown: np.ndarray,
+        time_s: float,
     ) -> np.ndarray:
-        """Give the filter these readings, and return each of these people's log likelihood ratio to its cloud."""
+        """Give the filter these readings, and return these people's log likelihood ratios to its cloud.
+
+        `grown` is the factor by which each one's weight has risen since: new weight knows of no error.
+        """
         ids = [crowd.people[row].id for row in rows]
-        kept, self._time_s = math.exp((self._time_s - time_s) / ERROR_MEMORY_S), time_s
-        errors = [self._errors.get(id_, NO_ERROR) for id_ in ids]
-        mean = kept * np.reshape([mean for mean, _ in errors], (-1, 1, 2))
-        spread = kept**2 * np.reshape([spread for _, spread in errors], (-1, 2, 2)) + (1 - kept**2) * np.eye(
-            2
-        )
+        kept = math.exp((self._time_s - time_s) / ERROR_MEMORY_S) / np.maximum(grown / 2, 1)[:, None, None]
+        errors, self._time_s = [self._errors.get(id_, NO_ERROR) for id_ in ids], time_s
+        mean = kept * np.reshape([mean for mean, _ in errors], (-1, 1, 2)).clip(-MOST_SIGMAS, MOST_SIGMAS)
+        spread = kept**2 * (np.reshape([spread for _, spread in errors], (-1, 2, 2)) - np.eye(2)) + np.eye(2)
         nodes, motion = mean + NODES @ np.linalg.cholesky(spread).mT, crowd.mean[rows, None, MOTION]
         places = motion[..., :2] + nodes @ _root(crowd, rows).mT
         ratios = radio.hear(
@@ -52,15 +59,20 @@ class Rivals:
         self._errors = dict(zip(ids, zip(mean[:, 0], spread, strict=True), strict=True))
         return (best + np.log(total))[:, 0]
 
-    def correct(self, crowd: Crowd, row: int) -> None:
-        """This person is the wearer, so what the readings say of their place holds for everyone."""
+    def correct(self, crowd: Crowd, row: int) -> bool:
+        """This person is the wearer, so what the readings say of their place holds for everyone.
+
+        Returns whether they had enough to say.
+        """
         mean, spread = self._errors.get(crowd.people[row].id, NO_ERROR)
-        if min(spread[0, 0], spread[1, 1]) < WORTH_TELLING or mean @ mean > 1 - WORTH_TELLING:
+        telling = bool(min(spread[0, 0], spread[1, 1]) < WORTH_TELLING)
+        if telling or mean @ mean > 1 - WORTH_TELLING:
             del self._errors[crowd.people[row].id]
             rows = np.array([row])
             root = _root(crowd, rows)
             innovation, noise = as_measurement(root @ root.mT, root @ mean, root @ spread @ root.mT)
             crowd.correct(rows, np.eye(2, crowd.size)[None], innovation, noise + TAG_SPREAD)
+        return telling
 
 
 def _root(crowd: Crowd, rows: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
@@ -16,9 +16,12 @@ from crbtrack.io.starts_file import Start
 from crbtrack.io.times import show_span
 from crbtrack.io.video import Frame, Video
 from crbtrack.radio.readings import Heard
+from crbtrack.running.live import Moment
 from crbtrack.running.steps import Step
 
 NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
+
+Watch = Callable[[Iterable[Step]], Iterable[Step]]
 
 logger = logging.getLogger(__name__)
 
@@ -31,30 +34,47 @@ def track_recording(
     detections: Mapping[str, np.ndarray] | None = None,
     *,
     images: bool = True,
+    watch: Watch = iter,
 ) -> Iterator[Step]:
     """Check the inputs at once, then yield a step for each frame time. `detections` are MOT rows by camera.
 
     A smoothing tracker yields after its pass over everything; `images=False` spares it a second decoding.
+    `watch` is given the tracking pass, to show its progress.
     """
+    steps = track_moments(tracker, list(videos), _moments(tracker, videos), starts, detections)
     _check(tracker, videos, readings, starts)
     tracker.hear(readings)
-    by_frame = {camera: rows[np.argsort(rows[:, 0])] for camera, rows in (detections or {}).items()}
-    steps = _online(tracker, videos, starts, by_frame)
-    return smoothed(tracker, steps, videos if images else None) if tracker.smooth else steps
+    steps = iter(watch(steps))
+    return (
+        smoothed(tracker, steps, _moments(tracker, videos) if images else None) if tracker.smooth else steps
+    )
 
 
-def smoothed(
-    tracker: SiteTracker, online: Iterable[Step], videos: Mapping[str, Video] | None
+def track_moments(
+    tracker: SiteTracker,
+    cameras: Sequence[str],
+    moments: Iterable[Moment],
+    starts: Sequence[Start] = (),
+    detections: Mapping[str, np.ndarray] | None = None,
 ) -> Iterator[Step]:
-    stamps = Spool[tuple[float, dict[str, Frame]]]()
+    """The loop that videos, live runs and their replays share. It checks the first boxes at once."""
+    if tracker.mode in ("paper", "vision") and not any(start.camera in cameras for start in starts):
+        raise InputError(f"The {tracker.mode} mode needs a first box: give --starts, or use the fused mode.")
+    for camera in dict.fromkeys(start.camera for start in starts if start.camera not in cameras):
+        logger.warning("A first box is not used: camera %r has no --video in this run.", camera)
+    by_frame = {camera: rows[np.argsort(rows[:, 0])] for camera, rows in (detections or {}).items()}
+    return _online(tracker, moments, [start for start in starts if start.camera in cameras], by_frame)
+
+
+def smoothed(tracker: SiteTracker, online: Iterable[Step], again: Iterable[Moment] | None) -> Iterator[Step]:
+    """`again` is a second reading of the same moments, for steps that are to have their images."""
+    stamps = Spool[Moment]()
     for step in online:
         stamps.append(
-            (step.time_s, {name: frame._replace(image=NO_IMAGE) for name, frame in step.frames.items()})
+            Moment(step.time_s, {name: f._replace(image=NO_IMAGE) for name, f in step.frames.items()})
         )
-    for (time_s, frames), results in zip(
-        in_step(videos) if videos else stamps, tracker.smoothed(), strict=True
-    ):
-        yield Step(time_s, frames, *results)
+    for moment, results in zip(again or stamps, tracker.smoothed(), strict=True):
+        yield Step(moment.time_s, moment.frames, *results)
 
 
 def in_step(videos: Mapping[str, Video]) -> Iterator[tuple[float, dict[str, Frame]]]:
@@ -74,16 +94,27 @@ def _decoded_ahead(camera: str, video: Video) -> Iterator[tuple[str, Frame]]:
             yield camera, frame
 
 
+def _moments(tracker: SiteTracker, videos: Mapping[str, Video]) -> Iterator[Moment]:
+    for time_s, frames in in_step(videos):
+        for camera, frame in frames.items():
+            if frame.image.shape[1::-1] != videos[camera].size_px:
+                place = f"{videos[camera].path}, frame {frame.number},"
+                tracker.site.camera(camera).check_frame(frame.image, place)
+        yield Moment(time_s, frames)
+
+
 def _online(
     tracker: SiteTracker,
-    videos: Mapping[str, Video],
+    moments: Iterable[Moment],
     starts: Sequence[Start],
     detections: dict[str, np.ndarray],
 ) -> Iterator[Step]:
     waiting: dict[tuple[str, int], list[Start]] = {}
     for start in starts:
         waiting.setdefault((start.camera, start.frame), []).append(start)
-    for time_s, frames in in_step(videos):
+    for time_s, frames, heard in moments:
+        if heard:
+            tracker.hear(heard)
         found = {}
         for camera, frame in frames.items():
             for start in waiting.pop((camera, frame.number), []):
@@ -91,10 +122,6 @@ def _online(
             if (rows := detections.get(camera)) is not None:
                 first, end = np.searchsorted(rows[:, 0], (frame.number, frame.number + 1))
                 found[camera] = rows[first:end, 2:6]
-            if frame.image.shape[1::-1] != videos[camera].size_px:
-                tracker.site.camera(camera).check_frame(
-                    frame.image, f"{videos[camera].path}, frame {frame.number},"
-                )
         tracks = tracker.update({camera: frame.image for camera, frame in frames.items()}, time_s, found)
         yield Step(time_s, frames, tracks, tracker.locations())
     for camera, number in waiting:
@@ -106,8 +133,6 @@ def _check(
 ) -> None:
     for camera, video in videos.items():
         tracker.site.camera(camera).check_frame(np.empty(video.size_px[::-1], np.uint8), str(video.path))
-    if tracker.mode in ("paper", "vision") and not any(start.camera in videos for start in starts):
-        raise InputError(f"The {tracker.mode} mode needs a first box: give --starts, or use the fused mode.")
     if tracker.mode == "vision":
         return
     if not len(readings):

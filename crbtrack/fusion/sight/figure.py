@@ -51,7 +51,7 @@ class Figure:
         self.palette = np.full((PARTS, COLOURS), UNLEARNT)
         self._make_tracker = make_tracker
         self._tracker: OwnTracker | None = None
-        self._fit, self._clear = 1.0, 1.0
+        self._fit, self._clear, self._nobody = 1.0, 1.0, False
         self._colours, self._learnt_s, self._coloured_s = np.zeros((PARTS, COLOURS)), 0.0, -math.inf
 
     def sight(self, stage: Stage, who: int, expected: Expectation, detections: np.ndarray) -> Sighting:
@@ -78,7 +78,7 @@ class Figure:
         gain, clear, colours = weigh_cells(*maps, who, *reach)
         hints = self._hints(stage, expected, cell, reach, detections)
         shift, spread, (head, feet, left) = settle(score_poses(gain, *reach), np.linalg.inv(prior), hints)
-        self._fit, self._clear, shown, owned, counts = inspect(
+        self._fit, self._clear, showing, owned, counts = inspect(
             gain, clear, colours, left, head, ROWS + feet - head
         )
         shift *= cell
@@ -86,10 +86,12 @@ class Figure:
         fitted = Box.around((box.centre[0] + dx, box.centre[1] + dy), (box.w * (1 + dh / box.h), box.h + dh))
         stage.boxes[who] = [value / background.step for value in fitted]
         if expected.shown or len(detections):
-            self._fit = max(self._fit, DETECTED_FIT)
-        elif max(abs(dx), abs(dy)) < cell[0] / 2 and _is_nobody(background, fitted, expected.wanted):
-            self._fit = -DETECTED_FIT
-        if shown > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
+            self._fit, showing = max(self._fit, DETECTED_FIT), max(showing, SCREEN_PROOF)
+        elif self._nobody or (
+            max(abs(dx), abs(dy)) < cell[0] / 2 and _is_nobody(background, fitted, expected.wanted)
+        ):
+            self._nobody, self._fit, self._clear = True, -1.0, 1.0
+        if showing > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
             rise, fall = (
                 -math.expm1(-stage.elapsed_s / seconds) for seconds in (SCREEN_RISE_S, SCREEN_FALL_S)
             )
@@ -101,7 +103,7 @@ class Figure:
                 self._teach(stage, fitted)
             if expected.describe:
                 descriptor = describe(stage.image, fitted, owned)
-        return Sighting(shift, spread * cell_squared, self._fit, self._clear, descriptor)
+        return Sighting(shift, spread * cell_squared, self._fit, self._clear, showing, descriptor)
 
     def _hints(
         self,

@@ -31,6 +31,8 @@ class Sighting(NamedTuple):
     """From -1 (bare background) to 1 (plainly this person), over the part that should be visible."""
     clear: float
     """The share of the body that is in the frame and behind nothing."""
+    showing: float
+    """The share of the body whose pixels are more likely theirs than anything else."""
     descriptor: np.ndarray | None
 
 

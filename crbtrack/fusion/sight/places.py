@@ -43,7 +43,7 @@ class Places:
 @kernel
 def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, free: np.ndarray) -> int:
     """The box best filled with unexplained foreground, or -1. The maps are integral images."""
-    best, best_fill = -1, FILL
+    best, best_worth = -1, 0.0
     for index in range(len(boxes)):
         x, y, w, h = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         body = (x + 0.2 * w, y + 0.03 * h, x + 0.8 * w, y + 0.97 * h)
@@ -57,8 +57,9 @@ def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, f
         upper = _sum(unexplained, (x + 0.2 * w, y + 0.1 * h, x + 0.8 * w, y + 0.5 * h))
         balance = min(upper, inner - upper) / inner  # half a body is not a person
         fill = inner / (0.75 * room + 0.25 * 0.56 * w * h) - outer
-        if fill > best_fill and balance > 0.2 and _sum(moving, body) > MOVING * room:
-            best, best_fill = index, fill
+        worth = (fill - FILL / 2) * h  # or a torso alone, as a smaller and more distant person, would win
+        if fill > FILL and worth > best_worth and balance > 0.2 and _sum(moving, body) > MOVING * room:
+            best, best_worth = index, worth
     return best
 
 

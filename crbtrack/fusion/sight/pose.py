@@ -11,7 +11,8 @@ CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as 
 HIDDEN_ODDS = (
     0.3  # that something unknown hides the person, against a pose that the pixels neither help nor hurt
 )
-SWAY_CELLS = np.array([0.6, 0.5, 0.9])  # how far a stride moves the outline's centre x, centre y and height
+CROWN_CELLS = 0.4  # the top of a head is too narrow to show in the cells
+SWAY_CELLS = np.array([1.1, 0.8, 1.2])  # how far a stride moves the outline's centre x, centre y and height
 
 
 @kernel
@@ -29,7 +30,8 @@ def settle(
     for head in range(scores.shape[0]):
         for feet in range(scores.shape[1]):
             for shift in range(scores.shape[2]):
-                pose[0], pose[1], pose[2] = shift - reach_x, (head + feet) / 2 - reach_y, feet - head
+                crown = head - CROWN_CELLS
+                pose[0], pose[1], pose[2] = shift - reach_x, (crown + feet) / 2 - reach_y, feet - crown
                 squared = 0.0
                 for i in range(3):
                     for j in range(3):

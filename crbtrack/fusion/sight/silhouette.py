@@ -13,7 +13,7 @@ from crbtrack.fusion.sight.kernel import kernel
 
 ROWS, COLUMNS = 32, 12  # cells in a person's box
 # Head, torso, thighs and shins: where each ends, and its core's and fringe's half widths in cells.
-PART_ENDS = np.array([0.02, 0.15, 0.52, 0.75, 1.0])
+PART_ENDS = np.array([0.0, 0.14, 0.52, 0.75, 1.0])
 HALF_WIDTHS = np.array([[1, 2], [3, 5], [2, 4], [3, 5]])
 COVER = np.array([[0.8, 0.4], [0.88, 0.45], [0.8, 0.42], [0.46, 0.28]])  # the chance that a cell is the body
 PARTS = len(COVER)
@@ -22,7 +22,6 @@ _ACROSS = np.abs(np.arange(COLUMNS) + 0.5 - COLUMNS / 2)
 SHAPE = np.array(
     [np.select([half > _ACROSS for half in HALF_WIDTHS[p]], list(COVER[p])) for p in PART_OF_ROW]
 )
-SHAPE[: round(PART_ENDS[0] * ROWS)] = 0
 
 MATCHED = 0.5  # the chance that a bare pixel's colour is in its background's own bin
 STRANGE = 0.001  # the chance of any one colour at a bare pixel, as when an unknown person passes
