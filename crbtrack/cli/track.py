@@ -92,6 +92,7 @@ def track(
         options = parse_pairs("--tracker-option", tracker_option)
         engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
         inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
+        out = unused_folder(out) if out and links.live else out
         links.open_publishers(inputs)
         rate = LIVE_RENDER_FPS
         if links.live:
@@ -102,7 +103,7 @@ def track(
                 "smooth": smooth,
             }
             refuse_options("is for recordings, and these readings are live.", **recorded_only)
-            feeds, out = live_cameras.open_cameras(place, sources, latency, tls), out and unused_folder(out)
+            feeds = live_cameras.open_cameras(place, sources, latency, tls)
             steps = track_moments(engine, cameras, links.run_live(seconds, record, feeds), firsts)
         elif replay:
             refuse_options("is not for a replay.", video=video, fps=fps, video_start=video_start)

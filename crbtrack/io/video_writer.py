@@ -1,19 +1,23 @@
 """Writing a video, one frame at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from crbtrack.errors import InputError, SetupError, import_extra
-from crbtrack.io.atomic import atomic_path
+from crbtrack.io.atomic import atomic_path, check_writable
 from crbtrack.opencv import cv2
 
-Encode = Callable[[np.ndarray], None]
+Encode = Callable[[np.ndarray, float | None], None]
+
+FRAGMENT_S = 0.5  # the most that a kill can take from the end of a partial video
+STAMP_S = Fraction(1, 1000)
 
 
 class VideoWriter:
@@ -21,30 +25,47 @@ class VideoWriter:
 
     Browsers play H.264, which needs the `av` package, and WebM, which is slow to write.
     With `for_browser=False` it is OpenCV's MPEG-4, which is quick and the same on every install.
+    With `keep_partial` it grows as NAME.partial.SUFFIX, which still plays after an error or a kill.
+    A `faithful` one is H.264 that loses little, and in which each frame has the time that `write` is given.
     """
 
-    def __init__(self, path_without_suffix: str | Path, fps: float, for_browser: bool = True) -> None:
+    def __init__(
+        self,
+        path_without_suffix: str | Path,
+        fps: float,
+        for_browser: bool = True,
+        *,
+        keep_partial: bool = False,
+        faithful: bool = False,
+    ) -> None:
         if not 0 < fps <= 1000:
             raise InputError(f"A video's frame rate is above 0 and at most 1000, not {fps:g}.")
+        if faithful:
+            import_extra("av", "h264")
+        self._keep_partial, self._faithful, self._first_s = keep_partial, faithful, 0.0
         self._codec = "mp4v" if not for_browser else "h264" if find_spec("av") else "VP80"
         self.path = Path(f"{path_without_suffix}.{'webm' if self._codec == 'VP80' else 'mp4'}")
         self._fps, self._stack, self._shape = fps, ExitStack(), (0, 0)
         self._encode: Encode | None = None
 
-    def write(self, image: np.ndarray) -> None:
+    def write(self, image: np.ndarray, time_s: float = 0.0) -> None:
         """Add a BGR frame. Codecs need even sides, so an odd one grows by a pixel."""
         height, width = image.shape[:2]
         if self._encode is None:
             self._shape, size_px = (height, width), (width + width % 2, height + height % 2)
-            temporary = self._stack.enter_context(atomic_path(self.path))
+            self._first_s = time_s
+            temporary = self._stack.enter_context(
+                (_partial if self._keep_partial else atomic_path)(self.path)
+            )
             self._encode = self._stack.enter_context(
-                _h264(temporary, self._fps, size_px)
+                _h264(temporary, self._fps, size_px, self._keep_partial, self._faithful)
                 if self._codec == "h264"
                 else _opencv(temporary, self._fps, size_px, self._codec)
             )
         if (height, width) != self._shape:
             raise InputError(f"{self.path}: a frame of {width} x {height} px differs in size from the first.")
-        self._encode(cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE))
+        even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        self._encode(even, time_s - self._first_s if self._faithful else None)
 
     def __enter__(self) -> Self:
         return self
@@ -54,20 +75,52 @@ class VideoWriter:
 
 
 @contextmanager
-def _h264(path: Path, fps: float, size_px: tuple[int, int]) -> Iterator[Encode]:
+def _partial(path: Path) -> Iterator[Path]:
+    check_writable(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    names = (path.with_suffix(f".partial{n if n > 1 else ''}{path.suffix}") for n in count(1))
+    partial = next(name for name in names if not name.exists())  # what a failed run left is kept
+    try:
+        yield partial
+    except OSError as error:
+        if type(error).__module__.startswith("av."):  # it names a C function, or nothing
+            raise OSError(error.errno, error.strerror, str(partial)) from None
+        raise
+    partial.replace(path)
+
+
+@contextmanager
+def _h264(
+    path: Path, fps: float, size_px: tuple[int, int], growing: bool, faithful: bool
+) -> Iterator[Encode]:
     av = import_extra("av", "h264")
-    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
-        rate, options = Fraction(fps).limit_denominator(1001), {"preset": "superfast", "crf": "25"}
-        stream = container.add_stream("libx264", rate, options=options)
-        stream.width, stream.height, stream.pix_fmt, stream.thread_type = *size_px, "yuv420p", "AUTO"
-        stream.codec_context.colorspace = 6  # BT.601, as OpenCV converts; players would guess from the size
+    layout = {"movflags": "faststart"}
+    options = {"preset": "ultrafast", "crf": "16"} if faithful else {"preset": "superfast", "crf": "25"}
+    if growing:
+        layout = {"movflags": "empty_moov+default_base_moof+skip_trailer", "flush_packets": "1"}
+        layout["frag_duration"], options["tune"] = str(round(FRAGMENT_S * 1e6)), "zerolatency"
+    container = av.open(str(path), "w", options=layout)
+    stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
+    stream.width, stream.height, stream.pix_fmt = *size_px, "yuv420p"
+    stream.thread_type = "SLICE" if growing else "AUTO"  # frame threads hold frames back
+    stream.codec_context.colorspace = 6  # BT.601, as OpenCV converts; players would guess from the size
+    if faithful:
+        stream.codec_context.time_base = STAMP_S
 
-        def encode(image: np.ndarray) -> None:
-            planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+    def encode(image: np.ndarray, elapsed_s: float | None) -> None:
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), format="yuv420p")
+        if elapsed_s is not None:
+            frame.pts, frame.time_base = round(elapsed_s / STAMP_S), STAMP_S
+        container.mux(stream.encode(frame))
 
+    try:
         yield encode
         container.mux(stream.encode())
+    except BaseException:
+        with suppress(av.FFmpegError):  # on a full disk, closing fails too
+            container.close()
+        raise
+    container.close()
 
 
 @contextmanager
@@ -76,6 +129,6 @@ def _opencv(path: Path, fps: float, size_px: tuple[int, int], codec: str) -> Ite
     try:
         if not writer.isOpened():
             raise SetupError(f"OpenCV cannot write a {codec} video in {path.parent}. Is the folder writable?")
-        yield writer.write
+        yield lambda image, _: writer.write(image)
     finally:
         writer.release()

@@ -48,7 +48,7 @@ class Renderer:
         self, site: Site, camera_ids: Sequence[str], path_without_suffix: str | Path, fps: float
     ) -> None:
         self._site, self._fps, self._palette = site, fps, Palette()
-        self._writer = VideoWriter(path_without_suffix, fps)
+        self._writer = VideoWriter(path_without_suffix, fps, keep_partial=True)
         self.path = self._writer.path
         columns = math.ceil(math.sqrt(len(camera_ids) + 1))
         rows = math.ceil((len(camera_ids) + 1) / columns)

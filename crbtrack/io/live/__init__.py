@@ -1,0 +1,1 @@
+"""Live input and output: cameras, brokers and pipes."""

@@ -1,0 +1,158 @@
+"""Sending results on, as JSON lines or to a broker."""
+
+import json
+import logging
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from crbtrack.errors import InputError
+from crbtrack.io.live.addresses import Address, Tls
+from crbtrack.io.live.broker import Broker, topic_level
+from crbtrack.io.live.link import Link
+
+Messages = Sequence[Mapping[str, Any]]
+"""One moment's results. Each has a `type` and a `tag`, and a track has a `camera`."""
+
+MOST_WAITING = 30  # moments; a reader that is further behind is better served by newer ones
+PATIENCE_S = 5.0  # for a broker to connect, or to take one moment's messages
+CLOSING_S = 2.0
+
+logger = logging.getLogger(__name__)
+
+
+class JsonLines(Link):
+    """Adds whole lines to the end of a file, or with no path, writes them to standard output."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        super().__init__(str(path or "Standard output"))
+        self._path = path
+
+    def __enter__(self) -> Self:
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = (
+            self._path.open("ab", 0) if self._path else os.fdopen(os.dup(sys.stdout.fileno()), "wb", 0)
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def send(self, messages: Messages) -> None:
+        rest = whole = "".join(f"{_json(message)}\n" for message in messages).encode()
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            if self._path and self._path.is_file():  # a full disk must not leave half a line
+                self._file.truncate(self._path.stat().st_size - (len(whole) - len(rest)))
+            raise OSError(error.errno, error.strerror, self.name) from None
+
+
+class MqttResults(Broker):
+    """Publishes on PREFIX/tracks/TAG/CAMERA and PREFIX/positions/TAG. The address's path is the prefix."""
+
+    def __init__(self, address: Address, tls: Tls = Tls()) -> None:  # noqa: B008
+        super().__init__(address, tls, "crbtrack")
+        self.topic = self.topic.rstrip("/")
+        if set("+#\0") & set(self.topic):
+            raise InputError(f"{self.name}: the topic to publish under cannot hold + or #.")
+        self._client.will_set(f"{self.topic}/status", "offline", retain=True)
+        self._last: Any = None
+
+    def __exit__(self, *error: object) -> None:
+        self._client.publish(f"{self.topic}/status", "offline", retain=True)
+        super().__exit__(*error)
+
+    def send(self, messages: Messages) -> None:
+        """Raises ConnectionError if they did not go. Nothing piles up for a broker that has stalled."""
+        if not self.has_worked and not self.outages:
+            self.connected.wait(PATIENCE_S)
+        self.check()
+        if self.connected.is_set() and self._has_gone():
+            for message in messages:
+                ids = "/".join(topic_level(message[key]) for key in ("tag", "camera") if key in message)
+                self._last = self._client.publish(f"{self.topic}/{message['type']}s/{ids}", _json(message))
+            if self._has_gone():
+                return
+        raise ConnectionError(f"{self.name} is not taking messages.")
+
+    def _has_gone(self) -> bool:
+        try:
+            if self._last:
+                self._last.wait_for_publish(PATIENCE_S)
+            return not self._last or self._last.is_published()
+        except RuntimeError:  # the connection broke
+            return False
+
+    def _joined(self) -> None:
+        self._last = None
+        self._client.publish(f"{self.topic}/status", "online", retain=True)
+
+
+class Background:
+    """Sends from a thread, so that a slow or absent reader loses results and never holds up a live run."""
+
+    def __init__(self, publisher: JsonLines | MqttResults) -> None:
+        self._publisher, self._waiting, self._changed = publisher, deque[Messages](), threading.Condition()
+        self._thread = threading.Thread(target=self._work, name="crbtrack-publish", daemon=True)
+        self._closing, self.dropped = False, 0
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join(CLOSING_S)
+        if lost := self.dropped + sum(map(len, list(self._waiting))):
+            logger.warning("%s missed %s results.", self._publisher.name, f"{lost:,}")
+        if not error_type:
+            self._publisher.check()
+
+    def send(self, messages: Messages) -> None:
+        self._publisher.check()
+        with self._changed:
+            if len(self._waiting) >= MOST_WAITING:
+                if not self.dropped:
+                    logger.warning("%s is not keeping up, so it misses results.", self._publisher.name)
+                self.dropped += len(self._waiting.popleft())
+            if messages:
+                self._waiting.append(messages)
+                self._changed.notify()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closing)
+                if not self._waiting:
+                    return
+                messages = self._waiting.popleft()
+            try:
+                self._publisher.send(messages)
+            except Exception as error:
+                if type(error) is not ConnectionError:  # a broker comes back; a closed pipe does not
+                    self._publisher.failure = error
+                    return
+                with self._changed:
+                    self.dropped += len(messages)
+
+
+def _json(message: Mapping[str, Any]) -> str:
+    """Floats keep four decimals, as in the tables, and an unknown one is null."""
+    return json.dumps(
+        {
+            key: (round(value, 4) if abs(value) < float("inf") else None)
+            if isinstance(value, float)
+            else value
+            for key, value in message.items()
+        },
+        separators=(",", ":"),
+    )

@@ -1,0 +1,160 @@
+"""Recording a live run as a folder, and playing it back moment for moment."""
+
+import csv
+import json
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crbtrack.errors import InputError
+from crbtrack.io.atomic import write_text
+from crbtrack.io.cleaning import Sieve
+from crbtrack.io.live.intake import Row, heard_of
+from crbtrack.io.live.roster import Roster
+from crbtrack.io.row_stream import RowStream
+from crbtrack.io.writing import file_stems, unguarded
+from crbtrack.radio.readings import Heard, Readings
+from crbtrack.running.live import Moment
+from crbtrack.site import Site
+
+if TYPE_CHECKING:
+    from crbtrack.io.video import Frame
+
+MANIFEST, FORMAT_VERSION = "recording.json", 1
+NOMINAL_FPS = 30  # each frame has its own time stamp
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def growing_table(path: Path, header: Sequence[str]) -> Iterator[RowStream]:
+    with closing(RowStream(path, header)) as rows:
+        yield rows
+        rows.finish()
+
+
+def recorded(
+    moments: Iterable[Moment], folder: Path, site: Site, cameras: Iterable[str] = ()
+) -> Iterator[Moment]:
+    """Pass the moments on, and write each once it has been used, so that recording delays no result."""
+    stems = file_stems(cameras)
+    if (folder / MANIFEST).exists():
+        raise InputError(f"{folder} already holds a recording.")
+    with ExitStack() as stack:
+        videos = {camera: stack.enter_context(_video_writer(folder / stem)) for camera, stem in stems.items()}
+        manifest = {"format_version": FORMAT_VERSION, "cameras": list(stems)}
+        write_text(folder / MANIFEST, json.dumps(manifest) + "\n")
+        steps = stack.enter_context(growing_table(folder / "steps.csv", ("time_s", "camera", "frame")))
+        readings = None
+        for moment in moments:
+            yield moment
+            if moment.heard:
+                columns = _columns(moment.heard, site) | {"used_s": [moment.time_s] * len(moment.heard)}
+                readings = readings or stack.enter_context(
+                    growing_table(folder / "readings.csv", list(columns))
+                )
+                readings.write(zip(*columns.values(), strict=True))
+            for camera, frame in moment.frames.items():
+                videos[camera].write(frame.image, frame.time_s)
+            shown = [(camera, frame.number) for camera, frame in moment.frames.items()]
+            steps.write((moment.time_s, *cells) for cells in shown or [(None, None)])
+
+
+class Replay:
+    """A recording, also one whose run was killed. Each reading comes in the moment that first used it."""
+
+    def __init__(self, folder: str | Path, site: Site, roster: Roster | None = None) -> None:
+        self.folder, self._site, self._roster = Path(folder), site, roster or Roster()
+        path = self.folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{folder}: a folder with no {MANIFEST}, so not one that --record made.")
+        try:
+            manifest = json.loads(path.read_bytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path}: made by a newer crbtrack. Upgrade this one.")
+            self._stems = file_stems(manifest["cameras"])
+        except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
+            raise InputError(f"{path}: damaged. It needs format_version and cameras.") from None
+        self.cameras, self.readings_path = list(self._stems), self._path("readings", ".csv")
+        videos = [self._path(stem, ".mp4") for stem in self._stems.values()]
+        self.files = [path, self.readings_path, self._path("steps", ".csv"), *videos]
+
+    def moments(self, with_frames: bool = True) -> Iterator[Moment]:
+        videos = {camera: self._frames(stem) for camera, stem in self._stems.items()} if with_frames else {}
+        sieve = Sieve(self._site)
+        batches = groupby(self._readings(sieve), key=lambda item: item[0])
+        used_s, batch = next(batches, (math.inf, iter(())))
+        for time_s, steps in groupby(self._steps(), key=lambda item: item[0]):
+            rows: list[Row] = []
+            while used_s <= time_s:
+                rows += [row for _, row in batch]
+                used_s, batch = next(batches, (math.inf, iter(())))
+            frames = {}
+            for _, camera in steps:
+                if camera in videos and (frame := next(videos[camera], None)):
+                    frames[camera] = frame._replace(time_s=time_s)
+                elif videos.pop(camera, None):
+                    logger.warning("%s: the video of %r ends before the run does.", self.folder, camera)
+            yield Moment(time_s, frames, heard_of(rows))
+        if summary := sieve.summary():
+            logger.warning("%s: %s", self.readings_path, summary)
+
+    def _path(self, stem: str, suffix: str) -> Path:
+        whole, partial = self.folder / f"{stem}{suffix}", self.folder / f"{stem}.partial{suffix}"
+        return partial if partial.exists() and not whole.exists() else whole
+
+    def _frames(self, stem: str) -> "Iterator[Frame]":
+        from crbtrack.io.video import Video
+
+        try:
+            video = Video(self._path(stem, ".mp4"))
+        except InputError:  # the run was killed before the first frames were written out
+            return
+        yield from video
+
+    def _steps(self) -> Iterator[tuple[float, str]]:
+        return _parsed(
+            self._path("steps", ".csv"), lambda row: (float(row["time_s"]), unguarded(row["camera"]))
+        )
+
+    def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
+        def parse(row: dict[str, str]) -> tuple[float, Row] | None:
+            numbers: tuple[Any, ...]
+            if "anchor" in row:
+                numbers = (sieve.admit(unguarded(row["anchor"]), float(row["value"])), float(row["value"]))
+            else:
+                numbers = (float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"))
+            tag = unguarded(row["tag"])
+            wanted = numbers[0] is not None and self._roster.wants(tag)
+            return (float(row["used_s"]), (float(row["time_s"]), tag, numbers)) if wanted else None
+
+        return filter(None, _parsed(self.readings_path, parse) if self.readings_path.exists() else ())
+
+
+def _parsed(path: Path, parse: Any) -> Iterator[Any]:
+    """A row at a time, since a recording of days is far over the limit for a table that is read whole."""
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.DictReader(
+            line for line in file if line.endswith("\n")
+        )  # a power cut leaves half a line
+        try:
+            yield from map(parse, reader)
+        except (ValueError, LookupError, TypeError, AttributeError, csv.Error):
+            raise InputError(f"{path}, line {reader.line_num}: not as --record wrote it.") from None
+
+
+def _columns(heard: Heard, site: Site) -> dict[str, Any]:
+    columns = {"time_s": heard.time_s, "tag": [heard.tags[code] for code in heard.tag]}
+    if isinstance(heard, Readings):
+        return columns | {"anchor": [site.anchors[at].id for at in heard.anchor], "value": heard.value}
+    return columns | {"x_m": heard.xy_m[:, 0], "y_m": heard.xy_m[:, 1], "sigma_m": heard.sigma_m}
+
+
+def _video_writer(path_without_suffix: Path) -> Any:
+    from crbtrack.io.video_writer import VideoWriter
+
+    return VideoWriter(path_without_suffix, NOMINAL_FPS, keep_partial=True, faithful=True)

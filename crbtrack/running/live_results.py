@@ -1,0 +1,54 @@
+"""Results as messages, with the same fields as the tables' rows."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from crbtrack.fusion.results import Location
+from crbtrack.running.live import Moment
+from crbtrack.running.locating import Locator
+from crbtrack.running.outputs import POSITION_COLUMNS, POSITIONS_EVERY_S, TRACK_COLUMNS, position_row
+
+if TYPE_CHECKING:
+    from crbtrack.running.steps import Step
+
+
+class Beat:
+    """Picks the first time in each interval of the clock."""
+
+    def __init__(self, every_s: float) -> None:
+        self._every_s, self._count = every_s, -math.inf
+
+    def is_due(self, time_s: float) -> bool:
+        last, self._count = self._count, math.floor((time_s + 1e-4) / self._every_s)  # times are rounded
+        return self._count > last
+
+
+class StepMessages:
+    """Each step's tracks, and its positions as often as positions.csv has them."""
+
+    def __init__(self) -> None:
+        self._beat = Beat(POSITIONS_EVERY_S)
+
+    def __call__(self, step: "Step") -> list[dict[str, Any]]:
+        rows = (
+            (step.frames[t.camera].number, t.time_s, t.camera, t.tag, *t.box, t.state, t.confidence, *t.xy_m)
+            for t in step.tracks
+        )
+        tracks = [{"type": "track", **dict(zip(TRACK_COLUMNS, row, strict=True))} for row in rows]
+        return tracks + position_messages(
+            map(position_row, step.locations) if self._beat.is_due(step.time_s) else []
+        )
+
+
+def position_messages(rows: Iterable[list[object]]) -> list[dict[str, Any]]:
+    return [{"type": "position", **dict(zip(POSITION_COLUMNS, row, strict=True))} for row in rows]
+
+
+def locate_moments(locator: Locator, moments: Iterable[Moment], every_s: float) -> Iterator[list[Location]]:
+    beat = Beat(every_s)
+    for moment in moments:
+        if moment.heard:
+            locator.hear(moment.heard)
+        if beat.is_due(moment.time_s):
+            yield locator.at(moment.time_s)
