@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crbtrack.io.readings_file import read_readings
     from crbtrack.io.site_file import load_site
     from crbtrack.io.video import Video
+    from crbtrack.reid.resolver import Resolver
     from crbtrack.site import Site
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Candidate",
     "InputError",
     "Location",
+    "Resolver",
     "SearchRegion",
     "Site",
     "SiteTracker",
@@ -47,6 +49,7 @@ _HOMES = {
     "io.readings_file": ["read_readings"],
     "io.site_file": ["load_site"],
     "io.video": ["Video"],
+    "reid.resolver": ["Resolver"],
     "site": ["Site"],
 }
 

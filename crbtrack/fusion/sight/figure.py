@@ -29,7 +29,7 @@ COLOUR_MEMORY_S = 4.0  # long enough to have seen a person's sides, short enough
 COLOURS_EVERY_S = 0.25
 LEARN_CLEAR, LEARN_FIT = 0.8, 0.15  # below either, the person is hidden or in doubt, and nothing is learnt
 PLAIN_CLEAR, PLAIN_FIT = 0.85, 0.35  # above both, the outline needs no help from the tracker
-SCREEN_RISE_S, SCREEN_FALL_S, SCREEN_PROOF = 0.25, 0.4, 0.3  # the last: of the body seen, to trust the pose
+SCREEN_RISE_S, SCREEN_FALL_S, SCREEN_PROOF = 0.12, 0.6, 0.15  # the last: of the body seen, to trust the pose
 TRACKER_SIGMA_CELLS = (1.0, 1.0, 100.0)  # a steered tracker is told the size, so it says nothing of it
 DETECTOR_SIGMA_CELLS, DETECTOR_ODDS, DETECTED_FIT = (1.3, 1.3, 3.0), 50.0, 0.5
 

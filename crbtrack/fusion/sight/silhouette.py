@@ -29,6 +29,7 @@ NEARBY = 0.03  # the share of bare pixels that take a neighbour's colour, as lea
 YOUNG_NEARBY, TRUSTED_S = 0.5, 1.5  # and more, until the background is this old: it may hold a person
 ANY_COLOUR = 0.005  # the chance of any one colour on a person, whatever they were last seen in
 UNLEARNT = 0.04  # the same, before their colours are known
+HIDDEN_PART = -12.0  # the worst score of a whole part, since a desk or a sign may hide it
 MOST_EVIDENCE = 12.0  # the likelihood ratio that one cell may give
 
 
@@ -146,7 +147,8 @@ def score_poses(gain: np.ndarray, reach_x: int, reach_y: int) -> np.ndarray:
                 first = int(head + PART_ENDS[part] * (ROWS + feet - head) + 0.5)
                 last = int(head + PART_ENDS[part + 1] * (ROWS + feet - head) + 0.5)
                 for shift in range(2 * reach_x + 1):
-                    scores[head, feet, shift] += sums[part, last, shift] - sums[part, first, shift]
+                    score = sums[part, last, shift] - sums[part, first, shift]
+                    scores[head, feet, shift] += max(score, HIDDEN_PART)
     return scores
 
 
