@@ -89,8 +89,8 @@ def find_faults(plain: PlainFit, lines: Lines, reference: Anchor | None) -> list
 
 def _averaged(xy_m: np.ndarray, values: np.ndarray, patch_m: float) -> tuple[np.ndarray, np.ndarray]:
     patch = groups(*(xy_m // patch_m).T)
-    means = np.column_stack([np.bincount(patch, column) for column in (*xy_m.T, values)])
-    means = (means / np.bincount(patch)[:, None])[:: patch.max() // MOST_PATCHES + 1]
+    sums = np.column_stack([np.bincount(patch, column) for column in (*xy_m.T, values)])
+    means = (sums / np.bincount(patch)[:, None])[:: int(patch.max()) // MOST_PATCHES + 1]
     return means[:, :2], means[:, 2]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 import shapely
@@ -66,7 +67,7 @@ def calibrate_radio(
     fits = plain.fit_layers(trusted)
     errors = np.array([plain.residuals(lines) for lines in fits])
     noise = fit_noise(plain, samples.held_out(errors))
-    maps, map_errors = fit_maps(site.area, samples, errors, noise) or ([None] * len(fits), None)
+    maps, map_errors = fit_maps(site.area, samples, errors, noise) or ([], None)
 
     keys = [own | heard for own, heard in zip(noise.keys, fit_hearing(site, samples), strict=True)]
     for fault in faults:
@@ -74,7 +75,7 @@ def calibrate_radio(
     paths = [walk.truth for walk in walks if len(walk.truth) > 1]
     motion = fit_motion(paths) if paths and not by_camera else site.motion
     sites = []
-    for lines, radio_map in zip(fits, maps, strict=True):
+    for lines, radio_map in zip_longest(fits, maps):
         fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
         anchors = tuple(replace(anchor.shifted(shift), **own) for anchor, shift, own in fitted)
         sites.append(replace(site, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0))

@@ -24,7 +24,9 @@ def fit_hearing(site: Site, samples: Samples) -> list[dict[str, Any]]:
     xy[second] = walked.xy_m
     distance_m = np.linalg.norm(xy[:, None] - [anchor.position_m[:2] for anchor in site.anchors], axis=-1)
     for kind in {anchor.kind for anchor in site.anchors}:
-        alike = np.flatnonzero([anchor.kind == kind for anchor in site.anchors] & counts.any(axis=0))
+        alike = np.flatnonzero(
+            np.array([anchor.kind == kind for anchor in site.anchors]) & counts.any(axis=0)
+        )
         if not len(alike):
             continue
         order = np.argsort(distance_m[:, alike], axis=None)

@@ -36,7 +36,8 @@ def fit_maps(
     layers, errors = _Layers(area, samples, len(noise.size)), errors / noise.size[samples.anchor]
     offset, known, left = _fit_offset(layers, errors)
     held = layers.held_out(left)
-    if layers.mean(np.abs(held)) > (1 - LEAST_MAP_GAIN) * layers.mean(np.abs(layers.held_out(errors))):
+    needed = max(LEAST_MAP_GAIN, samples.weight[layers.tested].sum() ** -0.5)  # a few samples gain by luck
+    if layers.mean(np.abs(held)) > (1 - needed) * layers.mean(np.abs(layers.held_out(errors))):
         return None
     typical = np.quantile(layers.held_out(layers.at_samples(known))[layers.tested], WELL_KNOWN_QUANTILE)
     known = np.minimum(known / max(typical, 0.2), 1)
@@ -51,7 +52,7 @@ def fit_maps(
     offset = (offset + law.shift * spread) * noise.size - noise.shift
     spread = spread * law.scale * noise.size / noise.scale
     maps = [
-        RadioMap(layers.grid, *tables, law.noise, share, correlation_m)
+        RadioMap(layers.grid, tables[0], tables[1], tables[2], law.noise, share, correlation_m)
         for tables in np.stack([offset, spread, 1 - known], axis=1, dtype=np.float32)
     ]
     return maps, held * noise.size[samples.anchor]

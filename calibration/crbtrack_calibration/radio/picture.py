@@ -39,10 +39,12 @@ def _floor(axes: Axes, calibration: RadioCalibration) -> None:
         axes.use_sticky_edges = False
     draw_site(axes, site, footprints=False)
     surveyed = samples.stretch == SURVEY
-    axes.scatter(*samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1].T, 2, GREY)
-    axes.scatter(*np.unique(samples.xy_m[surveyed], axis=0).T, 20, GREY, marker="+")
+    axes.scatter(*samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1].T, s=2, c=GREY)
+    axes.scatter(*np.unique(samples.xy_m[surveyed], axis=0).T, s=20, c=GREY, marker="+")
     if trial:
-        dots = axes.scatter(*trial.truth_m.T, 14, np.hypot(*trial.error_m.T), cmap="plasma", vmin=0, zorder=3)
+        dots = axes.scatter(
+            *trial.truth_m.T, s=14, c=np.hypot(*trial.error_m.T), cmap="plasma", vmin=0, zorder=3
+        )
         axes.figure.colorbar(
             dots, ax=axes, label="error on held-out walks (m)", location="bottom", shrink=0.5
         )
@@ -77,7 +79,7 @@ def _law(axes: Axes, calibration: RadioCalibration, rows: np.ndarray) -> None:
     z = (calibration.plain_errors[rows] - calibration.noise.shift[channels]) / calibration.noise.scale[
         channels
     ]
-    edges = np.linspace(*np.quantile(z, [0.001, 0.999]) + np.array([-1, 1]), 60)
+    edges = np.linspace(np.quantile(z, 0.001) - 1, np.quantile(z, 0.999) + 1, 60)
     heights, *_ = axes.hist(z, edges.tolist(), density=True, color=GREY, log=True)
     axes.plot(edges, np.exp(anchors[channels[0]].noise.log_density(edges)), BLUE, label="fitted law")
     axes.set(xlabel="the model's error (sigmas)", ylabel="density", ylim=(np.max(heights) / 3000, 1))
