@@ -1,13 +1,14 @@
 """One tag's belief: weights on the people in sight, and a cloud on the floor for everywhere else."""
 
 import math
+from functools import partial
 
 import numpy as np
 import shapely
 
 from crbtrack.fusion.crowd import MOTION, XY, Crowd
 from crbtrack.fusion.estimate import Estimate
-from crbtrack.fusion.inbox import Inbox
+from crbtrack.fusion.inbox import joined
 from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.fusion.rivals import Rivals
 from crbtrack.geometry.floor import inside
@@ -18,7 +19,7 @@ LEAST = 1e-9  # no hypothesis is ruled out for good
 DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnoticed
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
 SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
-HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.25, 1.0
+HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.4, 1.0
 CORRECTING_CHANCE = 0.9  # of being the wearer, from which readings also say where a person stands
 CLAIM_PER_S = 2.0  # how fast the cloud passes to a person in sight who stands in it
 FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
@@ -36,7 +37,8 @@ class Belief:
         self.tag, self.radio, self.joint = tag, RadioFilter(site, tag, time_s), np.ones((1, 1))
         self.heard_s = self.seen_s = time_s
         self.cloud: Estimate | None = None
-        self._waiting, self._rivals = Inbox(), Rivals()
+        self._waiting: list[Heard] = []
+        self._rivals = Rivals()
         self._is_precise = False  # radio adds to what the cameras know of the place
         self._last_weights: dict[int, float] = {}
         self._weighed_s, self._claimed_s = -math.inf, time_s
@@ -76,18 +78,18 @@ class Belief:
         self.joint[0, 0] = max(self.joint[0, 0], LEAST)
 
     def queue(self, rows: Heard) -> None:
-        self._waiting.add(rows)
+        self._waiting.append(rows)
         self.heard_s = max(self.heard_s, float(rows.time_s[-1]))
 
     def hear(self, crowd: Crowd, time_s: float) -> None:
         """Weigh each rival by the queued readings, and let those move the likely wearer."""
         weights = self.weights
         settled = weights[1:].max(initial=0) > 1 - SETTLED and not self._is_precise
-        if time_s - self._weighed_s < (SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S):
+        every_s = SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S
+        if not self._waiting or time_s - self._weighed_s < every_s:
             return
-        rows = self._waiting.take(time_s).get(self.tag)
-        if rows is None:
-            return
+        hear = partial(self.radio.hear, joined(self.tag, self._waiting), together_s=1.4 * every_s)
+        self._waiting = []
         self._weighed_s, self.gone = time_s, False
         rivals = np.flatnonzero(weights[1:] > LEAST)
         ids = [crowd.people[row].id for row in rivals]
@@ -95,7 +97,7 @@ class Belief:
         evidence = np.full(len(weights), -np.inf)
         evidence[0], evidence[1 + rivals] = (
             0,
-            self._rivals.weigh(self.radio, rows, crowd, rivals, grown, time_s),
+            self._rivals.weigh(hear, crowd, rivals, grown, time_s),
         )
         self.weigh(evidence)
         self._last_weights = dict(zip(ids, self.weights[1 + rivals] + LEAST, strict=True))

@@ -1,6 +1,5 @@
 """Readings that wait for the frame that they belong before."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -24,14 +23,19 @@ class Inbox:
     def take(self, until_s: float) -> dict[str, Heard]:
         """Each tag's readings up to this time, in time order."""
         due: dict[str, list[Heard]] = {}
-        for batch in self._batches:
-            for tag, rows in batch.between(-math.inf, until_s).by_tag():
+        batches, self._batches = self._batches, []
+        for batch in batches:
+            end = int(batch.time_s.searchsorted(until_s, side="right"))
+            for tag, rows in batch[:end].by_tag() if end else ():
                 due.setdefault(tag, []).append(rows)
-        self._batches = [rest for batch in self._batches if len(rest := batch.between(until_s, math.inf))]
-        return {tag: parts[0] if len(parts) == 1 else _joined(tag, parts) for tag, parts in due.items()}
+            if end < len(batch):
+                self._batches.append(batch[end:] if end else batch)
+        return {tag: joined(tag, parts) for tag, parts in due.items()}
 
 
-def _joined(tag: str, parts: list[Heard]) -> Heard:
+def joined(tag: str, parts: list[Heard]) -> Heard:
+    if len(parts) == 1:
+        return parts[0]
     names = [name for name in parts[0].columns if name != "tag"]
     return type(parts[0]).of(
         tag=tag, **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names}

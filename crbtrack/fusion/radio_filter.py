@@ -50,7 +50,12 @@ class RadioFilter:
         self._lately: deque[_Heard] = deque()
         self._began_s, self._next_search_s, self._pause_s = -math.inf, -math.inf, LATELY_S
 
-    def hear(self, rows: Heard, rivals_at: Callable[[float], np.ndarray] | None = None) -> np.ndarray:
+    def hear(
+        self,
+        rows: Heard,
+        rivals_at: Callable[[float], np.ndarray] | None = None,
+        together_s: float = TOGETHER_S,
+    ) -> np.ndarray:
         """Take in this tag's readings, each at its own time.
 
         `rivals_at(time_s)` gives other places (k, 2) where the tag may be, such as people whom cameras see.
@@ -58,7 +63,7 @@ class RadioFilter:
         """
         ratios, first, cloud = np.zeros(1 if rivals_at else 0), 0, self.cloud
         while first < len(rows):
-            end = int(np.searchsorted(rows.time_s, rows.time_s[first] + TOGETHER_S, side="right"))
+            end = int(np.searchsorted(rows.time_s, rows.time_s[first] + together_s, side="right"))
             group, first = rows[first:end], end
             time_s = float(group.time_s.mean())
             cloud.advance(time_s)

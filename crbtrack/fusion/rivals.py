@@ -5,12 +5,13 @@ what its readings say of that error if they are the wearer: counted afresh each 
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
-from crbtrack.fusion.radio_filter import RadioFilter
-from crbtrack.radio.readings import Heard
+
+RivalsAt = Callable[[float], np.ndarray]
 
 TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
 ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
@@ -28,14 +29,13 @@ class Rivals:
 
     def weigh(
         self,
-        radio: RadioFilter,
-        heard: Heard,
+        hear: Callable[[RivalsAt], np.ndarray],
         crowd: Crowd,
         rows: np.ndarray,
         grown: np.ndarray,
         time_s: float,
     ) -> np.ndarray:
-        """Give the filter these readings, and return these people's log likelihood ratios to its cloud.
+        """These people's log likelihood ratios to the cloud, from `RadioFilter.hear` of some new readings.
 
         `grown` is the factor by which each one's weight has risen since: new weight knows of no error.
         """
@@ -46,9 +46,7 @@ class Rivals:
         spread = kept**2 * (np.reshape([spread for _, spread in errors], (-1, 2, 2)) - np.eye(2)) + np.eye(2)
         nodes, motion = mean + NODES @ np.linalg.cholesky(spread).mT, crowd.mean[rows, None, MOTION]
         places = motion[..., :2] + nodes @ _root(crowd, rows).mT
-        ratios = radio.hear(
-            heard, lambda then_s: (places + motion[..., 2:] * (then_s - time_s)).reshape(-1, 2)
-        )
+        ratios = hear(lambda then_s: (places + motion[..., 2:] * (then_s - time_s)).reshape(-1, 2))
         ratios = ratios.reshape(-1, len(NODES))
         best = ratios.max(axis=1, keepdims=True)
         shares = NODE_WEIGHTS * np.exp(ratios - best)

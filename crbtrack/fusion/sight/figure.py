@@ -29,13 +29,14 @@ COLOUR_MEMORY_S = 4.0  # long enough to have seen a person's sides, short enough
 COLOURS_EVERY_S = 0.25
 LEARN_CLEAR, LEARN_FIT = 0.8, 0.15  # below either, the person is hidden or in doubt, and nothing is learnt
 PLAIN_CLEAR, PLAIN_FIT = 0.85, 0.35  # above both, the outline needs no help from the tracker
-SCREEN_RISE_S, SCREEN_FALL_S, SCREEN_PROOF = 0.12, 0.6, 0.15  # the last: of the body seen, to trust the pose
+SCREEN_PROOF = 0.15  # of the body that must show, for what hides the rest to be learnt
+CHECK_EVERY_S = 0.25
 TRACKER_SIGMA_CELLS = (1.0, 1.0, 100.0)  # a steered tracker is told the size, so it says nothing of it
 DETECTOR_SIGMA_CELLS, DETECTOR_ODDS, DETECTED_FIT = (1.3, 1.3, 3.0), 50.0, 0.5
 
 
 class Stage(NamedTuple):
-    """A frame, and everyone in it, nearest first. Each person's box, in the background's pixels, moves as it is fitted."""
+    """A frame and everyone in it, nearest first. Boxes, in the background's pixels, move as they are fitted."""
 
     image: np.ndarray
     time_s: float
@@ -45,6 +46,10 @@ class Stage(NamedTuple):
     presence: np.ndarray
     palettes: np.ndarray
 
+    def cells(self, who: int, reach: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        maps = self.background.colour, self.background.match, self.background.age_s, self.background.screen
+        return weigh_cells(*maps, self.boxes, self.presence, self.palettes, who, *reach)
+
 
 class Figure:
     def __init__(self, make_tracker: TrackerFactory) -> None:
@@ -52,6 +57,7 @@ class Figure:
         self._make_tracker = make_tracker
         self._tracker: OwnTracker | None = None
         self._fit, self._clear, self._nobody = 1.0, 1.0, False
+        self._checked_s, self._checked_px = -math.inf, (math.inf, math.inf)
         self._colours, self._learnt_s, self._coloured_s = np.zeros((PARTS, COLOURS)), 0.0, -math.inf
 
     def sight(self, stage: Stage, who: int, expected: Expectation, detections: np.ndarray) -> Sighting:
@@ -59,43 +65,23 @@ class Figure:
         cell = np.array([box.w / COLUMNS, box.h / ROWS, box.h / ROWS])
         cell_squared = cell * cell[:, None]
         prior = expected.covariance / cell_squared
-        sigma_x, sigma_y = math.sqrt(prior[0, 0]), math.sqrt(prior[1, 1] + prior[2, 2] / 4)
-        reach = min(max(round(3.5 * sigma_x), 4), 22), min(max(round(3 * sigma_y), 3), 7)
-        maps = (
-            background.colour,
-            background.match,
-            background.age_s,
-            background.screen,
-            stage.boxes,
-            stage.presence,
-            stage.palettes,
-        )
-        if (
-            not self._learnt_s
-        ):  # their colours come from where they were found, before anything draws them away
-            self._learn_colours(inspect(*weigh_cells(*maps, who, *reach), *reach, ROWS)[-1], stage.time_s)
+        reach = _reach(prior)
+        # A newcomer's colours come from where they were found, before anything can draw them away.
+        if not self._learnt_s:
+            self._learn_colours(inspect(*stage.cells(who, reach), *reach, ROWS)[-1], stage.time_s)
             stage.palettes[who] = self.palette
-        gain, clear, colours = weigh_cells(*maps, who, *reach)
-        hints = self._hints(stage, expected, cell, reach, detections)
-        shift, spread, (head, feet, left) = settle(score_poses(gain, *reach), np.linalg.inv(prior), hints)
-        self._fit, self._clear, showing, owned, counts = inspect(
-            gain, clear, colours, left, head, ROWS + feet - head
-        )
-        shift *= cell
-        dx, dy, dh = shift.tolist()
-        fitted = Box.around((box.centre[0] + dx, box.centre[1] + dy), (box.w * (1 + dh / box.h), box.h + dh))
+        cells, hints = stage.cells(who, reach), self._hints(stage, expected, cell, reach, detections)
+        shift, spread, (head, feet, left) = settle(score_poses(cells[0], *reach), np.linalg.inv(prior), hints)
+        self._fit, self._clear, showing, owned, counts = inspect(*cells, left, head, ROWS + feet - head)
+        (x, y), (dx, dy, dh) = box.centre, (shift * cell).tolist()
+        fitted = Box.around((x + dx, y + dy), (box.w * (1 + dh / box.h), box.h + dh))
         stage.boxes[who] = [value / background.step for value in fitted]
         if expected.shown or len(detections):
             self._fit, showing = max(self._fit, DETECTED_FIT), max(showing, SCREEN_PROOF)
-        elif self._nobody or (
-            max(abs(dx), abs(dy)) < cell[0] / 2 and _is_nobody(background, fitted, expected.wanted)
-        ):
-            self._nobody, self._fit, self._clear = True, -1.0, 1.0
+        elif self._is_nobody(stage, fitted, expected.wanted):
+            self._fit, self._clear = -1.0, 1.0
         if showing > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
-            rise, fall = (
-                -math.expm1(-stage.elapsed_s / seconds) for seconds in (SCREEN_RISE_S, SCREEN_FALL_S)
-            )
-            learn_screens(background.screen, background.match, stage.boxes[who], rise, fall)
+            learn_screens(background.screen, background.match, stage.boxes[who], stage.elapsed_s)
         descriptor = None
         if expected.shown or (self._clear > LEARN_CLEAR and self._fit > LEARN_FIT):
             self._learn_colours(counts, stage.time_s)
@@ -103,7 +89,18 @@ class Figure:
                 self._teach(stage, fitted)
             if expected.describe:
                 descriptor = describe(stage.image, fitted, owned)
-        return Sighting(shift, spread * cell_squared, self._fit, self._clear, showing, descriptor)
+        return Sighting(shift * cell, spread * cell_squared, self._fit, self._clear, showing, descriptor)
+
+    def _is_nobody(self, stage: Stage, box: Box, wanted: bool) -> bool:
+        """Whether a track that stands still is on a ghost or on scenery. Radio vouches for a still wearer."""
+        if not self._nobody and stage.time_s - self._checked_s >= CHECK_EVERY_S:
+            background, place = stage.background, np.array(box)
+            if math.dist(box.centre, self._checked_px) < box.w / 3:
+                if ghost := background.is_ghost(place):
+                    background.forget(background.cells(place))
+                self._nobody = ghost or (not wanted and background.is_scenery(place))
+            self._checked_s, self._checked_px = stage.time_s, box.centre
+        return self._nobody
 
     def _hints(
         self,
@@ -143,9 +140,7 @@ class Figure:
         self.palette = self._colours + (ANY_COLOUR + UNLEARNT * unlearnt)
 
 
-def _is_nobody(background: Background, box: Box, wanted: bool) -> bool:
-    """For a track that is standing still. Radio vouches for a wearer, however still."""
-    if background.is_ghost(np.array(box)):
-        background.forget(background.cells(np.array(box)))
-        return True
-    return not wanted and background.is_scenery(np.array(box))
+def _reach(prior: np.ndarray) -> tuple[int, int]:
+    """How many cells to search to each side, and up and down."""
+    sigma_x, sigma_y = math.sqrt(prior[0, 0]), math.sqrt(prior[1, 1] + prior[2, 2] / 4)
+    return min(max(round(3 * sigma_x), 4), 22), min(max(round(2.5 * sigma_y), 3), 7)

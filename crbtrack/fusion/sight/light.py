@@ -36,6 +36,8 @@ def fit_light(
     for tile in range(len(votes) - 1, -1, -1):
         best, most, total = 64.0, 0.0, 0.0
         for index in range(2, 126):
+            if votes[tile, index] == 0:
+                continue
             total += votes[tile, index]
             near, moment = 0.0, 0.0
             for other in range(index - 2, index + 3):
