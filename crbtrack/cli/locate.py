@@ -53,11 +53,12 @@ def locate(
         raise InputError(
             f"--every: positions are at least {locating.LEAST_EVERY_S} s apart, not {every:g} s."
         )
+    check_outputs([out] if out else [], [site, readings])
     place, roster = load_site(site), Roster(tag or (), max_tags)
     with Connections(place, readings, publish or [], roster, Tls(ca_file, client_cert)) as links:
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         inputs = [site, readings, ca_file, client_cert, *(replay.files if replay else ())]
-        check_outputs([out] if out else [], inputs)
+        check_outputs([out] if out else [], inputs[2:])
         links.open_publishers([*inputs, out])
         batches: Iterable[list[Location]]
         if links.live:

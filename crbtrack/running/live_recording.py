@@ -4,11 +4,11 @@ import csv
 import json
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crbtrack.errors import InputError
 from crbtrack.io.atomic import write_text
@@ -23,9 +23,12 @@ from crbtrack.site import Site
 
 if TYPE_CHECKING:
     from crbtrack.io.video import Frame
+    from crbtrack.io.video_writer import VideoWriter
 
 MANIFEST, FORMAT_VERSION = "recording.json", 1
 NOMINAL_FPS = 30  # each frame has its own time stamp
+
+Item = TypeVar("Item")
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ def growing_table(path: Path, header: Sequence[str]) -> Iterator[RowStream]:
 
 def recorded(
     moments: Iterable[Moment], folder: Path, site: Site, cameras: Iterable[str] = ()
-) -> Iterator[Moment]:
+) -> Generator[Moment, None, None]:
     """Pass the moments on, and write each once it has been used, so that recording delays no result."""
     stems = file_stems(cameras)
     if (folder / MANIFEST).exists():
@@ -60,7 +63,9 @@ def recorded(
                 readings.write(zip(*columns.values(), strict=True))
             for camera, frame in moment.frames.items():
                 videos[camera].write(frame.image, frame.time_s)
-            shown = [(camera, frame.number) for camera, frame in moment.frames.items()]
+            shown: list[tuple[object, object]] = [
+                (camera, frame.number) for camera, frame in moment.frames.items()
+            ]
             steps.write((moment.time_s, *cells) for cells in shown or [(None, None)])
 
 
@@ -123,19 +128,21 @@ class Replay:
 
     def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
         def parse(row: dict[str, str]) -> tuple[float, Row] | None:
-            numbers: tuple[Any, ...]
+            numbers: tuple[float, ...]
             if "anchor" in row:
-                numbers = (sieve.admit(unguarded(row["anchor"]), float(row["value"])), float(row["value"]))
+                if (channel := sieve.admit(unguarded(row["anchor"]), float(row["value"]))) is None:
+                    return None
+                numbers = (channel, float(row["value"]))
             else:
                 numbers = (float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"))
             tag = unguarded(row["tag"])
-            wanted = numbers[0] is not None and self._roster.wants(tag)
+            wanted = self._roster.wants(tag)
             return (float(row["used_s"]), (float(row["time_s"]), tag, numbers)) if wanted else None
 
         return filter(None, _parsed(self.readings_path, parse) if self.readings_path.exists() else ())
 
 
-def _parsed(path: Path, parse: Any) -> Iterator[Any]:
+def _parsed(path: Path, parse: Callable[[dict[str, str]], Item]) -> Iterator[Item]:
     """A row at a time, since a recording of days is far over the limit for a table that is read whole."""
     with path.open(encoding="utf-8", newline="") as file:
         reader = csv.DictReader(
@@ -154,7 +161,7 @@ def _columns(heard: Heard, site: Site) -> dict[str, Any]:
     return columns | {"x_m": heard.xy_m[:, 0], "y_m": heard.xy_m[:, 1], "sigma_m": heard.sigma_m}
 
 
-def _video_writer(path_without_suffix: Path) -> Any:
+def _video_writer(path_without_suffix: Path) -> "VideoWriter":
     from crbtrack.io.video_writer import VideoWriter
 
     return VideoWriter(path_without_suffix, NOMINAL_FPS, keep_partial=True, faithful=True)

@@ -42,7 +42,8 @@ def test_a_failed_run_keeps_the_earlier_video(tmp_path):
         for time_s in (0, 0.1, 0.2):
             renderer.add(Step(time_s, grey("fast", time_s, 9), [], []))
         raise KeyboardInterrupt
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert renderer.path.read_text() == "earlier"
+    assert sum(1 for _ in Video(renderer.path.with_stem("v.partial"))) == 2
 
 
 def test_cameras_of_different_rates_and_sizes_keep_real_time(tmp_path):

@@ -60,6 +60,7 @@ class LineReadings(Link):
         self._first_s, self._stamp_s, self._stamped_s = math.inf, -math.inf, 0.0
 
     def __enter__(self) -> Self:
+        self._report_up()
         threading.Thread(target=self._work, name="crbtrack-lines", daemon=True).start()
         return self
 
