@@ -2,7 +2,11 @@
 
 import typer
 
+from crbtrack_calibration import camera_commands, radio_commands
+
 
 def register(app: typer.Typer) -> None:
     calibrate = typer.Typer(help="Fit a site's cameras and radio.", no_args_is_help=True)
     app.add_typer(calibrate, name="calibrate")
+    camera_commands.register(app, calibrate)
+    radio_commands.register(app, calibrate)

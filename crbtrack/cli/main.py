@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from crbtrack.cli import demo, evaluate, locate, plan, reid, simulate, track
 from crbtrack.errors import InputError, SetupError
 
 # Plain help spares the import of rich; tracebacks without locals cannot show a password.
@@ -29,6 +30,8 @@ def _options(
     """Wireless-assisted visual tracking: a radio tag says who, the camera says where."""
 
 
+for module in (demo, track, locate, plan, simulate, evaluate, reid):
+    module.register(app)
 for plugin in entry_points(group="crbtrack.commands"):
     plugin.load()(app)
 

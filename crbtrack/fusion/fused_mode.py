@@ -1,5 +1,6 @@
 """The fused mode: cameras follow everyone anonymously, and each tag's evidence says which of them wears it."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
+LOOK_EVERY_S = 0.06  # a walker hardly leaves their course in this time, so frames between are foreseen
 LIKELY = 0.6  # the chance of being the wearer from which a person gets a tracker of their own
 LOOK_S = 1.5  # a person's look is one piece of evidence, taken in over about this long
 STEADY_LOOK_PER_S = 0.12  # and a little more of it, as their pose and background change
@@ -42,15 +44,40 @@ class FusedMode:
         self._looks: dict[str, Looks] = {}
         self._wearers: dict[str, int] = {}  # rows of the crowd, as it stood when the step began
         self._smoother = smoother
+        self._used_s: dict[str, float] = {}  # by camera: its last frame that was looked at
+        self._detected_s: dict[str, float] = {}  # and the last with detections, which may come seldom
         self._verdict = Verdict(site, 0.0, self.crowd, [])
 
     def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
-        people, crowd, beliefs = self._people, self.crowd, self._beliefs.values()
-        people.advance(time_s)
-        for belief in beliefs:
+        self._people.advance(time_s)
+        for belief in self._beliefs.values():
             belief.begin_step()
         for tag, rows in heard.items():
             self._belief(tag, float(rows.time_s[0])).queue(rows)
+        due = [shot for shot in shots if self._is_due(shot, time_s)]
+        if due or not shots:
+            self._weigh(due, time_s)
+        self._decide(time_s, [shot.camera for shot in shots])
+        return [track for shot in shots for track in self._verdict.tracks(shot.camera)]
+
+    def locations(self, time_s: float) -> list[Location]:
+        return self._verdict.locations(self._level)
+
+    def _is_due(self, shot: Shot, time_s: float) -> bool:
+        waited = time_s - self._used_s.get(shot.camera, -math.inf) >= LOOK_EVERY_S
+        return (
+            waited
+            or bool(shot.starts)
+            or (
+                shot.detections is not None
+                and self._detected_s.get(shot.camera, -math.inf) < time_s - LOOK_EVERY_S
+            )
+        )
+
+    def _weigh(self, shots: list[Shot], time_s: float) -> None:
+        people, crowd, beliefs = self._people, self.crowd, self._beliefs.values()
+        self._used_s.update({shot.camera: time_s for shot in shots})
+        self._detected_s.update({shot.camera: time_s for shot in shots if shot.detections is not None})
         for belief in beliefs:
             belief.hear(crowd, time_s)
         rows_shown: dict[str, int] = {}
@@ -72,11 +99,6 @@ class FusedMode:
             belief.claim(crowd, ~hidden[~finished], new, watched, time_s)
             if time_s - max(belief.heard_s, belief.seen_s) > PATIENCE_S:
                 del self._beliefs[tag], self._looks[tag]
-        self._decide(time_s, [shot.camera for shot in shots])
-        return [track for shot in shots for track in self._verdict.tracks(shot.camera)]
-
-    def locations(self, time_s: float) -> list[Location]:
-        return self._verdict.locations(self._level)
 
     def _belief(self, tag: str, time_s: float) -> Belief:
         if tag not in self._beliefs:

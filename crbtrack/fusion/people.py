@@ -45,6 +45,7 @@ class People:
     def __init__(self, site: Site, make_tracker: TrackerFactory, each: ParallelMap = map) -> None:
         self._site, self._make_tracker, self._each = site, make_tracker, each
         self.crowd, self.time_s, self.elapsed_s = Crowd(site.cameras), -math.inf, 0.0
+        self._looked_s = -math.inf
         self.views: dict[str, View] = {}
 
     def view(self, camera: str) -> View:
@@ -53,8 +54,8 @@ class People:
         return self.views[camera]
 
     def advance(self, time_s: float) -> None:
-        self.elapsed_s, self.time_s = min(time_s - self.time_s, PATIENCE_S), time_s
-        self.crowd.advance(self.elapsed_s)
+        self.crowd.advance(min(time_s - self.time_s, PATIENCE_S))
+        self.time_s = time_s
         for name, view in self.views.items():
             if time_s - view.looked_s > 2 * view.gap_s:  # it has stopped, or is resting
                 for person in self.crowd.people:
@@ -92,6 +93,7 @@ class People:
     ) -> Glance:
         """`wanted` and `shown` hold people's ids; `combs` say where each camera should seek people who stand."""
         crowd, time_s, count = self.crowd, self.time_s, len(self.crowd.people)
+        self.elapsed_s, self._looked_s = min(time_s - self._looked_s, PATIENCE_S), time_s
         views = [self.view(shot.camera) for shot in shots]
         briefs = [view.brief(crowd, time_s, wanted, (shown or {}).get(view.name, {})) for view in views]
 
