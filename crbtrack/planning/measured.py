@@ -35,7 +35,7 @@ def with_planning_scale(site: Site, walks: Iterable[tuple[Readings, Positions]])
         achieved(links, true_m, Trials()).rmse_m,
     )
     log_ratio = math.log(np.clip(real_m / planned_m, 0.1, 10))
-    # Errors are new only a correlation length further on, and an RMSE from n of them is good to 1 / (2 sqrt n).
+    # Errors are new only a correlation length on, and an RMSE from n of them is good to 1 / (2 sqrt n).
     places = np.unique(true_m // np.median(links.each("correlation_m", USUAL_CORRELATION_M)), axis=0)
     beyond = max(abs(log_ratio) - 0.5 / math.sqrt(len(places)), 0.0)
     return _scaled(site, round(float(np.clip(math.exp(math.copysign(beyond, log_ratio)), *SCALES)), 2))

@@ -29,9 +29,9 @@ class Curve(NamedTuple):
         return self.worst + (self.best - self.worst) / (1 + np.divide(error_m, self.half_m) ** 2)
 
 
-VISION_AUC = 0.46
-PAPER = Curve(0.65, 0.1, 2.5)
-FUSED = Curve(0.78, 0.5, 2.5)
+VISION_AUC = 0.48
+PAPER = Curve(best=0.64, worst=0.32, half_m=3.07)
+FUSED = Curve(best=0.76, worst=0.48, half_m=26.44)
 CLEAR_CHANGE = 0.05  # of AUC: about what another seed or another choice of wearers makes
 JUDGED_POINTS = 1000
 
