@@ -13,7 +13,7 @@ from crbtrack.geometry.floor import inside
 
 APPROACH_M = 2.0  # a camera wakes when a tag is this near its view, so that it sees the wearer come in
 WAKING_CHANCE, LINGER_S = 0.02, 1.0
-FIRST_COMB_S, LONGEST_COMB_GAP_S = 1.0, 30.0  # the detector is slow, so each failure doubles the wait
+FIRST_COMB_S, LONGEST_COMB_GAP_S = 0.6, 30.0  # the detector is slow, so each failure doubles the wait
 COMB_CHANCE = 0.7  # that the wearer is in view and yet is nobody whom the camera follows
 
 

@@ -68,6 +68,8 @@ class RadioEvidence:
         self._last_counts[heard] = counts[heard]
         variance = _variance(self._share[heard], self._correlation_m[heard] / speed_m_s, gap_s, counts[heard])
         if radio_map is None:
+            # Successive readings that differ by more than the site's sigma allows show it to be too small.
+            weights = weights / math.sqrt(max(self._fresh / self._pairs, 1))
             strength = np.zeros(model.size)
             strength[heard] = 1 / variance
 

@@ -1,24 +1,28 @@
 """Finding people who do not move, with OpenCV's HOG detector at the sizes that geometry allows."""
 
 import numpy as np
+import shapely
 
 from crbtrack.fusion.sight.places import Places
 from crbtrack.geometry.boxes import iou
+from crbtrack.geometry.floor import inside
 from crbtrack.opencv import cv2, require_contrib
 
 WINDOW_PX, PERSON_PX = (64, 128), 96  # the detector's window, and a person's height in it
 SIZE_STEP = 1.12
 SHORTEST_PX = 44  # smaller people lack the detail that the detector needs
-LEAST_MARGIN = 0.45  # of its classifier
+# The stride in pixels, and the classifier's least margin. Where radio has narrowed the search, look harder.
+WIDE_SEARCH, NARROW_SEARCH, NARROW_M2 = (8, 0.45), (4, 0.25), 25.0
 MOST_UNLIKE = 0.12  # in heights, from any box that stands on the floor
 
 
-def find_standing(image: np.ndarray, places: Places, among: np.ndarray) -> np.ndarray:
-    """Boxes (n, 4), best first, of people at the places that the mask `among` picks."""
+def find_standing(image: np.ndarray, places: Places, floor: shapely.Geometry) -> np.ndarray:
+    """Boxes (n, 4), best first, of people on this part of the floor."""
     require_contrib("HOGDescriptor")
     detector = cv2.HOGDescriptor()
     detector.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
-    boxes = places.boxes[among & (places.boxes[:, 3] >= SHORTEST_PX)]
+    boxes = places.boxes[inside(floor, places.xy_m) & (places.boxes[:, 3] >= SHORTEST_PX)]
+    stride, least_margin = NARROW_SEARCH if floor.area < NARROW_M2 else WIDE_SEARCH
     sizes, found = np.round(np.log(boxes[:, 3]) / np.log(SIZE_STEP)), []
     for size in np.unique(sizes):
         alike, height = boxes[sizes == size], SIZE_STEP**size
@@ -31,7 +35,7 @@ def find_standing(image: np.ndarray, places: Places, among: np.ndarray) -> np.nd
         )
         warp = np.column_stack([np.eye(2) * max(zoom, 1), -corner * zoom])
         strip = cv2.warpAffine(shrunk, warp, tuple(extent.tolist()), borderMode=cv2.BORDER_REPLICATE)
-        points, margins = detector.detect(strip, hitThreshold=LEAST_MARGIN, winStride=(8, 8))
+        points, margins = detector.detect(strip, hitThreshold=least_margin, winStride=(stride, stride))
         extent_px = np.array([height * np.median(alike[:, 2] / alike[:, 3]), height])
         for point, margin in zip(points, np.ravel(margins), strict=True):
             centre = corner + (point + np.array(WINDOW_PX) / 2) / zoom

@@ -13,7 +13,6 @@ from crbtrack.fusion.sight.places import Places, best_place
 from crbtrack.fusion.sight.standing import find_standing
 from crbtrack.geometry.boxes import Box, iou, shared_area
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.floor import inside
 from crbtrack.opencv import cv2
 
 TYPICAL_HEIGHT_CELLS = 28  # of the more distant people, in the shrunk frame
@@ -62,7 +61,7 @@ class Watcher:
         ]
         boxes = stage.boxes * self._step
         if comb is not None:
-            found = np.vstack([found, find_standing(image, self.places, inside(comb, self.places.xy_m))])
+            found = np.vstack([found, find_standing(image, self.places, comb)])
         newcomers = self._detected(background, found, boxes)
         if time_s - self._surveyed_s >= SURVEY_EVERY_S:
             newcomers += self._moving(background, _with(boxes, newcomers))
