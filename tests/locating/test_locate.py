@@ -176,6 +176,7 @@ def test_bad_options_are_refused_at_once(options, words):
 
 
 def test_the_output_never_replaces_an_input(cli, tmp_path):
-    (readings := tmp_path / "readings.csv").write_text("precious")
+    (readings := tmp_path / "readings.csv").write_text(precious := "time_s,tag,anchor,value\n0,t,a0,1\n")
+    save_site(room(UWB), tmp_path / "site.toml")
     outcome = cli("locate", tmp_path / "site.toml", readings, "--out", readings)
-    assert outcome.status == 2 and "overwrite" in outcome.err and readings.read_text() == "precious"
+    assert outcome.status == 2 and "overwrite" in outcome.err and readings.read_text() == precious

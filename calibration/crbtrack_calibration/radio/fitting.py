@@ -13,7 +13,7 @@ from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 from crbtrack_calibration.radio.faults import Fault, find_faults
 from crbtrack_calibration.radio.hearing import fit_hearing
-from crbtrack_calibration.radio.held_out import Trial, try_filter
+from crbtrack_calibration.radio.held_out import LEVEL, Trial, try_filter
 from crbtrack_calibration.radio.map_fit import fit_maps
 from crbtrack_calibration.radio.noise_fit import NoiseFit, fit_motion, fit_noise
 from crbtrack_calibration.radio.plain_fit import PlainFit, bare, reference_of
@@ -26,6 +26,7 @@ OUTSIDE_M, MOST_OUTSIDE = 1.0, 0.2  # more of the truth than this, so far off th
 UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: about what the real recordings need
 SCALES = (1.0, 10.0)  # a lucky trial never makes the filter surer than its own sums
 CAMERA_SIGMA_M = 0.12  # between a tracked person's feet and their tag
+CAMERA_LEVEL = 0.75  # at which regions are judged by such a track, whose worst errors are its own slips
 LEAST_ROUTE_GAIN = 0.03  # of the held-out error
 SIGMA_FACTORS = {"dead": 1.5, "stuck": 100.0}  # an unheard anchor's values are a guess from the others'
 
@@ -52,7 +53,8 @@ def calibrate_radio(
 ) -> RadioCalibration:
     """Fit everything that the data supports. The site's own radio values, if any, play no part.
 
-    `by_camera`: the truth is a camera's track, whose gaps and errors are not the tag's or the radio's.
+    `by_camera`: the truth is a camera's track, whose gaps and errors are not the radio's, and which says
+    nothing of how tags move out of its view.
     """
     reference = check_site(site)
     samples = gather(walks, survey)
@@ -79,19 +81,24 @@ def calibrate_radio(
         fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
         anchors = tuple(replace(anchor.shifted(shift), **own) for anchor, shift, own in fitted)
         sites.append(replace(site, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0))
-    fitted_site, trial = _with_routes_if_better(sites, samples)
+    fitted_site, trial = sites[-1], try_filter(sites, samples)
     if trial and by_camera:
         trial = trial._replace(covariance=trial.covariance + CAMERA_SIGMA_M**2 * np.eye(2))
-    scale = float(np.clip(trial.region_scale(), *SCALES)) if trial else UNTRIED_SCALE
+    elif trial:
+        fitted_site, trial = _with_routes_if_better(sites, samples, trial)
+    scale = (
+        float(np.clip(trial.region_scale(CAMERA_LEVEL if by_camera else LEVEL), *SCALES))
+        if trial
+        else UNTRIED_SCALE
+    )
     fitted_site = with_planning_scale(replace(fitted_site, region_scale=scale), walks)
     return RadioCalibration(
         fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift
     )
 
 
-def _with_routes_if_better(sites: list[Site], samples: Samples) -> tuple[Site, Trial | None]:
-    trial, radio_map = try_filter(sites, samples), sites[-1].radio_map
-    if trial and radio_map and (routes := fit_routes(radio_map.grid, samples)):
+def _with_routes_if_better(sites: list[Site], samples: Samples, trial: Trial) -> tuple[Site, Trial]:
+    if (radio_map := sites[-1].radio_map) and (routes := fit_routes(radio_map.grid, samples)):
         routed = [
             replace(site, radio_map=replace(site.radio_map, routes=table))
             for site, table in zip(sites, routes, strict=True)

@@ -49,10 +49,11 @@ class Trial(NamedTuple):
         alike = np.array([ranks[lag:] @ ranks[:-lag] for lag in range(1, LONGEST_MEMORY_S)]) / (ranks @ ranks)
         return len(ranks) / (1 + 2 * alike[np.minimum.accumulate(alike) > 0].sum())
 
-    def region_scale(self) -> float:
-        """What makes 95% of the regions hold, and more for a short trial, which may have been lucky."""
+    def region_scale(self, judged_at: float = LEVEL) -> float:
+        """What makes regions of this level hold, and more for a short trial, which may have been lucky."""
         doubt = math.sqrt(SECONDS_DOUBT**2 / self.independent + WALKS_DOUBT**2 / len(set(self.stretch)))
-        return math.sqrt(np.quantile(self.misses, LEVEL) * (1 + doubt))
+        needed = np.quantile(self.misses, judged_at) * chi_square(LEVEL) / chi_square(judged_at)
+        return math.sqrt(needed * (1 + doubt))
 
     def median_area_m2(self, scale: float) -> float:
         return math.pi * chi_square(LEVEL) * scale**2 * math.sqrt(np.median(np.linalg.det(self.covariance)))

@@ -19,8 +19,9 @@ MOST_OFFSET_S = 10.0
 SHORTEST_S = 10.0  # of the wearer in sight
 NUDGES_S = np.linspace(-0.6, 0.6, 25)  # tried about the matcher's offset
 BLOCK_S, DRAWS = 4.0, 200  # for the offset's uncertainty: errors last less than a block
-LEAST_LEAD = 10.0  # in log-likelihood over any other offset: strangers who walk alike give less
-MOST_MISFIT = 1.5  # real recordings along their true paths give up to 1.4
+# The lead over any other offset, in log-likelihood, that it takes to rule out a stranger who walks alike.
+LEAST_LEAD, LOOSE_FIT_LEAD = 10.0, 40.0
+LOOSE_MISFIT, MOST_MISFIT = 1.25, 1.6  # real recordings along their true paths give 0.9 to 1.4
 MOST_DOUBT_S = 0.5  # an offset less sure than this would do more harm than good
 
 
@@ -70,7 +71,8 @@ def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndar
         )
     match = Matcher(site, readings, tracks, most_s + 2 * TICK_S).match()
     seen_s = TICK_S * sum((path != UNSEEN).sum() for path in match.tracks.values()) if match else 0
-    clear = match and match.lead >= LEAST_LEAD and match.misfit <= MOST_MISFIT
+    needed = LEAST_LEAD if match and match.misfit <= LOOSE_MISFIT else LOOSE_FIT_LEAD
+    clear = match and match.lead >= needed and match.misfit <= MOST_MISFIT
     if match and clear and seen_s >= SHORTEST_S and abs(match.offset_s) <= most_s + TICK_S:
         return match
     hint = (
