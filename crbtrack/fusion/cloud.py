@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.paces import WALKING_PACE, Paces
-from crbtrack.geometry.ellipse import Ellipse
+from crbtrack.geometry.ellipse import Ellipse, chi_square
 from crbtrack.geometry.floor import inside, random_points
 from crbtrack.site import Site
 
@@ -96,13 +96,15 @@ class Cloud:
             self._resample()
 
     def _count_needed(self, covariance: np.ndarray) -> int:
-        return int(min(max(PER_SQUARE_METRE * Ellipse(np.zeros(2), covariance).area_m2, self._fewest), MOST))
+        (xx, xy), (_, yy) = covariance.tolist()
+        area_m2 = math.pi * chi_square(0.95) * math.sqrt(max(xx * yy - xy**2, 0))
+        return int(min(max(PER_SQUARE_METRE * area_m2, self._fewest), MOST))
 
     def _resample(self) -> None:
         covariance = self._moments(2)[1]
         count = self._count_needed(covariance)
         chosen = resampled(self.weights, count, self._rng)
-        self.state, self._pace = self.state[chosen], self._pace[chosen]
+        self.state, self._pace = self.state.T.take(chosen, axis=1).T, self._pace[chosen]
         moved = self.xy_m + JITTER * self._rng.standard_normal((count, 2)) @ np.linalg.cholesky(covariance).T
         self.state[:, :2] = np.where(inside(self.area, moved)[:, None], moved, self.xy_m)
         self.weights = np.full(count, 1 / count)

@@ -64,13 +64,14 @@ class Paces:
     ) -> None:
         """Turn most of the usual pace's particles that would leave a route. The other paces go anywhere."""
         needed = (routes[grid.cells(xy.T)] + OFF_ROUTE) * self._rng.random(len(pace)) - OFF_ROUTE
-        leaving = np.flatnonzero(pace == USUAL_PACE)
-        for _ in range(TURNS):
-            leaving = leaving[routes[grid.cells(moved[:, leaving].T)] < needed[leaving]]
-            heading = self._rng.uniform(0, math.tau, len(leaving))
-            speed_m_s = self.speed_m_s[USUAL_PACE] * self._rng.normal(1, TURN_SPEED_SPREAD, len(leaving))
-            velocity[:, leaving] = turned = speed_m_s * np.array([np.cos(heading), np.sin(heading)])
-            moved[:, leaving] = xy[:, leaving] + turned * elapsed_s
+        leaving = np.flatnonzero((routes[grid.cells(moved.T)] < needed) & (pace == USUAL_PACE))
+        heading = self._rng.uniform(0, math.tau, (TURNS, len(leaving)))
+        speed_m_s = self.speed_m_s[USUAL_PACE] * self._rng.normal(1, TURN_SPEED_SPREAD, len(leaving))
+        tries = speed_m_s * np.array([np.cos(heading), np.sin(heading)])
+        start = xy.take(leaving, axis=1)
+        stays = routes[grid.cells((start[:, None] + tries * elapsed_s).T)] >= needed[leaving, None]
+        velocity[:, leaving] = turned = tries[:, stays.argmax(axis=1), np.arange(len(leaving))]
+        moved[:, leaving] = start + turned * elapsed_s
 
     def _draw(self, count: int) -> np.ndarray:
         return self._marks.searchsorted(self._rng.random(count))

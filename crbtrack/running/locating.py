@@ -21,7 +21,7 @@ from crbtrack.site import Site
 
 METHODS = ("filter", "paper")
 LISTED_S = 60.0  # a silent tag is reported as unknown for this long, and then left out until it is heard
-PARTICLES = 1200  # with no video to keep up with, enough that chance adds nothing to the error
+PARTICLES = 1000  # with no video to keep up with, enough that chance adds nothing to the error
 LEAST_EVERY_S = 0.01  # a walker moves 1.4 cm in this time
 
 
