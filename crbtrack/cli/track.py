@@ -1,5 +1,6 @@
 """`crbtrack track`."""
 
+import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from crbtrack.site import Site
 
 LIVE_RENDER_FPS = 15.0  # a live camera's rate is not known beforehand
+
+logger = logging.getLogger(__name__)
 
 
 def register(app: typer.Typer) -> None:
@@ -145,6 +148,11 @@ def _write(
             from crbtrack.running.render import Renderer
 
             sinks.append(stack.enter_context(Renderer(site, cameras, out / "tracks", render_fps)).add)
-        for step in steps:
-            for sink in sinks:
-                sink(step)
+        try:
+            for step in steps:
+                for sink in sinks:
+                    sink(step)
+        except KeyboardInterrupt:
+            if out:
+                logger.warning("Stopped. The results so far are in %s.", out / "*.partial.*")
+            raise

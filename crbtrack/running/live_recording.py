@@ -10,6 +10,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from crbtrack.errors import InputError
 from crbtrack.io.atomic import write_text
 from crbtrack.io.cleaning import Sieve
@@ -101,12 +103,19 @@ class Replay:
             frames = {}
             for _, camera in steps:
                 if camera in videos and (frame := next(videos[camera], None)):
-                    frames[camera] = frame._replace(time_s=time_s)
+                    frames[camera] = frame._replace(time_s=time_s, image=self._unpadded(camera, frame.image))
                 elif videos.pop(camera, None):
                     logger.warning("%s: the video of %r ends before the run does.", self.folder, camera)
             yield Moment(time_s, frames, heard_of(rows))
         if summary := sieve.summary():
             logger.warning("%s: %s", self.readings_path, summary)
+
+    def _unpadded(self, camera: str, image: np.ndarray) -> np.ndarray:
+        """H.264 has made an odd side one pixel longer."""
+        width, height = self._site.camera(camera).size_px
+        return (
+            image[:height, :width] if image.shape[:2] == (height + height % 2, width + width % 2) else image
+        )
 
     def _path(self, stem: str, suffix: str) -> Path:
         whole, partial = self.folder / f"{stem}{suffix}", self.folder / f"{stem}.partial{suffix}"

@@ -17,11 +17,11 @@ class Beat:
     """Picks the first time in each interval of the clock."""
 
     def __init__(self, every_s: float) -> None:
-        self._every_s, self._count = every_s, -math.inf
+        self._every_s, self.count = every_s, -math.inf
 
     def is_due(self, time_s: float) -> bool:
-        last, self._count = self._count, math.floor((time_s + 1e-4) / self._every_s)  # times are rounded
-        return self._count > last
+        last, self.count = self.count, math.floor((time_s + 1e-4) / self._every_s)  # times are rounded
+        return self.count > last
 
 
 class StepMessages:
@@ -51,4 +51,4 @@ def locate_moments(locator: Locator, moments: Iterable[Moment], every_s: float) 
         if moment.heard:
             locator.hear(moment.heard)
         if beat.is_due(moment.time_s):
-            yield locator.at(moment.time_s)
+            yield locator.at(min(round(beat.count * every_s, 4), moment.time_s))

@@ -8,6 +8,7 @@ import shapely
 
 from crbtrack.fusion.results import Location
 from crbtrack.geometry.person import floor_in_view
+from crbtrack.io.times import show_time
 from crbtrack.opencv import cv2
 from crbtrack.running.render_marks import FAR_PX, INK, WHITE, Colour, Palette, caption, shade
 from crbtrack.site import Site
@@ -62,7 +63,7 @@ class FloorPlan:
             cv2.polylines(canvas, [trail], False, colour, 1, cv2.LINE_AA)
             cv2.circle(canvas, (x, y), 2, colour, -1, cv2.LINE_AA)
             caption(canvas, at.tag, (x + 8, y - 8), colour, 0.4)
-        caption(canvas, f"{time_s:.1f} s", (0, canvas.shape[0]), GROUND)
+        caption(canvas, show_time(time_s), (0, canvas.shape[0]), GROUND)
         return canvas
 
     def _pixels(self, xy_m: np.ndarray) -> np.ndarray:

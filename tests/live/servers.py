@@ -133,7 +133,7 @@ def rtsp(video, pem=None):
     return Server([SYSTEM_PYTHON, script, video, port, USER, PASSWORD, *([pem] if pem else [])], port)
 
 
-def https(video, pem):
+def https(video, pem, playlist=False):
     """A camera that sends a few JPEG images, as Motion JPEG, to a client that has the password."""
     pytest.importorskip("av")
     jpeg = cv2.imencode(".jpg", next(iter(Video(video))).image)[1].tobytes()
@@ -146,9 +146,9 @@ def https(video, pem):
             )
             self.send_response_only(200 if known else 401)
             self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.send_header("Content-Type", "audio/mpegurl" if playlist else "multipart/x-mixed-replace")
             self.end_headers()
-            self.wfile.write(part * 30 * known)
+            self.wfile.write(known * (b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n" if playlist else part * 30))
 
     server, context = HTTPServer(("127.0.0.1", 0), Handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)

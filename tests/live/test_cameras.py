@@ -5,20 +5,28 @@ import json
 import queue
 import signal
 import socket
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from crbtrack.errors import InputError
+from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import iou
+from crbtrack.geometry.camera import Camera
 from crbtrack.io.live import feeds
 from crbtrack.io.live.addresses import STREAM_SCHEMES, Tls, parse_address
 from crbtrack.io.live.cameras import LiveCamera
 from crbtrack.io.live.clock import now_s
 from crbtrack.io.live.intake import Intake
-from crbtrack.io.video import Video
-from crbtrack.running.live import LiveRun
+from crbtrack.io.live.messages import Report
+from crbtrack.io.starts_file import read_starts
+from crbtrack.io.tables import read_mot
+from crbtrack.io.video import Frame, Video
+from crbtrack.running.live import LiveRun, Moment
+from crbtrack.running.live_recording import Replay, recorded
+from crbtrack.running.recording import track_moments
 from live.radio import values_at
 from live.servers import LOGIN, SECRET, USER, Command, certificate, ffmpeg, https, rtsp, until
 
@@ -71,12 +79,6 @@ def test_a_camera_dies_and_rejoins_and_a_killed_run_replays(cli, hall, site, h26
 def test_fused_tracking_follows_the_wearer_and_replays_alike(cli, hall, site, tmp_path, monkeypatch):
     """The test keeps the clock, and gives a frame when the last has been used, so that none is dropped."""
     pytest.importorskip("av")
-    from crbtrack.fusion.site_tracker import SiteTracker
-    from crbtrack.io.live.messages import Report
-    from crbtrack.io.starts_file import read_starts
-    from crbtrack.io.tables import read_mot
-    from crbtrack.running.live_recording import recorded
-    from crbtrack.running.recording import track_moments
 
     frames, labels = list(Video(hall / "middle.mp4")), read_mot(hall / "middle-labels.txt")
     coming, intake, began_s = queue.Queue(), Intake(site), now_s() + 1000
@@ -133,6 +135,24 @@ def test_a_cameras_certificate_is_verified(h264, tmp_path, keep, scheme, name, t
     else:
         with pytest.raises(ConnectionError, match="certificate"):
             next(frames)
+
+
+def test_a_playlist_is_not_followed(h264, tmp_path, keep):
+    cert, pem = certificate(tmp_path)
+    port = keep(https(h264, pem, playlist=True)).port
+    with pytest.raises(ConnectionError, match="not a stream that can be used live"):
+        next(stream(f"https://{LOGIN}127.0.0.1:{port}/a.m3u8", cert))
+
+
+def test_a_recording_of_an_odd_size_replays(site, tmp_path):
+    pytest.importorskip("av")
+    odd = replace(site, cameras={"../a": Camera.looking_at((0, 0, 3), (5, 5, 0), (321, 181), 70)})
+    moments = [
+        Moment(at_s, {"../a": Frame(1, at_s, np.full((181, 321, 3), 99, np.uint8))}) for at_s in (5, 9)
+    ]
+    assert len(list(recorded(moments, tmp_path / "rec", odd, odd.cameras))) == 2
+    again = [(m.time_s, m.frames["../a"].image.shape) for m in Replay(tmp_path / "rec", odd).moments()]
+    assert again == [(5, (181, 321, 3)), (9, (181, 321, 3))] and len(list(tmp_path.iterdir())) == 1
 
 
 def test_a_stream_of_the_wrong_size_is_refused(hall, h264, tmp_path, keep):

@@ -135,11 +135,11 @@ def test_the_runs_clock_never_goes_back(monkeypatch):
 def test_a_flood_of_ids_leaves_room_for_a_regular_tag(site):
     waiting = Intake(site)
     for number in range(20_000):
-        waiting.offer(reading(None, tag=f"phone{number}"), NOW_S + number / 2000)
-        if number > 10_000 and number % 500 == 0:
-            waiting.offer(reading(None, tag="ours"), NOW_S + number / 2000)
-    tags = waiting.take(math.inf).tags
-    assert "ours" in tags and len(tags) <= roster.TAGS_AT_ONCE
+        waiting.offer(reading(None, tag=f"phone{number}"), NOW_S + number / 500)
+        if number > 2000 and number % 500 == 0:
+            waiting.offer(reading(None, tag="ours"), NOW_S + number / 500)
+    assert len(waiting.take(NOW_S + 1).tags) == roster.TAGS_AT_ONCE / 2
+    assert waiting.take(math.inf).tags == ("ours",)
 
 
 def test_places_are_limited_and_freed_but_a_named_tag_always_has_one():

@@ -1,5 +1,6 @@
 """One connection's frames, from a webcam or a network stream. Each comes with the time that it arrived."""
 
+import errno
 import ssl
 import threading
 from collections import deque
@@ -22,14 +23,17 @@ Feed = Callable[[], Frames]
 OPEN_TIMEOUT_S, READ_TIMEOUT_S = 10.0, 5.0
 PROBE_S = 0.5  # FFmpeg would study the stream for 5 s before its first frame
 BEHIND_S = 1.0  # a decoder this far behind skips to a key frame
+# Not HLS or DASH: they come seconds late in bursts, and FFmpeg fetches their parts unverified.
+FORMATS = "rtsp,mpjpeg,mjpeg,jpeg_pipe,mpegts,h264,hevc,flv,matroska,mov,asf,ogg"
 RTSPS_VERIFIED_FROM = 62  # the libavformat of FFmpeg 8; earlier ones ignore tls_verify for RTSP
 
 
 def webcam(device: int | str, size_px: tuple[int, int]) -> Feed:
     def frames() -> Frames:
-        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it repeats at each try
+        log = getattr(cv2.utils, "logging", cv2)  # OpenCV 5 moved it
+        level = log.setLogLevel(0)  # silent, as its warnings would repeat at each try
         capture = cv2.VideoCapture(device)
-        cv2.utils.logging.setLogLevel(level)
+        log.setLogLevel(level)
         try:
             if not capture.isOpened():
                 raise ConnectionError("it is unplugged or in use, or this user may not open it")
@@ -47,6 +51,7 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     """PyAV, unlike OpenCV, verifies certificates, and prints nothing that could hold the URL."""
     av = import_extra("av", "h264")
     options = {"rtsp_transport": "tcp", "analyzeduration": str(round(PROBE_S * 1e6)), "fpsprobesize": "0"}
+    options["format_whitelist"] = FORMATS
     options["tls_verify"] = "1"  # also if a plain address redirects to a secure one
     if ca_file := tls.ca_file or ssl.get_default_verify_paths().cafile:
         options["ca_file"] = str(ca_file)
@@ -58,7 +63,10 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     def frames() -> Frames:
         try:
             container = av.open(
-                address.secret_url(), options=options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+                address.secret_url(),
+                options=options,
+                metadata_errors="ignore",
+                timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S),
             )
             if not container.streams.video:
                 container.close()
@@ -68,6 +76,8 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
         except av.FFmpegError as error:  # its text has the whole URL, so it is not even kept as a cause
             refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
             cause = "no answer" if isinstance(error, av.ExitError) else error.strerror
+            if error.errno == errno.EINVAL:
+                cause = "not a stream that can be used live, such as RTSP, Motion JPEG or MPEG-TS"
         if refused:
             raise InputError(
                 "it refused the login. Check CRBTRACK_CAMERA_USERNAME and CRBTRACK_CAMERA_PASSWORD"

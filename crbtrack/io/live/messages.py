@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from crbtrack.io.writing import unguarded
 
 MAX_MESSAGE_CHARACTERS = 65_536
 MAX_ID_CHARACTERS = 200
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 ESPRESENSE_TOPIC = re.compile(r"(?:.*/)?espresense/devices/([^/]+)/([^/]+)")
 
 
@@ -60,6 +62,7 @@ class Lines:
         self._titles: list[str] = []
 
     def reports(self, line: str) -> list[Report]:
+        line = line.replace("\0", "")  # a serial port sends these as it wakes
         text = line.strip()
         if not text.strip(f'{SEPARATORS}" '):
             return []
@@ -126,7 +129,7 @@ def _report(fields: Mapping[str, Any], decimal_comma: bool = False) -> Report:
 
 def _id(value: object, name: str) -> str:
     text = value.strip() if isinstance(value, str) else ""
-    if not (text and len(text) <= MAX_ID_CHARACTERS and text.isprintable()):
+    if not (text and len(text) <= MAX_ID_CHARACTERS and not UNPRINTABLE.search(text)):
         raise InputError(
             f"{name} is missing, or is not printable text of up to {MAX_ID_CHARACTERS} characters"
         )
@@ -134,7 +137,7 @@ def _id(value: object, name: str) -> str:
 
 
 def _number(value: object, name: str, decimal_comma: bool = False) -> float:
-    text = str(value).replace("−", "-").replace("_", "?")
+    text = unicodedata.normalize("NFKC", str(value)).replace("−", "-").replace("_", "?")
     if text.lower() in NO_VALUE:
         return math.nan
     if not decimal_comma and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):

@@ -1,5 +1,6 @@
 """Which tags are followed. A Bluetooth receiver reports every phone that passes."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterable
 
@@ -23,6 +24,7 @@ class Roster:
         self.at_once, self._all = at_once, not wanted
         self._beginnings = tuple(name[:-1] for name in wanted if name.endswith("*"))
         self._named = {id_key(name): name for name in wanted if not name.endswith("*")}
+        self._crowded_s = -math.inf
         self._spelt: dict[str, str] = {}
         self._heard_s = OrderedDict[str, float]()
         self._newcomers = OrderedDict[str, int]()
@@ -38,17 +40,18 @@ class Roster:
         if key not in heard_s:
             while heard_s and next(iter(heard_s.values())) < time_s - SILENT_S:
                 heard_s.popitem(last=False)
-            if not self._has_place(key):
+            if not self._has_place(key, time_s):
                 return None
         heard_s[key] = time_s
         heard_s.move_to_end(key)
         return self._spelt.setdefault(key, tag)
 
-    def _has_place(self, key: str) -> bool:
+    def _has_place(self, key: str, time_s: float) -> bool:
         if len(self._spelt) >= MAX_TAGS_IN_A_RUN and key not in self._spelt:
             return False
-        if len(self._heard_s) < self.at_once / 2:
+        if len(self._heard_s) < self.at_once / 2 and time_s - self._crowded_s > SILENT_S:
             return True
+        self._crowded_s = time_s  # while a flood lasts, it does not get back the places that it let go
         messages = self._newcomers[key] = self._newcomers.pop(key, 0) + 1
         if len(self._newcomers) > MOST_NEWCOMERS:
             self._newcomers.popitem(last=False)
