@@ -1,6 +1,7 @@
 """Training from a clips file, with a preset fitted to what the file holds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from crbtrack.errors import InputError
@@ -43,7 +44,10 @@ def train_on_clips(
     vit = PretrainedVit.load(pretrained) if pretrained else None
     samples = Samples(vit.fitted(architecture) if vit else architecture)
     for row in progress(rows, "Reading clips", len(rows)):
-        clip = row.load()
+        video, csi = (
+            getattr(row, name) if name in architecture.modalities else None for name in (VIDEO, CSI)
+        )
+        clip = replace(row, video=video, csi=csi).load()
         try:
             samples.add(row.person, clip)
         except InputError as error:

@@ -45,7 +45,7 @@ def _window_times(time_s: np.ndarray, rate_hz: float, steps: int) -> np.ndarray:
 
 def _frame_windows(clip: Clip, architecture: Architecture) -> list[np.ndarray]:
     numbers = np.arange(len(clip.frames))
-    if clip.frame_times_s is not None:
+    if clip.frame_times_s is not None and np.ptp(clip.frame_times_s) > 0:  # some containers stamp all 0
         time_s = np.asarray(clip.frame_times_s, float)
     elif clip.csi is not None and clip.csi.duration_s > 0:  # recorded together, so over the same span
         time_s = numbers * clip.csi.duration_s / len(numbers)
