@@ -23,7 +23,7 @@ from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.tables import read_mot
 from crbtrack.io.video import Video
-from crbtrack.planning.verdict import Curve, effect, radio_errors_m, watched_points
+from crbtrack.planning.verdict import Curve, effect, in_crowd, radio_errors_m, watched_points
 from crbtrack.running.recording import track_recording
 from crbtrack.simulation.readings import Shadowing, simulate_readings
 from crbtrack.site import Site
@@ -117,9 +117,12 @@ def fit(errors, aucs, worst=None):
 def main(data, store):
     aucs, errors, curves = measured(data, store), {}, {}
     for scene, radio in ((scene, radio) for scene, radios in TRIED.items() for radio in radios):
-        site = scene_site(data, scene, radio)[0]
+        site, _, labels = scene_site(data, scene, radio)
         fix_m, filtered_m = radio_errors_m(site, watched_points(site))
-        errors[scene, radio] = {"paper": fix_m, "fused": filtered_m, "unstarted": filtered_m}
+        frames = read_mot(labels)[:, 0]
+        crowd = (len(frames) / len(set(frames)) - 1) / (planning.coverage(site).seen_share * site.area.area)
+        print(f"{scene}: {crowd:.3f} other people a square metre", file=sys.stderr)
+        errors[scene, radio] = {"paper": fix_m, "fused": filtered_m, "unstarted": in_crowd(filtered_m, crowd)}
     print(f"VISION_AUC = {(vision := aucs[f'{FITTED}/uwb/vision']):.2f}")
     # With no radio at all, count on no more than the tracker alone, and on nothing without a first box.
     for mode, worst in (("paper", None), ("fused", vision), ("unstarted", 0.0)):

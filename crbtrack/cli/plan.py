@@ -58,7 +58,7 @@ def plan(
         Option(metavar="X,Y,Z:X,Y[:FOV]", help="Add a 1080p camera here, aimed there. Repeatable."),
     ] = None,
     tracker: Annotated[str, Option(help="Whose window the search region is compared with.")] = "eco",
-    crowd: Annotated[float, Option(help="Other people a square metre.")] = 0.02,
+    crowd: Annotated[float, Option(help="Other people a square metre.")] = 0.01,
     trials: Annotated[int, Option(help="Simulated fixes for each design.")] = 4000,
     likelihood: Annotated[
         bool, Option("--likelihood", help="Solve by the noise law, not least squares.")

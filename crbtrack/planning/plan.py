@@ -191,7 +191,7 @@ class _Study:
                 on_grid(self.site, accuracy.anchors, self._like, self._keep, question.place), sigma
             )
             grid = Links(regular, readings).spread(question.at_m)
-        return Design(accuracy, verdict(site, question.at_m), fewest, largest, grid)
+        return Design(accuracy, verdict(site, question.at_m, question.crowd_per_m2), fewest, largest, grid)
 
     def _find_fewest(self, sigma: float | None, readings: float | None) -> dict[Judge, Answer]:
         question, base = self.question, self.site if self._keep else without_anchors(self.site)

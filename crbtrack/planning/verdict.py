@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from crbtrack.planning.links import FIX_WINDOW_S, Links, floor_points
 from crbtrack.planning.posterior import USUAL_RATE_HZ, filtered_bound_m
-from crbtrack.planning.views import seen_by
+from crbtrack.planning.views import USUAL_CROWD_PER_M2, seen_by
 from crbtrack.site import Site
 
 Effect = Literal["helps", "makes little difference", "hurts"]
@@ -32,6 +32,8 @@ class Curve(NamedTuple):
 VISION_AUC = 0.48
 PAPER = Curve(best=0.64, worst=0.32, half_m=3.07)
 FUSED = Curve(best=0.76, worst=0.48, half_m=26.44)
+UNSTARTED = Curve(best=0.77, worst=0.0, half_m=5.04)  # fused, with no first box
+SPARSEST_PER_M2 = 0.005  # scenery is mistaken for people too
 CLEAR_CHANGE = 0.05  # of AUC: about what another seed or another choice of wearers makes
 JUDGED_POINTS = 1000
 
@@ -50,6 +52,11 @@ def radio_errors_m(site: Site, points_m: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.hypot(links.bound_m(points_m), lag_m), filtered_bound_m(links, points_m)
 
 
+def in_crowd(error_m: np.ndarray, crowd_per_m2: float) -> np.ndarray:
+    """The error that leaves as many people to choose from in the usual crowd."""
+    return error_m * math.sqrt(max(crowd_per_m2, SPARSEST_PER_M2) / USUAL_CROWD_PER_M2)
+
+
 def watched_points(site: Site) -> np.ndarray:
     """The floor that some camera sees, or all of it if the site has no camera yet."""
     if not site.cameras:
@@ -64,6 +71,8 @@ class Verdict:
 
     paper_auc: float
     fused_auc: float
+    no_first_box_auc: float
+    """Of the fused mode, when the radio has to pick the wearer out. The other two are given a first box."""
 
     @property
     def paper(self) -> Effect | None:
@@ -77,10 +86,11 @@ class Verdict:
         return vars(self) | {"paper_verdict": self.paper, "fused_verdict": self.fused}
 
 
-def verdict(site: Site, at_m: ArrayLike | None = None) -> Verdict:
+def verdict(site: Site, at_m: ArrayLike | None = None, crowd_per_m2: float = USUAL_CROWD_PER_M2) -> Verdict:
     """Over the floor that the cameras see, or at one point."""
     points = watched_points(site) if at_m is None else Links(site).points(at_m)
     if not len(points):
-        return Verdict(math.nan, math.nan)
+        return Verdict(math.nan, math.nan, math.nan)
     fix_m, filtered_m = radio_errors_m(site, points)
-    return Verdict(float(PAPER.auc(fix_m).mean()), float(FUSED.auc(filtered_m).mean()))
+    aucs = PAPER.auc(fix_m), FUSED.auc(filtered_m), UNSTARTED.auc(in_crowd(filtered_m, crowd_per_m2))
+    return Verdict(*np.mean(aucs, axis=1).tolist())

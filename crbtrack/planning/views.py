@@ -19,7 +19,7 @@ from crbtrack.site import Site
 TARGET_POINTS = 100  # places at which a view's search region is worked out
 NEIGHBOUR_POINTS = 20_000
 LEAST_BLIND_M2 = 1.0  # nobody hides in less
-USUAL_CROWD_PER_M2 = 0.02  # as on PETS09: a person to each 50 square metres
+USUAL_CROWD_PER_M2 = 0.01  # as on PETS09: another person to each 100 square metres in view
 
 
 def _siamese_side(width: float, height: float) -> float:

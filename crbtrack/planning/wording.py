@@ -11,7 +11,7 @@ from crbtrack.planning.placement import anchor_losses
 from crbtrack.planning.plan import Plan
 from crbtrack.planning.posterior import USUAL_RATE_HZ
 from crbtrack.planning.section import Column, Section
-from crbtrack.planning.verdict import VISION_AUC
+from crbtrack.planning.verdict import CLEAR_CHANGE, VISION_AUC, Verdict
 from crbtrack.planning.views import USUAL_CROWD_PER_M2, coverage, view
 
 UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "degrees", None: "units"}
@@ -187,6 +187,16 @@ def _cameras(plan: Plan) -> Section | None:
     )
 
 
+def _picks(found: Verdict) -> str:
+    if found.no_first_box_auc > found.fused_auc - CLEAR_CHANGE:
+        return "is good enough to pick the wearer out"
+    return (
+        "is slow to pick the wearer out"
+        if found.no_first_box_auc > VISION_AUC
+        else "is too weak to pick the wearer out"
+    )
+
+
 def _verdict(plan: Plan) -> Section:
     title, row, found = "Will it help the tracker?", plan.chosen.accuracy, plan.chosen.verdict
     if found.paper is None:
@@ -197,7 +207,8 @@ def _verdict(plan: Plan) -> Section:
         "metre. Expect to be 0.1 off on yours, and less gain where the tracker alone seldom loses anyone.",
         f"With {row.anchors} anchors at σ = {row.sigma:.3g} {UNITS[plan.question.sigma_of]}, "
         f"the paper's mode {found.paper} (AUC about {found.paper_auc:.2f}) "
-        f"and the fused mode {found.fused} (about {found.fused_auc:.2f}).",
+        f"and the fused mode {found.fused} (about {found.fused_auc:.2f}), given a first box. "
+        f"With none, the radio {_picks(found)} (about {found.no_first_box_auc:.2f}).",
     ]
     rows = {
         (design.accuracy.anchors, design.accuracy.sigma): {
@@ -210,4 +221,5 @@ def _verdict(plan: Plan) -> Section:
     columns = [Column("anchors", "Anchors", "d"), Column("sigma", "σ", ".3g")]
     for mode, name in (("paper", "Paper's mode"), ("fused", "Fused mode")):
         columns += [Column(f"{mode}_verdict", name), Column(f"{mode}_auc", "AUC", ".2f")]
+    columns.append(Column("no_first_box_auc", "No first box", ".2f"))
     return Section("verdict", title, sentences, columns, list(rows.values()) if len(rows) > 1 else [])
