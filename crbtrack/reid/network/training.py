@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -56,8 +56,10 @@ def train(
     The same call again resumes an unfinished training, and leaves a finished one as it is. A folder that
     holds another training is refused, unless `overwrite`.
     """
-    wanted = modalities or samples.architecture.modalities
-    architecture = replace(samples.architecture, modalities=tuple(m for m in (VIDEO, CSI) if m in wanted))  # type: ignore[arg-type]
+    wanted: Any = tuple(
+        sorted(set(modalities or samples.architecture.modalities), reverse=True)
+    )  # video first
+    architecture = replace(samples.architecture, modalities=wanted)
     for modality in architecture.modalities:
         if (count := len(samples.people_with(modality))) < 2:
             raise InputError(f"Training needs {modality} clips of two people or more, and there are {count}.")
@@ -76,9 +78,11 @@ def train(
         done = trainer.restore(checkpoint_file) if begun else 0
         per_epoch = samples.batches_per_epoch(recipe)
         for epoch in range(done, recipe.epochs):
-            batches, totals = samples.batches(recipe, architecture.modalities, epoch), Counter[str]()
-            for index, batch in enumerate(progress(batches, f"Epoch {epoch + 1}", per_epoch)):
-                totals.update(trainer.step(*batch, (epoch * per_epoch + index) / (recipe.epochs * per_epoch)))
+            batches = progress(samples.batches(recipe, wanted, epoch), f"Epoch {epoch + 1}", per_epoch)
+            means: dict[str, float] = defaultdict(float)
+            for step, (windows, people) in enumerate(batches, epoch * per_epoch):
+                for name, loss in trainer.step(windows, people, step / (recipe.epochs * per_epoch)).items():
+                    means[name] += loss / per_epoch
             write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
             if report:
                 report(
