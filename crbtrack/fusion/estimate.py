@@ -12,6 +12,7 @@ from crbtrack.geometry.floor import confine
 from crbtrack.site import Site
 
 MOST_WIDENING = 5.0  # of an axis; where the anchors tell nothing, the walls and the tag's past still do
+SHARED_ERRORS = 1.3  # the two directions meet at one place, whose error they share
 BACKWARDS = np.array([1, 1, -1, -1])
 
 
@@ -36,7 +37,7 @@ class Estimate(NamedTuple):
         other = backward.covariance * np.outer(BACKWARDS, BACKWARDS)
         gain = self.covariance @ np.linalg.inv(self.covariance + other)
         mean = self.mean + gain @ (backward.mean * BACKWARDS - self.mean)
-        covariance = gain @ other
+        covariance = SHARED_ERRORS * gain @ other
         return Estimate(mean, (covariance + covariance.T) / 2, self.most_information)
 
 

@@ -39,11 +39,18 @@ def _floor(axes: Axes, calibration: RadioCalibration) -> None:
         axes.use_sticky_edges = False
     draw_site(axes, site, footprints=False)
     surveyed = samples.stretch == SURVEY
-    axes.scatter(*samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1].T, s=2, c=GREY)
-    axes.scatter(*np.unique(samples.xy_m[surveyed], axis=0).T, s=20, c=GREY, marker="+")
+    walked = samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1]
+    axes.plot(*walked.T, ".", color=GREY, markersize=2)
+    axes.plot(*np.unique(samples.xy_m[surveyed], axis=0).T, "+", color=GREY)
     if trial:
         dots = axes.scatter(
-            *trial.truth_m.T, s=14, c=np.hypot(*trial.error_m.T), cmap="plasma", vmin=0, zorder=3
+            trial.truth_m[:, 0],
+            trial.truth_m[:, 1],
+            s=14,
+            c=np.hypot(*trial.error_m.T),
+            cmap="plasma",
+            vmin=0,
+            zorder=3,
         )
         axes.figure.colorbar(
             dots, ax=axes, label="error on held-out walks (m)", location="bottom", shrink=0.5
