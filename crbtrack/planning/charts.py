@@ -40,7 +40,7 @@ def heat_map(site: Site, bounds: BoundMap, scale: LogNorm) -> Figure:
     image = axes.imshow(bounds.rmse_m, cmap="YlOrRd", norm=scale, **placed)
     if (no_fix := np.isinf(bounds.rmse_m)).any():
         axes.imshow(np.where(no_fix, 0.55, np.nan), cmap="Greys", vmin=0, vmax=1, **placed)
-        axes.set_title(f"{axes.get_title()} (grey: no fix)")
+        axes.set_title(f"{axes.get_title()} (grey: no fix)", fontsize=10)
     axes.set(**limits)
     bar = figure.colorbar(image, label="RMSE (m)", shrink=0.8, extend="both")
     _plain_ticks(bar.ax)

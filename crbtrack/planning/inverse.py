@@ -125,11 +125,13 @@ def largest_sigma(
         return Answer(error_m <= target.rmse_m, sigma, error_m, design)
 
     present = typical_sigma(site, sigma_of)
-    return _bisect(attempt, present / SIGMA_REACH, min(present * SIGMA_REACH, 9e5))
+    for sigma in np.geomspace(present, present / SIGMA_REACH, 4).tolist():
+        if (best := attempt(sigma)).met:
+            break
+    return _bisect(attempt, best, min(present * SIGMA_REACH, 9e5))
 
 
-def _bisect(attempt: Callable[[float], Answer], low: float, high: float) -> Answer:
-    best = attempt(low)
+def _bisect(attempt: Callable[[float], Answer], best: Answer, high: float) -> Answer:
     if best.met and (loosest := attempt(high)).met:
         return replace(loosest, value=math.inf)
     while best.met and high > best.value * SIGMA_TOLERANCE:

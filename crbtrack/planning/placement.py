@@ -31,6 +31,7 @@ POCKET_OVER_MEDIAN = 25.0  # of the squared error: only such a pocket matters to
 ROUND_SHARES = (0.1, 0.15, 0.2, 0.25, 0.3)  # of the work
 MENDING_ROUNDS = {"mean": 2, "worst": 9}  # with no shaking, which would open new pockets
 MAX_PLACED = 128  # about a minute
+MENDED = 1.01  # a pocket no worse than this, against the points already known, is left
 FINALISTS = 3
 WORK = 2.4e8  # moves times places times points: about two seconds
 MOST_MOVES = 3000
@@ -84,6 +85,8 @@ def place_anchors(
         squares, known = _squares(links, checked), _squares(links, points)
         scored[links.site] = float(summarise(squares))
         bad_m2 = known.max() if goal == "worst" else POCKET_OVER_MEDIAN * np.median(squares)
+        if not share and squares.max() < MENDED * bad_m2:
+            break
         points = np.vstack([points, _pockets(checked[squares > bad_m2], squares[squares > bad_m2], site)])
     checked = np.vstack([_checked_points(site, rng), _checked_points(site, rng), points])
     finalists = [
@@ -156,4 +159,5 @@ def anchor_losses(site: Site, readings: float | None = None) -> list[Loss]:
         Loss(anchor.id, Spread.of(bound[: len(floor)], bound.max()))
         for anchor, bound in zip(site.anchors, bounds, strict=True)
     ]
-    return sorted(losses, key=lambda loss: loss.bound.rank("mean"), reverse=True)
+    costs = (np.minimum(bounds[:, : len(floor)], links.span_m) ** 2).mean(axis=1)
+    return [losses[index] for index in np.argsort(-costs, kind="stable")]

@@ -126,7 +126,8 @@ def view(
     figures = np.array(rows)
     person_px, width_px, height_px, ratio = np.median(figures[:, :4], axis=0).tolist()
     chance, bound_m = float(figures[:, 4].mean()), links.spread(points[:2000]).rmse_m
-    return View(camera_id, float(seen.mean()), person_px, width_px, height_px, ratio, chance, bound_m)
+    share = float(seen_by(site, camera, floor_points(site.area)).mean())
+    return View(camera_id, share, person_px, width_px, height_px, ratio, chance, bound_m)
 
 
 def check_tracking(tracker: str, crowd_per_m2: float) -> None:

@@ -215,7 +215,7 @@ def test_presets_are_what_the_recordings_give(name, real_data, project):
     preset = planning.PRESETS[name]
     stored = vars(preset.anchor) | vars(preset)
     assert {key: stored[key] for key in fitted} == pytest.approx(fitted, rel=0.02)
-    assert preset.anchor.range_m == pytest.approx(fitted.get("range_m"), rel=0.02)
+    assert (preset.anchor.range_m is not None) == ("range_m" in fitted)
 
 
 def test_the_table_2_example_has_the_papers_shape(project, capsys):
