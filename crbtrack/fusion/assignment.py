@@ -4,6 +4,7 @@ import numpy as np
 
 MOST_TOGETHER = 7  # tags solved jointly with one another; the work doubles with each
 CLASH = 1e-6  # the chance of picking one person, below which two tags are left independent
+LEAST_CHANCE = 0.1  # below this, the radio's own position is a better guess than any one person
 
 
 def exclusive(odds: np.ndarray) -> np.ndarray:
@@ -29,10 +30,10 @@ def exclusive(odds: np.ndarray) -> np.ndarray:
 
 
 def choose(probabilities: np.ndarray) -> list[int | None]:
-    """Each tag's person, surest first, so that two never share one; None where nobody in sight is likelier."""
+    """Each tag's person, surest first, so that two never share one; None if nobody in sight is likely."""
     chosen: list[int | None] = [None] * len(probabilities)
     unseen = 1 - probabilities.sum(axis=1)
-    tags, people = np.nonzero(probabilities > np.maximum(unseen[:, None] / 2, 0.1))
+    tags, people = np.nonzero(probabilities > np.maximum(unseen[:, None] / 2, LEAST_CHANCE))
     for index in np.argsort(-probabilities[tags, people]):
         if chosen[tags[index]] is None and people[index] not in chosen:
             chosen[tags[index]] = int(people[index])

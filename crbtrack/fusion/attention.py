@@ -12,9 +12,10 @@ from crbtrack.fusion.view import View
 from crbtrack.geometry.floor import inside
 
 APPROACH_M = 2.0  # a camera wakes when a tag is this near its view, so that it sees the wearer come in
-WAKING_CHANCE, LINGER_S = 0.02, 1.0
+WAKING_CHANCE, LINGER_S = 0.02, 1.0  # that a tag is so near, and how long the camera then stays awake
 FIRST_COMB_S, LONGEST_COMB_GAP_S = 0.6, 30.0  # the detector is slow, so each failure doubles the wait
 COMB_CHANCE = 0.7  # that the wearer is in view and yet is nobody whom the camera follows
+COMB_LEVEL, COMB_MARGIN_M = 0.95, 0.5  # of the region that is searched, and a body's width round it
 
 
 class Attention:
@@ -45,8 +46,8 @@ class Attention:
             if time_s >= due_s:
                 wait_s = min(2 * wait_s, LONGEST_COMB_GAP_S)
                 self._combs[tag] = time_s + wait_s, wait_s
-                region = lost[tag].radio.cloud.region(0.95)
-                return None if region.is_empty else region.buffer(0.5)
+                region = lost[tag].radio.cloud.region(COMB_LEVEL)
+                return None if region.is_empty else region.buffer(COMB_MARGIN_M)
         return None
 
     def _may_see(self, beliefs: Collection[Belief], crowd: Crowd) -> bool:

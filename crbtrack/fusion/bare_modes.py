@@ -8,7 +8,7 @@ from crbtrack.fusion.fix_window import FixWindow
 from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
 from crbtrack.fusion.protocol import Tracker
 from crbtrack.fusion.radio_filter import RadioFilter
-from crbtrack.fusion.registry import TrackerFactory
+from crbtrack.fusion.registry import TrackerFactory, checked_search
 from crbtrack.fusion.results import Location, Track
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.camera import Camera
@@ -18,6 +18,7 @@ from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
 HANDOVER_IN_FRAME = 0.9  # a camera takes a tag over once nearly all of the person should be in its frame
+ABSENT_LOOKS = 20  # first pictures kept of tags that have gone, in case they come back; each is a whole frame
 
 
 class Follower:
@@ -28,7 +29,7 @@ class Follower:
         tracker.start(image, box)
 
     def follow(self, image: np.ndarray, region: SearchRegion | None, time_s: float) -> None:
-        candidates, self.score = self.tracker.search(image, region), 0.0
+        candidates, self.score = checked_search(self.tracker, image, region), 0.0
         if candidates:
             (self.box, self.score), self.seen_s = candidates[0], time_s
             self.tracker.learn(image, self.box)
@@ -48,7 +49,8 @@ class VisionMode:
         self._heard_s: dict[str, float] = {}
 
     def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
-        self._heard_s.update(dict.fromkeys(heard, time_s))
+        recent = {tag: last_s for tag, last_s in self._heard_s.items() if time_s - last_s <= PATIENCE_S}
+        self._heard_s = recent | dict.fromkeys(heard, time_s)
         return [
             track for tracks in self._each(lambda shot: self._look(shot, time_s), shots) for track in tracks
         ]
@@ -85,7 +87,9 @@ class PaperMode:
 
     def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
         for shot in shots:
-            self._first_looks.update({tag: (shot.image.copy(), box) for tag, box in shot.starts.items()})
+            if shot.starts:
+                image = shot.image.copy()
+                self._first_looks.update({tag: (image, box) for tag, box in shot.starts.items()})
         for tag in [*heard, *(tag for shot in shots for tag in shot.starts)]:
             self._heard_s[tag] = time_s
             if tag not in self._windows:
@@ -94,13 +98,22 @@ class PaperMode:
             self._windows[tag].hear(rows)
         # The tracker always claims to see its target, so only the radio can say that a tag has gone.
         for tag in [tag for tag in self._windows if time_s - self._heard_s[tag] > PATIENCE_S]:
-            del self._windows[tag]
+            self._forget(tag)
         self._locations = [window.location(time_s, self._level) for window in self._windows.values()]
         found = self._each(lambda shot: [self._look(shot, fix) for fix in self._locations], shots)
         return [track for tracks in found for track in tracks if track]
 
     def locations(self, time_s: float) -> list[Location]:
         return self._locations
+
+    def _forget(self, tag: str) -> None:
+        del self._windows[tag], self._heard_s[tag]
+        for camera, followers in self._followers.items():
+            followers.pop(tag, None)
+            self._lost_sight.discard((camera, tag))
+        absent = [one for one in self._first_looks if one not in self._windows]
+        for oldest in absent[:-ABSENT_LOOKS]:
+            del self._first_looks[oldest]
 
     def _look(self, shot: Shot, fix: Location) -> Track | None:
         camera, followers = self._site.cameras[shot.camera], self._followers[shot.camera]

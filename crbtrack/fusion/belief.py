@@ -20,6 +20,8 @@ DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnot
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
 SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
 HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.4, 1.0
+BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
+WORTH_ABSORBING = 0.05  # of the cloud's weight: a smaller gift does not move its particles
 CORRECTING_CHANCE = 0.9  # of being the wearer, from which readings also say where a person stands
 CLAIM_PER_S = 2.0  # how fast the cloud passes to a person in sight who stands in it
 FIRST_CLAIM = 3.0  # and how much passes at once, when either is new
@@ -43,7 +45,7 @@ class Belief:
         self._last_weights: dict[int, float] = {}
         self._weighed_s, self._claimed_s = -math.inf, time_s
         self.gone = False
-        """The wearer left every view, and the tag has not been heard since: looks alone cannot bring it back."""
+        """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""
 
     @property
     def weights(self) -> np.ndarray:
@@ -54,9 +56,8 @@ class Belief:
 
     def fit_to(self, crowd: Crowd) -> None:
         """Give no weight to the people who have just been added."""
-        self.joint = np.hstack(
-            [self.joint, np.zeros((len(self.joint), 1 + len(crowd.people) - self.joint.shape[1]))]
-        )
+        added = 1 + len(crowd.people) - self.joint.shape[1]
+        self.joint = np.hstack([self.joint, np.zeros((len(self.joint), added))])
 
     def settle_on(self, row: int) -> None:
         """The user has shown the wearer."""
@@ -88,17 +89,15 @@ class Belief:
         every_s = SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S
         if not self._waiting or time_s - self._weighed_s < every_s:
             return
-        hear = partial(self.radio.hear, joined(self.tag, self._waiting), together_s=1.4 * every_s)
+        hear = partial(self.radio.hear, joined(self.tag, self._waiting), together_s=BATCH_SLACK * every_s)
         self._waiting = []
         self._weighed_s, self.gone = time_s, False
         rivals = np.flatnonzero(weights[1:] > LEAST)
         ids = [crowd.people[row].id for row in rivals]
         grown = weights[1 + rivals] / [self._last_weights.get(id_, LEAST) for id_ in ids]
         evidence = np.full(len(weights), -np.inf)
-        evidence[0], evidence[1 + rivals] = (
-            0,
-            self._rivals.weigh(hear, crowd, rivals, grown, time_s),
-        )
+        evidence[0] = 0
+        evidence[1 + rivals] = self._rivals.weigh(hear, crowd, rivals, grown, time_s)
         self.weigh(evidence)
         self._last_weights = dict(zip(ids, self.weights[1 + rivals] + LEAST, strict=True))
         likely = np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE)
@@ -120,13 +119,13 @@ class Belief:
         time_s: float,
         elapsed_s: float,
     ) -> None:
-        """Pass to the cloud all of finished tracks' weight, some of hidden ones', and a little of the rest."""
+        """Give the cloud all of finished tracks' weight, some of hidden ones', and a little of the rest."""
         doubt = -np.expm1(-elapsed_s * np.where(hidden, UNSEEN_DOUBT_PER_S, DOUBT_PER_S))
         doubt[finished] = 1
         weights = self.weights
         unseen, lost = weights[0], weights[1:] * doubt
         self.gone |= bool(weights[1:] @ left > 0.5)
-        for row in np.flatnonzero((hidden | finished) & (lost > 0.05 * unseen)):
+        for row in np.flatnonzero((hidden | finished) & (lost > WORTH_ABSORBING * unseen)):
             unseen += lost[row]
             state, covariance = crowd.mean[row, MOTION], crowd.covariance[row, MOTION, MOTION]
             self.radio.cloud.advance(time_s)
@@ -149,9 +148,8 @@ class Belief:
         rows = np.flatnonzero(rates)
         precision = np.linalg.inv(crowd.covariance[rows, XY, XY] + CLAIM_REACH_M**2 * np.eye(2))
         dx, dy = cloud.xy_m[:, 0] - crowd.mean[rows, :1], cloud.xy_m[:, 1] - crowd.mean[rows, 1:2]
-        squared = (precision[:, :1, 0] * dx + 2 * precision[:, :1, 1] * dy) * dx + precision[
-            :, 1:, 1
-        ] * dy * dy
+        xx, xy, yy = precision[:, :1, 0], precision[:, :1, 1], precision[:, 1:, 1]
+        squared = (xx * dx + 2 * xy * dy) * dx + yy * dy * dy
         pull = rates[rows, None] * np.exp(-np.minimum(squared, 60) / 2)
         stays = 1 / (1 + pull.sum(axis=0))
         self.joint[:, 1 + rows] += np.outer(self.joint[:, 0], pull @ (stays * cloud.weights))

@@ -22,6 +22,8 @@ HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kep
 # Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
 OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.08, 0.06, 0.04]), np.array([25.0, 8.0, 5.0])
 STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11  # of the usual width
+BRISK_M_S = 2.0  # a stride gets no longer past this speed
+RELINEARISINGS = 4  # enough for a box that is metres from the first guess
 NUDGE_M = 0.01  # of the finite differences
 MOST_LEFT = 0.9  # evidence that leaves more of the variance than this is taken to leave this much
 
@@ -90,10 +92,8 @@ class Crowd:
 
     def advance(self, elapsed_s: float) -> None:
         transition, noise = self.motion(elapsed_s)
-        self.mean, self.covariance = (
-            self.mean @ transition.T,
-            transition @ self.covariance @ transition.T + noise,
-        )
+        self.mean = self.mean @ transition.T
+        self.covariance = transition @ self.covariance @ transition.T + noise
 
     def boxes(self, camera: str, mean: np.ndarray) -> np.ndarray:
         """Boxes (n, 4) of these states, of the usual build and uncut by the frame; NaN behind the camera."""
@@ -112,7 +112,7 @@ class Crowd:
         """Each box's width against the usual: someone who walks across the view is wider by their stride."""
         sight = mean[:, XY] - self._cameras[camera].position_m[:2]
         across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
-        return STANDING_WIDTH + WIDTH_PER_M_S * np.minimum(across, 2.0)
+        return STANDING_WIDTH + WIDTH_PER_M_S * np.minimum(across, BRISK_M_S)
 
     def _offset(self, camera: str, boxes: np.ndarray, mean: np.ndarray) -> np.ndarray:
         shift = boxes[:, 3:] / mean[:, HEIGHT, None] * mean[:, self._offsets[camera]]
@@ -130,7 +130,7 @@ class Crowd:
     def place(self, row: int, camera: str, box: np.ndarray, sigma_heights: float) -> None:
         """Correct one person by a box that may be far from theirs, linearising afresh until it settles."""
         rows, before = np.array([row]), (self.mean[row].copy(), self.covariance[row].copy())
-        for _ in range(4):
+        for _ in range(RELINEARISINGS):
             guess = self.mean[rows]
             expected, jacobian = self.linearise(camera, guess)
             self.mean[row], self.covariance[row] = before
@@ -147,6 +147,5 @@ def as_measurement(prior: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> 
     left, axes = np.linalg.eigh(whiten @ spread @ whiten.mT)
     left, back = np.clip(left, 1e-4, MOST_LEFT), root @ axes
     along = (axes.mT @ whiten @ shift[..., None])[..., 0]
-    return (back @ (along / (1 - left))[..., None])[..., 0], back * (left / (1 - left))[
-        ..., None, :
-    ] @ back.mT
+    innovation = (back @ (along / (1 - left))[..., None])[..., 0]
+    return innovation, back * (left / (1 - left))[..., None, :] @ back.mT

@@ -1,5 +1,6 @@
-"""The fused mode: cameras follow everyone anonymously, and each tag's evidence says which of them wears it."""
+"""The fused mode: cameras follow everyone anonymously, and each tag's evidence says who wears it."""
 
+import logging
 import math
 from collections.abc import Mapping
 
@@ -24,7 +25,10 @@ LOOK_EVERY_S = 0.06  # a walker hardly leaves their course in this time, so fram
 LIKELY = 0.6  # the chance of being the wearer from which a person gets a tracker of their own
 LOOK_S = 1.5  # a person's look is one piece of evidence, taken in over about this long
 STEADY_LOOK_PER_S = 0.12  # and a little more of it, as their pose and background change
-LEARN_LOOK_CHANCE = 0.95
+LEARN_LOOK_CHANCE = 0.95  # of being the wearer, from which a person's look is learnt as the tag's
+NEW_LOOK_SHARE = 0.4  # of a person's own look that each new description replaces
+
+logger = logging.getLogger(__name__)
 
 
 class FusedMode:
@@ -49,9 +53,11 @@ class FusedMode:
         self._verdict = Verdict(site, 0.0, self.crowd, [])
 
     def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
-        self._people.advance(time_s)
         for belief in self._beliefs.values():
             belief.begin_step()
+        if time_s - self._people.time_s > PATIENCE_S:
+            self._lose_everyone()
+        self._people.advance(time_s)
         for tag, rows in heard.items():
             self._belief(tag, float(rows.time_s[0])).queue(rows)
         due = [shot for shot in shots if self._is_due(shot, time_s)]
@@ -63,16 +69,17 @@ class FusedMode:
     def locations(self, time_s: float) -> list[Location]:
         return self._verdict.locations(self._level)
 
+    def _lose_everyone(self) -> None:
+        """After a long gap between frames, whoever stands where someone stood is a stranger."""
+        everyone = np.ones(len(self.crowd.people), bool)
+        for belief in self._beliefs.values():
+            belief.release(self.crowd, everyone, everyone, ~everyone, self._people.time_s, 0.0)
+        self.crowd.keep(~everyone)
+        self._wearers = {}
+
     def _is_due(self, shot: Shot, time_s: float) -> bool:
-        waited = time_s - self._used_s.get(shot.camera, -math.inf) >= LOOK_EVERY_S
-        return (
-            waited
-            or bool(shot.starts)
-            or (
-                shot.detections is not None
-                and self._detected_s.get(shot.camera, -math.inf) < time_s - LOOK_EVERY_S
-            )
-        )
+        last_s = self._used_s if shot.detections is None else self._detected_s
+        return bool(shot.starts) or time_s - last_s.get(shot.camera, -math.inf) >= LOOK_EVERY_S
 
     def _weigh(self, shots: list[Shot], time_s: float) -> None:
         people, crowd, beliefs = self._people, self.crowd, self._beliefs.values()
@@ -113,6 +120,14 @@ class FusedMode:
         """Take in the user's first boxes, and return them by person."""
         rows: dict[int, Box] = {}
         for tag, box in shot.starts.items():
+            if not self._people.view(shot.camera).watcher.places.could_hold(box):
+                logger.warning(
+                    "The first box of tag %r is not used: in camera %r, nobody who stands in the area could "
+                    "have it. Check the box, which goes round a whole body, and the calibration.",
+                    tag,
+                    shot.camera,
+                )
+                continue
             belief = self._belief(tag, time_s)
             row = self._people.show(shot.camera, box, rows, rows_shown.get(tag))
             rows_shown[tag] = row
@@ -130,9 +145,8 @@ class FusedMode:
             view = self._people.view(shot.camera)
             if shot.camera not in self._attention:
                 self._attention[shot.camera] = Attention(view)
-            if self._attention[shot.camera].is_needed(
-                self._beliefs.values(), self.crowd, time_s, bool(shot.starts)
-            ):
+            attention = self._attention[shot.camera]
+            if attention.is_needed(self._beliefs.values(), self.crowd, time_s, bool(shot.starts)):
                 busy.append(shot)
             else:
                 view.watcher.rest(shot.image, time_s)
@@ -140,7 +154,7 @@ class FusedMode:
 
     def _watched_floor(self, time_s: float) -> shapely.Geometry:
         views = self._people.views
-        working = frozenset(name for name, view in views.items() if time_s - view.looked_s <= 2 * view.gap_s)
+        working = frozenset(name for name, view in views.items() if view.is_working(time_s))
         if working not in self._watched:
             self._watched = {working: shapely.union_all([views[name].floor for name in working])}
         return self._watched[working]
@@ -148,10 +162,9 @@ class FusedMode:
     def _compare_looks(self, described: list[tuple[int, str, np.ndarray]], time_s: float) -> None:
         for row, camera, descriptor in described:
             person = self.crowd.people[row]
-            look = person.looks[camera] = blend(person.looks.get(camera), descriptor, 0.4)
-            since_s = min(
-                time_s - person.described_s.get(camera, time_s - DESCRIBE_EVERY_S), DESCRIBE_KNOWN_EVERY_S
-            )
+            look = person.looks[camera] = blend(person.looks.get(camera), descriptor, NEW_LOOK_SHARE)
+            last_s = person.described_s.get(camera, time_s - DESCRIBE_EVERY_S)
+            since_s = min(time_s - last_s, DESCRIBE_KNOWN_EVERY_S)
             person.described_s[camera] = time_s
             fresh = person.novelty * DESCRIBE_EVERY_S / LOOK_S
             person.novelty -= fresh

@@ -14,9 +14,8 @@ class Looks:
 
     def learn(self, camera: str, descriptor: np.ndarray, elapsed_s: float) -> None:
         self._learnt_s[camera] = min(self._learnt_s.get(camera, 0.0) + elapsed_s, MEMORY_S)
-        self._by_camera[camera] = blend(
-            self._by_camera.get(camera), descriptor, elapsed_s / self._learnt_s[camera]
-        )
+        share = elapsed_s / self._learnt_s[camera]
+        self._by_camera[camera] = blend(self._by_camera.get(camera), descriptor, share)
 
     def log_ratio(self, camera: str, descriptor: np.ndarray) -> float:
         """That someone who looks like this is the wearer, against a stranger."""
@@ -24,9 +23,8 @@ class Looks:
             return float(same_person_log_ratio(self._by_camera[camera] @ descriptor, True))
         if not self._by_camera:
             return 0.0
-        return float(
-            same_person_log_ratio(max(look @ descriptor for look in self._by_camera.values()), False)
-        )
+        best = max(look @ descriptor for look in self._by_camera.values())
+        return float(same_person_log_ratio(best, False))
 
 
 def blend(old: np.ndarray | None, new: np.ndarray, share: float) -> np.ndarray:

@@ -20,12 +20,17 @@ from crbtrack.site import Site
 SEEN_FIT, SEEN_SHOWING = 0.05, 0.12  # the least of each at which a camera has seen someone
 HIDDEN_S = 3.0  # after this long unseen, a walker could be anywhere, and radio knows better
 STATUE_S, STATUE_M = 20.0, 0.7  # what stays this still, and wears no tag, is left to the background
-MOST_PEOPLE = 120
+MOST_PEOPLE = 120  # followed at once, tagged or not
+OUT_OF_FRAME, LEAVING = 0.15, 0.6  # of a box in any frame: an unseen track ends, and its person walked out
+SPEED_KNOWN_S = 0.5  # a younger track's speed says nothing of its stride
+NOVELTY_PER_S = 4.0  # of contact with another track, after which a person's look is new evidence again
 # Log odds that a track is a person: when found by movement, by a detector, at most, and when given up.
 MOVED, DETECTED, CERTAIN, DISMISSED = 0.5, 2.0, 6.0, -1.0
 STANDING_PER_S = 12.0  # what a perfect fit adds to them
 SWAP_PER_S, SWAP_REACH_M = 0.3, 1.5  # how two tracks change places while their boxes coincide
 SUCCESSOR_SHARE = 0.7  # the chance that a newcomer just where someone was lost is that person
+SUCCESSOR_SIGMA, SUCCESSOR_REACH = 0.07, 2.0  # "just where": in heights, and then in sigmas
+SAME_SQUARED_SIGMAS = 6.0  # a newcomer this near someone whom another camera sees is that person
 SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 SHOWN_SIGMA, FOUND_SIGMA = 0.012, 0.05  # of the user's box and of a newcomer's, in heights
 
@@ -57,7 +62,7 @@ class People:
         self.crowd.advance(min(time_s - self.time_s, PATIENCE_S))
         self.time_s = time_s
         for name, view in self.views.items():
-            if time_s - view.looked_s > 2 * view.gap_s:  # it has stopped, or is resting
+            if not view.is_working(time_s):
                 for person in self.crowd.people:
                     person.seen_by.discard(name)
 
@@ -80,7 +85,7 @@ class People:
         person.seen_by.add(camera)
         # One frame's width is partly the stride's, so it goes halfway.
         state = crowd.mean[[row]]
-        stride = crowd.strides(camera, state)[0] if person.born_s < self.time_s - 0.5 else 1
+        stride = crowd.strides(camera, state)[0] if person.born_s < self.time_s - SPEED_KNOWN_S else 1
         person.widths[camera] = math.sqrt(box.w / (stride * crowd.boxes(camera, state)[0, 2]))
         return row
 
@@ -91,7 +96,7 @@ class People:
         shown: Mapping[str, Mapping[int, Box]] | None = None,
         combs: Mapping[str, shapely.Geometry] | None = None,
     ) -> Glance:
-        """`wanted` and `shown` hold people's ids; `combs` say where each camera should seek people who stand."""
+        """`wanted` and `shown` hold people's ids; `combs` say where cameras should seek people who stand."""
         crowd, time_s, count = self.crowd, self.time_s, len(self.crowd.people)
         self.elapsed_s, self._looked_s = min(time_s - self._looked_s, PATIENCE_S), time_s
         views = [self.view(shot.camera) for shot in shots]
@@ -105,6 +110,7 @@ class People:
         reports = list(self._each(watch, range(len(shots))))
         overlap, described = np.zeros((count, count)), []
         for view, brief, report in zip(views, briefs, reports, strict=True):
+            view.report_fault()
             described += self._take(view, brief, report.sightings)
             pairs = np.ix_(brief.rows, brief.rows)
             overlap[pairs] = np.maximum(overlap[pairs], iou(brief.boxes[:, None], brief.boxes))
@@ -127,8 +133,8 @@ class People:
             if over[row] or not person.seen_by:
                 views, state = self.views.values(), crowd.mean[[row]]
                 framed = max(share_in_frame(view.camera, crowd.boxes(view.name, state))[0] for view in views)
-                over[row] |= framed < 0.15
-                left[row] = over[row] and framed < 0.6
+                over[row] |= framed < OUT_OF_FRAME
+                left[row] = over[row] and framed < LEAVING
         return over, left
 
     def _take(self, view: View, brief: Brief, sightings: list[Sighting]) -> list[tuple[int, str, np.ndarray]]:
@@ -156,7 +162,8 @@ class People:
         contact_s = self.elapsed_s * overlap * near
         np.fill_diagonal(contact_s, 0)
         for person, seconds in zip(crowd.people, contact_s.sum(axis=1).tolist(), strict=True):
-            person.novelty = min(person.novelty + 4 * seconds + (not person.seen_by) * self.elapsed_s, 1)
+            unseen_s = 0.0 if person.seen_by else self.elapsed_s
+            person.novelty = min(person.novelty + NOVELTY_PER_S * seconds + unseen_s, 1)
         swaps = SWAP_PER_S * contact_s
         swaps /= np.maximum(2 * swaps.sum(axis=1, keepdims=True), 1)
         return swaps + np.diag(1 - swaps.sum(axis=1))
@@ -176,7 +183,7 @@ class People:
         return merges
 
     def _welcome(self, camera: str, newcomer: Newcomer) -> np.ndarray | None:
-        """Start a track, and return the chance that it continues each earlier one; or None if it needs none."""
+        """Start a track, and return the chance that it continues each earlier one; None if it needs none."""
         crowd, box = self.crowd, np.array(newcomer.box)
         boxes, jacobians = crowd.linearise(camera, crowd.mean)
         missed = np.array([camera not in person.seen_by for person in crowd.people], bool)
@@ -184,10 +191,9 @@ class People:
         spread = jacobians[missed] @ crowd.covariance[missed] @ jacobians[missed].mT
         gaps = pose_of(box) - pose_of(boxes[missed])
         squared = np.full(len(missed), np.inf)
-        squared[missed] = np.vecdot(
-            gaps, np.linalg.solve(spread + np.eye(3) * (0.07 * box[3]) ** 2, gaps[..., None])[..., 0]
-        )
-        if squared.min(initial=np.inf) < 6 and crowd.people[squared.argmin()].seen_by:  # by another camera
+        spread += np.eye(3) * (SUCCESSOR_SIGMA * box[3]) ** 2
+        squared[missed] = np.vecdot(gaps, np.linalg.solve(spread, gaps[..., None])[..., 0])
+        if squared.min(initial=np.inf) < SAME_SQUARED_SIGMAS and crowd.people[squared.argmin()].seen_by:
             crowd.place(int(squared.argmin()), camera, box, FOUND_SIGMA)
             return None
         if len(crowd.people) >= MOST_PEOPLE:
@@ -195,4 +201,4 @@ class People:
         row = crowd.add(newcomer.xy_m, self.time_s, DETECTED if newcomer.sure else MOVED)
         crowd.place(row, camera, box, FOUND_SIGMA)
         crowd.people[row].seen_by.add(camera)
-        return SUCCESSOR_SHARE * np.exp(-squared / 8)
+        return SUCCESSOR_SHARE * np.exp(-squared / (2 * SUCCESSOR_REACH**2))

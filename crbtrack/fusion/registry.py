@@ -1,12 +1,17 @@
 """Finding a tracker by name, or accepting the user's own."""
 
+import math
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
 from crbtrack.errors import InputError, suggest
-from crbtrack.fusion.protocol import Tracker
+from crbtrack.fusion.protocol import Candidate, Tracker
+from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.search_region import SearchRegion
 
 TrackerFactory = Callable[[], Tracker]
 TrackerChoice = str | Callable[..., Any]
@@ -41,6 +46,23 @@ def tracker_factory(choice: TrackerChoice, **options: Any) -> TrackerFactory:
             "it needs `abilities`, `start`, `search` and `learn`."
         )
     return lambda: adapt(make)
+
+
+def checked_search(tracker: Tracker, image: np.ndarray, region: SearchRegion | None) -> list[Candidate]:
+    """The tracker may be the user's own. A match with a NaN or no size is no match; scores are 0 to 1."""
+    answer = tracker.search(image, region)
+    try:
+        found = [(Box(*map(float, box)), float(score)) for box, score in answer]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{type(tracker).__name__}.search must return a list of Candidate(box, score), "
+            f"not {answer!r:.80}."
+        ) from None
+    return [
+        Candidate(box, min(max(score, 0.0), 1.0))
+        for box, score in found
+        if all(map(math.isfinite, (*box, score))) and min(box.size) > 0
+    ]
 
 
 def _registered(name: str, options: dict[str, Any]) -> Callable[..., Any]:

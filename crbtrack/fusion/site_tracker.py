@@ -4,11 +4,13 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.fusion.admission import Admission
 from crbtrack.fusion.bare_modes import PaperMode, RadioMode, VisionMode
 from crbtrack.fusion.detections import detection_boxes
 from crbtrack.fusion.inbox import Inbox
@@ -42,10 +44,14 @@ class SiteTracker:
         if smooth and mode != "fused":
             raise InputError(f"Smoothing is part of the fused mode; the {mode} mode uses only the past.")
         chi_square(level)
+        if mode != "vision":
+            _ = site.area  # its absence is an error now, rather than at the first reading
         self.site, self.mode, self.smooth, self.time_s = site, mode, smooth, -math.inf
         self._inbox, self.sieve = Inbox(), Sieve(site)
         self._starts: dict[str, dict[str, Box]] = {}
-        self._threads = ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera")
+        self._admission, self._wanted = Admission(), set[str]()
+        # The modes hold no reference to this object, so its threads end as soon as it is dropped.
+        each = partial(_each, ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera"))
         self._level = level
         self._mode: Mode
         if mode == "radio":
@@ -53,23 +59,27 @@ class SiteTracker:
             return
         make_tracker = tracker_factory(tracker, **(tracker_options or {}))
         if mode == "vision":
-            self._mode = VisionMode(site, make_tracker, self._each)
+            self._mode = VisionMode(site, make_tracker, each)
         elif mode == "paper":
-            self._mode = PaperMode(site, make_tracker, self._each, level)
+            self._mode = PaperMode(site, make_tracker, each, level)
         else:
             from crbtrack.fusion.fused_mode import FusedMode  # its pixel kernels are slow to import
             from crbtrack.fusion.smoother import Smoother
 
             self._smoother = Smoother(site) if smooth else None
-            self._mode = FusedMode(site, make_tracker, self._each, level, self._smoother)
+            self._mode = FusedMode(site, make_tracker, each, level, self._smoother)
 
     def hear(self, readings: Heard) -> None:
-        """Queue readings, a few or a whole recording's. Each is used by the first update at or after its time."""
+        """Queue readings, a few or a recording's. Each is used by the first update at or after its time."""
         self._inbox.add(readings)
 
     def hear_values(self, tag: str, time_s: float, values: Mapping[str, float]) -> None:
         """Queue one tag's readings by anchor id. NaN is a missing reading; `sieve` counts bad ones."""
         self.hear(self.sieve.readings(tag, time_s, values))
+
+    def reserve(self, tag: str) -> None:
+        """Follow this tag however many others are heard."""
+        self._wanted.add(self._inbox.spelt(tag))
 
     def start(self, tag: str, camera: str, box: Iterable[float]) -> None:
         """Say where the tag's wearer is in this camera's next frame."""
@@ -80,17 +90,20 @@ class SiteTracker:
         self, frames: Mapping[str, np.ndarray], time_s: float, detections: Mapping[str, Any] | None = None
     ) -> list[Track]:
         """Take in the frames, by camera id, that were made at this time. Cameras with none are left out."""
-        if not self.time_s <= time_s < math.inf:
+        if not (math.isfinite(time_s) and time_s >= self.time_s):
             raise InputError(
                 f"Time must be finite and not go back: {time_s:g} s came after {self.time_s:g} s."
             )
+        for camera in detections or ():
+            self.site.camera(camera)
         found = {camera: detection_boxes(boxes) for camera, boxes in (detections or {}).items()}
         images = {
             c: self.site.camera(c).check_frame(frame, f"The frame of {c!r}") for c, frame in frames.items()
         }
         shots = [Shot(c, image, self._starts.pop(c, {}), found.get(c)) for c, image in images.items()]
-        self.time_s = time_s
-        return self._mode.step(time_s, self._inbox.take(time_s), shots)
+        self.time_s = time_s = float(time_s)
+        wanted = self._wanted.union(*(shot.starts for shot in shots))
+        return self._mode.step(time_s, self._admission.admit(self._inbox.take(time_s), time_s, wanted), shots)
 
     def locations(self) -> list[Location]:
         """Where each tag that is being followed was at the last update, also where no camera sees."""
@@ -102,6 +115,7 @@ class SiteTracker:
             raise InputError("Make the SiteTracker with smooth=True to keep what smoothing needs.")
         return self._smoother.results(self._level)
 
-    def _each(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        tasks = list(items)
-        return self._threads.map(work, tasks) if len(tasks) > 1 else map(work, tasks)
+
+def _each(threads: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    tasks = list(items)
+    return threads.map(work, tasks) if len(tasks) > 1 else map(work, tasks)

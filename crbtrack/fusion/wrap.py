@@ -18,6 +18,7 @@ from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 
 NO_BOX = (0, 0, 0, 0)
+JUST_BEFORE_S = 1e-3  # of a first frame with no time: less than any camera's frame interval
 
 
 class AssistedTracker:
@@ -27,6 +28,7 @@ class AssistedTracker:
         self._tracker, self.camera, self.tag = tracker, camera, tag
         self._first: tuple[np.ndarray, Iterable[float]] | None = None
         self.track: Track | None = None
+        tracker.reserve(tag)
 
     @property
     def location(self) -> Location | None:
@@ -52,7 +54,7 @@ class AssistedTracker:
         `readings` are new ones: values by anchor id, taken to be at `time_s`, or a table of them.
         """
         if self._first:
-            self._start(max(time_s - 1e-3, self._tracker.time_s))
+            self._start(max(time_s - JUST_BEFORE_S, self._tracker.time_s))
         elif self._tracker.mode in ("paper", "vision") and self._tracker.time_s == -np.inf:
             raise InputError(f"The {self._tracker.mode} mode needs a first box: call init(frame, box) first.")
         if isinstance(readings, Mapping):

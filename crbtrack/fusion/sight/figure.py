@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.fusion.registry import TrackerFactory
-from crbtrack.fusion.sight.background import COLOURS, Background
+from crbtrack.fusion.sight.background import Background
 from crbtrack.fusion.sight.messages import Expectation, Sighting
 from crbtrack.fusion.sight.own_tracker import OwnTracker
+from crbtrack.fusion.sight.pixels import COLOURS
 from crbtrack.fusion.sight.pose import pose_of, settle
 from crbtrack.fusion.sight.screens import learn_screens
 from crbtrack.fusion.sight.silhouette import (
@@ -30,13 +31,14 @@ COLOURS_EVERY_S = 0.25
 LEARN_CLEAR, LEARN_FIT = 0.8, 0.15  # below either, the person is hidden or in doubt, and nothing is learnt
 PLAIN_CLEAR, PLAIN_FIT = 0.85, 0.35  # above both, the outline needs no help from the tracker
 SCREEN_PROOF = 0.15  # of the body that must show, for what hides the rest to be learnt
-CHECK_EVERY_S = 0.25
+CHECK_EVERY_S = 0.25  # whether a still track is on a ghost or on scenery
+REACH_X_CELLS, REACH_Y_CELLS = (4, 22), (3, 7)  # of a search: at least a stride, at most what is affordable
 TRACKER_SIGMA_CELLS = (1.0, 1.0, 100.0)  # a steered tracker is told the size, so it says nothing of it
 DETECTOR_SIGMA_CELLS, DETECTOR_ODDS, DETECTED_FIT = (1.3, 1.3, 3.0), 50.0, 0.5
 
 
 class Stage(NamedTuple):
-    """A frame and everyone in it, nearest first. Boxes, in the background's pixels, move as they are fitted."""
+    """A frame and everyone in it, nearest first. Boxes, in the background's pixels, move when fitted."""
 
     image: np.ndarray
     time_s: float
@@ -143,4 +145,8 @@ class Figure:
 def _reach(prior: np.ndarray) -> tuple[int, int]:
     """How many cells to search to each side, and up and down."""
     sigma_x, sigma_y = math.sqrt(prior[0, 0]), math.sqrt(prior[1, 1] + prior[2, 2] / 4)
-    return min(max(round(3 * sigma_x), 4), 22), min(max(round(2.5 * sigma_y), 3), 7)
+    return _within(round(3 * sigma_x), *REACH_X_CELLS), _within(round(2.5 * sigma_y), *REACH_Y_CELLS)
+
+
+def _within(value: int, least: int, most: int) -> int:
+    return min(max(value, least), most)

@@ -1,16 +1,18 @@
-"""The wrapped tracker, on one wearer in one camera. It is slow, so it is asked when the outline needs help."""
+"""The wrapped tracker, on one wearer in one camera. It is slow, so it is asked only at need."""
 
 import math
 
 import numpy as np
 
 from crbtrack.fusion.protocol import Tracker
+from crbtrack.fusion.registry import checked_search
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.search_region import SearchRegion
 
 ASK_EVERY_S = 0.11  # a tracker's errors last longer than this, so asking more often adds nothing
 TEACH_EVERY_S = 0.8
 USUAL_ODDS = 30.0  # that a match as good as the tracker's usual one gives
+USUAL_CLEAR, USUAL_RATE = 0.9, 0.2  # that score follows the last few matches on a body in plain view
 LEAST_CLEAR, LEAST_CLEAR_IF_LEARNING = 0.3, 0.7  # of the body, for a search to be worth it, or to do no harm
 
 
@@ -29,12 +31,12 @@ class OwnTracker:
         if not due or clear < (LEAST_CLEAR if abilities.pauses_learning else LEAST_CLEAR_IF_LEARNING):
             return []
         self._asked_s = time_s
-        candidates = self._tracker.search(image, SearchRegion.around(box.centre, reach_px, box.size))
+        candidates = checked_search(self._tracker, image, SearchRegion.around(box.centre, reach_px, box.size))
         if not (candidates and abilities.scores):
             return [(found, USUAL_ODDS) for found, _ in candidates[:1]]
         usual = self._usual_score or max(candidates[0].score, 1e-6)
-        if clear > 0.9:
-            self._usual_score = 0.8 * usual + 0.2 * candidates[0].score
+        if clear > USUAL_CLEAR:
+            self._usual_score = usual + USUAL_RATE * (candidates[0].score - usual)
         return [(found, USUAL_ODDS ** min(score / usual, 1) ** 2 - 1) for found, score in candidates]
 
     def teach(self, image: np.ndarray, box: Box, time_s: float) -> None:

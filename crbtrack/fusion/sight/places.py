@@ -7,20 +7,25 @@ import shapely
 
 from crbtrack.fusion.sight.kernel import kernel
 from crbtrack.fusion.sight.pose import pose_of
+from crbtrack.geometry.boxes import Box, iou
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import grid_points
 from crbtrack.geometry.person import floor_in_view, person_box, share_in_frame
 
 MARGIN_M = 1.0  # people just outside the area still hide and resemble those inside it
-FINEST_M, MOST_POINTS = 0.12, 40_000
-LEAST_IN_FRAME = 0.4
+FINEST_M, MOST_POINTS = 0.12, 40_000  # of the grid on the floor
+ALIKE = 0.05  # in heights: boxes that differ by less are one
+LEAST_IN_FRAME = 0.4  # less of a body cannot be told from anything else
 SHORTEST_PX = 16  # a smaller person is a few pixels wide
+LEAST_OVERLAP = 0.1  # with some place, of a box round anyone who stands, sits or is cut by the frame
+BODY_AREA, RING_AREA = 0.56, 0.6  # of a box: its core, and the margin round it, as `best_place` cuts them
 FILL = 0.3  # a newcomer's share of foreground, less that round them
 MOVING = 0.04  # and their share of pixels that have just changed: a ghost in the background has none
 
 
 class Places:
     def __init__(self, camera: Camera, area: shapely.Geometry) -> None:
+        self._size_px = camera.size_px
         floor = floor_in_view(camera, area.buffer(MARGIN_M), 1.0).buffer(MARGIN_M)
         if floor.is_empty:
             self.xy_m, self.boxes = np.zeros((0, 2)), np.zeros((0, 4))
@@ -29,10 +34,16 @@ class Places:
         boxes = person_box(camera, xy)
         usable = (share_in_frame(camera, boxes) >= LEAST_IN_FRAME) & (boxes[:, 3] >= SHORTEST_PX)
         xy, boxes = xy[usable], boxes[usable]
-        size = np.round(np.log(boxes[:, 3]) / 0.05)  # boxes alike to a twentieth of their height are one
-        x, y = np.round(boxes[:, :2].T / (0.05 * np.exp(size * 0.05)))
+        size = np.round(np.log(boxes[:, 3]) / ALIKE)
+        x, y = np.round(boxes[:, :2].T / (ALIKE * np.exp(size * ALIKE)))
         _, distinct = np.unique((size * 4096 + y) * 4096 + x, return_index=True)
         self.xy_m, self.boxes = xy[distinct], boxes[distinct]
+
+    def could_hold(self, box: Box) -> bool:
+        """Whether someone on the floor could have a box anything like this one."""
+        corners = np.clip([self.boxes[:, :2], self.boxes[:, :2] + self.boxes[:, 2:]], 0, self._size_px)
+        clipped = np.hstack([corners[0], corners[1] - corners[0]])
+        return bool((iou(clipped, box.clipped(self._size_px)) > LEAST_OVERLAP).any())
 
     def nearest(self, box: np.ndarray) -> tuple[np.ndarray, float]:
         """The floor point whose box is most like this one, and how unlike it is, in heights."""
@@ -48,15 +59,15 @@ def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, f
         x, y, w, h = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         body = (x + 0.2 * w, y + 0.03 * h, x + 0.8 * w, y + 0.97 * h)
         inner = _sum(unexplained, body)
-        if inner < 0.25 * FILL * 0.56 * w * h:
+        if inner < 0.25 * FILL * BODY_AREA * w * h:
             continue
         room = _sum(free, body)
         around = (x - 0.15 * w, y - 0.12 * h, x + 1.15 * w, y + 1.12 * h)
         whole = (x, y, x + w, y + h)
-        outer = (_sum(unexplained, around) - _sum(unexplained, whole)) / (0.6 * w * h)
+        outer = (_sum(unexplained, around) - _sum(unexplained, whole)) / (RING_AREA * w * h)
         upper = _sum(unexplained, (x + 0.2 * w, y + 0.1 * h, x + 0.8 * w, y + 0.5 * h))
         balance = min(upper, inner - upper) / inner  # half a body is not a person
-        fill = inner / (0.75 * room + 0.25 * 0.56 * w * h) - outer
+        fill = inner / (0.75 * room + 0.25 * BODY_AREA * w * h) - outer
         worth = (fill - FILL / 2) * h  # or a torso alone, as a smaller and more distant person, would win
         if fill > FILL and worth > best_worth and balance > 0.2 and _sum(moving, body) > MOVING * room:
             best, best_worth = index, worth

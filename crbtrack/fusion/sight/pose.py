@@ -8,9 +8,8 @@ from crbtrack.fusion.sight.kernel import kernel
 from crbtrack.fusion.sight.silhouette import COLUMNS, ROWS
 
 CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as one
-HIDDEN_ODDS = (
-    0.3  # that something unknown hides the person, against a pose that the pixels neither help nor hurt
-)
+HIDDEN_ODDS = 0.3  # that something unknown hides the person, against a pose of which pixels say nothing
+FURTHEST_SQUARED_SIGMAS = 30.0  # poses further than this from the expected one are skipped
 CROWN_CELLS = 0.4  # the top of a head is too narrow to show in the cells
 SWAY_CELLS = np.array([1.1, 0.8, 1.2])  # how far a stride moves the outline's centre x, centre y and height
 
@@ -25,6 +24,7 @@ def settle(
     """
     reach_y, reach_x = scores.shape[0] // 2, scores.shape[2] // 2
     top = max(scores.max(), 0.0) / CELLS_PER_CLUE
+    hidden = HIDDEN_ODDS * math.exp(-top)
     total, first, second = 1e-300, np.zeros(3), np.zeros((3, 3))
     best, best_weight, pose = np.array([reach_y, reach_y, reach_x]), 0.0, np.zeros(3)
     for head in range(scores.shape[0]):
@@ -36,11 +36,9 @@ def settle(
                 for i in range(3):
                     for j in range(3):
                         squared += pose[i] * precision[i, j] * pose[j]
-                if squared > 30:
+                if squared > FURTHEST_SQUARED_SIGMAS:
                     continue
-                weight = math.exp(scores[head, feet, shift] / CELLS_PER_CLUE - top) + HIDDEN_ODDS * math.exp(
-                    -top
-                )
+                weight = math.exp(scores[head, feet, shift] / CELLS_PER_CLUE - top) + hidden
                 support = 1.0
                 for hint in range(len(hints)):
                     gap = 0.0

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from crbtrack.fusion.sight.background import COLOURS, LEVELS, TINTS
 from crbtrack.fusion.sight.kernel import kernel
+from crbtrack.fusion.sight.pixels import COLOURS, LEVELS, TINTS
 
 ROWS, COLUMNS = 32, 12  # cells in a person's box
 # Head, torso, thighs and shins: where each ends, and its core's and fringe's half widths in cells.

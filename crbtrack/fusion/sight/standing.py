@@ -9,7 +9,8 @@ from crbtrack.geometry.floor import inside
 from crbtrack.opencv import cv2, require_contrib
 
 WINDOW_PX, PERSON_PX = (64, 128), 96  # the detector's window, and a person's height in it
-SIZE_STEP = 1.12
+SIZE_STEP = 1.12  # between the heights that are tried
+SAME_OVERLAP = 0.3  # a weaker hit that overlaps a kept one by this much is the same person
 SHORTEST_PX = 44  # smaller people lack the detail that the detector needs
 # The stride in pixels, and the classifier's least margin. Where radio has narrowed the search, look harder.
 WIDE_SEARCH, NARROW_SEARCH, NARROW_M2 = (8, 0.45), (4, 0.25), 25.0
@@ -42,6 +43,6 @@ def find_standing(image: np.ndarray, places: Places, floor: shapely.Geometry) ->
             found.append((float(margin), np.array([*(centre - extent_px / 2), *extent_px])))
     kept: list[np.ndarray] = []
     for _, box in sorted(found, key=lambda hit: -hit[0]):
-        if all(iou(box, other) < 0.3 for other in kept) and places.nearest(box)[1] < MOST_UNLIKE:
+        if all(iou(box, other) < SAME_OVERLAP for other in kept) and places.nearest(box)[1] < MOST_UNLIKE:
             kept.append(box)
     return np.reshape(kept, (-1, 4))
