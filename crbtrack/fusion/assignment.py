@@ -20,9 +20,9 @@ def exclusive(odds: np.ndarray) -> np.ndarray:
         return chances
     rivalry = clashes * linked + CLASH * (linked @ linked @ linked)
     solved: dict[tuple[int, ...], np.ndarray] = {}
-    for tag in np.flatnonzero(linked.sum(axis=1) > 1):
+    for tag in np.flatnonzero(linked.sum(axis=1) > 1).tolist():
         nearest = np.argsort(-rivalry[tag])[:MOST_TOGETHER]
-        group = sorted({tag, *nearest[rivalry[tag, nearest] > 0]})
+        group = sorted({tag, *nearest[rivalry[tag, nearest] > 0].tolist()})
         if tuple(group) not in solved:
             solved[tuple(group)] = _exact(odds[group])
         chances[tag] = solved[tuple(group)][group.index(tag)]

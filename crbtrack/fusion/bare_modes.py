@@ -9,7 +9,7 @@ from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
 from crbtrack.fusion.protocol import Tracker
 from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.fusion.registry import TrackerFactory, checked_search
-from crbtrack.fusion.results import Location, Track
+from crbtrack.fusion.results import Location, State, Track
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import person_box, search_region, share_in_frame
@@ -36,7 +36,7 @@ class Follower:
 
     def track(self, time_s: float, camera_id: str, camera: Camera, tag: str) -> Track:
         x, y = camera.back_project(self.box.foot).tolist()
-        state = "tracked" if self.seen_s == time_s else "coasting"
+        state: State = "tracked" if self.seen_s == time_s else "coasting"
         return Track(time_s, camera_id, tag, self.box, state, self.score, (x, y))
 
 

@@ -101,7 +101,7 @@ class Belief:
         self.weigh(evidence)
         self._last_weights = dict(zip(ids, self.weights[1 + rivals] + LEAST, strict=True))
         likely = np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE)
-        self._is_precise = any(self._rivals.correct(crowd, row) for row in likely)
+        self._is_precise = any(self._rivals.correct(crowd, row) for row in likely.tolist())
 
     def hand_over(self, handover: np.ndarray) -> None:
         """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""

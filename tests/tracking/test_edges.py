@@ -21,7 +21,7 @@ from tracking.stage import FPS, FRONT, GREEN, SIZE_PX, readings_of, scene_of, si
 
 SCENE = scene_of({"ann": walker((3, 3), (12, 4)), "bob": walker((11, 2), (2, 5), clothes=GREEN)})
 SITE, READINGS = SCENE.site, readings_of(SCENE, ["ann"])
-GRAIN = cv2.resize(np.random.default_rng(0).normal(0, 25, (68, 120)), SIZE_PX)[..., None]
+GRAIN = cv2.resize(np.random.default_rng(0).normal(0, 40, (68, 120)), SIZE_PX)[..., None]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,8 @@ def test_repeated_frames_of_a_slower_camera_are_believed(film):
 
 @pytest.mark.parametrize("degrees", [0, 3])
 def test_a_small_bump_is_ridden_out(film, degrees):
-    letters, most = follow(film[:40], lambda n, image: turned(image, 6, degrees) if n >= 12 else image)
+    bumped = [(turned(image, 12, degrees), box._replace(x=box.x + 12)) for image, box in film[12:40]]
+    letters, most = follow(film[:12] + bumped)
     assert letters.endswith("TTTT") and "X" not in letters and most <= 5
 
 

@@ -15,6 +15,7 @@ MOVED = "has been turned, and needs putting back or calibrating again"
 MOST_CHANGED = 0.5  # of the frame, outside the people who are followed; a dense crowd changes a fifth
 JOLT = 0.05  # of the frame changing at once: more than walkers do, so the camera may have been bumped
 TILES, WIDESPREAD = 4, 0.15  # a jolt that changes this much of most tiles is no person passing close by
+YOUNG_S = 1.0  # a background this new is also changed all over by a crowd that steps out of it
 FURTHEST_CELLS = 14  # half a distant person's height: past this, floor positions are metres out
 STEADY = 0.4  # of a picture's contrast: noise and blank frames change by more than this between frames
 NEW_SCENE_S = 0.5  # a steady picture that is unlike the background for this long replaces it
@@ -31,6 +32,11 @@ class Picture:
         self.time_s, self.elapsed_s = time_s, 0.0
         self._thumbnail, self._stirring, self._fresh_s = _thumbnail(image), False, time_s
         self._begin(image, step)
+
+    def _begin(self, image: np.ndarray, step: int) -> None:
+        self.background = Background(image, step)
+        self._changed, self._jolted, self._steady_s = 0.0, False, 0.0
+        self._began_s, self._moved_cells = self.time_s, np.zeros(2, int)
 
     def take(self, image: np.ndarray, time_s: float, people: np.ndarray, shown: bool = False) -> None:
         """`people` are the boxes (n, 4) of those expected; `shown` says that the user can see one of them."""
@@ -53,16 +59,11 @@ class Picture:
         moved = math.hypot(*self._moved_cells) > FURTHEST_CELLS
         self.fault = SPOILT if spoilt else FROZEN if frozen else MOVED if moved else None
 
-    def _begin(self, image: np.ndarray, step: int) -> None:
-        self.background = Background(image, step)
-        self._changed, self._jolted, self._steady_s = 0.0, False, 0.0
-        self._moved_cells = np.zeros(2, int)
-
     def _is_spoilt(self, image: np.ndarray, people: np.ndarray) -> bool:
         before, self._changed = self._changed, self.background.changed().mean()
         if min(self._changed, abs(self._changed - before)) > JOLT:
             self._follow_bump(image)
-            self._jolted |= self._changed - before > JOLT
+            self._jolted |= self._changed - before > JOLT and self.time_s - self._began_s > YOUNG_S
         if not self._jolted and self._changed < MOST_CHANGED:
             return False
         changed = self.background.changed(people).astype(np.float32)
