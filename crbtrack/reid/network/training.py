@@ -56,9 +56,8 @@ def train(
     The same call again resumes an unfinished training, and leaves a finished one as it is. A folder that
     holds another training is refused, unless `overwrite`.
     """
-    wanted: Any = tuple(
-        sorted(set(modalities or samples.architecture.modalities), reverse=True)
-    )  # video first
+    # Video comes first however they are given, so that the order does not make it another training.
+    wanted: Any = tuple(sorted(set(modalities or samples.architecture.modalities), reverse=True))
     architecture = replace(samples.architecture, modalities=wanted)
     for modality in architecture.modalities:
         if (count := len(samples.people_with(modality))) < 2:
@@ -85,11 +84,7 @@ def train(
                     means[name] += loss / per_epoch
             write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
             if report:
-                report(
-                    Epoch(
-                        epoch + 1, recipe.epochs, {name: total / per_epoch for name, total in totals.items()}
-                    )
-                )
+                report(Epoch(epoch + 1, recipe.epochs, dict(means)))
         header = {**settings, "run": run, "spaces": _spaces(samples, architecture, recipe)}
         write_tensors(model_file, trainer.network.state_dict(), header)
     for leftover in (checkpoint_file, *Path(folder).glob(f".{checkpoint_file.stem}.*.safetensors")):
