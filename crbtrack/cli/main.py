@@ -1,5 +1,7 @@
 """The `crbtrack` command: gathers the subcommands and turns users' errors into exit status 2."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -37,8 +39,11 @@ for plugin in entry_points(group="crbtrack.commands"):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # The matrices here are small: BLAS threads would only spin against the cameras' threads.
+    # Matrices and images here are small: a library's threads would only spin against the cameras' threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    atexit.register(gc.freeze)  # spares a last sweep of numba's objects
+    gc.set_threshold(50_000)  # at the usual 700, imports and numba spend a quarter of a second collecting
     logging.basicConfig(format="crbtrack: %(message)s")
     try:
         app(arguments, prog_name="crbtrack")

@@ -18,8 +18,9 @@ from crbtrack.site import Site
 LEAST = 1e-9  # no hypothesis is ruled out for good
 DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnoticed
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
-SETTLED = 0.003  # with less doubt than this, radio is only a check, and is weighed in larger batches
-HEAR_EVERY_S, SETTLED_HEAR_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.09, 0.4, 1.0
+SETTLED = 0.03  # with less doubt than this, radio is only a check, and is weighed in larger batches
+HEAR_EVERY_S = ((0.4, 0.09), (SETTLED, 0.25), (-math.inf, 0.55))  # by the doubt about the likeliest person
+SETTLED_CLAIM_EVERY_S, GONE_CLAIM_EVERY_S = 1.0, 0.5
 BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
 WORTH_ABSORBING = 0.05  # of the cloud's weight: a smaller gift does not move its particles
 CORRECTING_CHANCE = 0.9  # of being the wearer, from which readings also say where a person stands
@@ -44,7 +45,7 @@ class Belief:
         self._is_precise = False  # radio adds to what the cameras know of the place
         self._last_weights: dict[int, float] = {}
         self._weighed_s, self._claimed_s = -math.inf, time_s
-        self.gone = False
+        self.gone = self._was_gone = False
         """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""
 
     @property
@@ -85,8 +86,8 @@ class Belief:
     def hear(self, crowd: Crowd, time_s: float) -> None:
         """Weigh each rival by the queued readings, and let those move the likely wearer."""
         weights = self.weights
-        settled = weights[1:].max(initial=0) > 1 - SETTLED and not self._is_precise
-        every_s = SETTLED_HEAR_EVERY_S if settled else HEAR_EVERY_S
+        doubt = 1.0 if self._is_precise else 1 - weights[1:].max(initial=0)
+        every_s = next(seconds for least, seconds in HEAR_EVERY_S if doubt >= least)
         if not self._waiting or time_s - self._weighed_s < every_s:
             return
         hear = partial(self.radio.hear, joined(self.tag, self._waiting), together_s=BATCH_SLACK * every_s)
@@ -142,7 +143,9 @@ class Belief:
         elapsed_s, unseen = time_s - self._claimed_s, self.weights[0]
         if unseen < SETTLED and elapsed_s < SETTLED_CLAIM_EVERY_S and not new.any():
             return
-        cloud, self._claimed_s = self.radio.cloud, time_s
+        if self.gone and self._was_gone and elapsed_s < GONE_CLAIM_EVERY_S:
+            return
+        cloud, self._claimed_s, self._was_gone = self.radio.cloud, time_s, self.gone
         cloud.advance(time_s)
         rates = (CLAIM_PER_S * elapsed_s * seen + FIRST_CLAIM * new) * (not self.gone)
         rows = np.flatnonzero(rates)

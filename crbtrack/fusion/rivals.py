@@ -15,7 +15,8 @@ RivalsAt = Callable[[float], np.ndarray]
 
 TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
 ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
-WORTH_TELLING = 0.85  # the crowd is corrected once the readings leave less than this of a variance
+PRECISE = 0.6  # of a variance, left by one batch of readings
+WORTH_TELLING = 0.8  # the crowd is corrected once the readings leave less than this of a variance
 # Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.
 NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 NODE_WEIGHTS, NARROWEST = np.outer([1, 4, 1], [1, 4, 1]).ravel() / 36, 0.1
@@ -60,17 +61,17 @@ class Rivals:
     def correct(self, crowd: Crowd, row: int) -> bool:
         """This person is the wearer, so what the readings say of their place holds for everyone.
 
-        Returns whether they had enough to say.
+        Returns whether they are precise enough to be worth hearing at once.
         """
         mean, spread = self._errors.get(crowd.people[row].id, NO_ERROR)
-        telling = bool(min(spread[0, 0], spread[1, 1]) < WORTH_TELLING)
-        if telling or mean @ mean > 1 - WORTH_TELLING:
+        left = min(spread[0, 0], spread[1, 1])
+        if left < WORTH_TELLING or mean @ mean > 1 - WORTH_TELLING:
             del self._errors[crowd.people[row].id]
             rows = np.array([row])
             root = _root(crowd, rows)
             innovation, noise = as_measurement(root @ root.mT, root @ mean, root @ spread @ root.mT)
             crowd.correct(rows, np.eye(2, crowd.size)[None], innovation, noise + TAG_SPREAD)
-        return telling
+        return bool(left < PRECISE)
 
 
 def _root(crowd: Crowd, rows: np.ndarray) -> np.ndarray:

@@ -44,6 +44,8 @@ class Ellipse:
         return (offsets @ np.linalg.inv(self.covariance) * offsets).sum(axis=-1) <= chi_square(self.level)
 
     def polygon(self) -> shapely.Polygon:
-        variances, axes = np.linalg.eigh(self.covariance)
-        radii = np.sqrt(chi_square(self.level) * np.maximum(variances, 0))
-        return shapely.polygons(self.centre_m + (_UNIT_OUTLINE * radii) @ axes.T)
+        (xx, xy), (_, yy) = (chi_square(self.level) * np.asarray(self.covariance)).tolist()
+        along = math.sqrt(max(xx, 0))
+        shear = xy / along if along else 0.0
+        root = [[along, shear], [0, math.sqrt(max(yy - shear**2, 0))]]  # Cholesky, also of a flat ellipse
+        return shapely.polygons(self.centre_m + _UNIT_OUTLINE @ root)

@@ -6,13 +6,13 @@ import types
 import numpy as np
 import pytest
 import shapely
-from tracking.stage import FRONT, GREEN, SIZE_PX, Run, readings_of, scene_of, site_with, walker
 
 import crbtrack
 from crbtrack.fusion.sight.watcher import Watcher
 from crbtrack.radio.readings import Positions
 from crbtrack.simulation.backdrop import Occluder
 from crbtrack.simulation.readings import simulate_readings
+from tracking.stage import FRONT, GREEN, SIZE_PX, Run, readings_of, scene_of, site_with, walker
 
 
 def crossing(**keys):

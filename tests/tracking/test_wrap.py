@@ -6,11 +6,11 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from tracking.stage import FPS, Run, readings_of, scene_of, site_with, walker
 
 import crbtrack
 from crbtrack.geometry.boxes import iou
 from crbtrack.simulation.backdrop import Occluder
+from tracking.stage import FPS, Run, readings_of, scene_of, site_with, walker
 
 
 @pytest.fixture(scope="module")

@@ -111,8 +111,7 @@ class Background:
     def _shrink(self, image: np.ndarray) -> np.ndarray:
         rows, columns = (side // self.step for side in image.shape[:2])
         whole = image[: rows * self.step, : columns * self.step]
-        if self.step > 2:  # averaging every pixel of a large frame costs more than all the rest
-            whole = cv2.resize(whole, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR)
+        # Sampled, since averaging every pixel of a large frame costs more than all the rest.
         planes = np.empty((3, rows, columns), np.uint8)
-        cv2.split(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA), list(planes))
+        cv2.split(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_LINEAR), list(planes))
         return planes

@@ -24,17 +24,19 @@ from crbtrack.fusion.sight.silhouette import (
     weigh_cells,
 )
 from crbtrack.geometry.boxes import MIN_START_SIDE_PX, Box
+from crbtrack.opencv import cv2
 from crbtrack.reid.appearance import describe
 
 COLOUR_MEMORY_S = 4.0  # long enough to have seen a person's sides, short enough to follow the light
-COLOURS_EVERY_S = 0.25
+COLOURS_EVERY_S = 0.4
 LEARN_CLEAR, LEARN_FIT = 0.8, 0.15  # below either, the person is hidden or in doubt, and nothing is learnt
 PLAIN_CLEAR, PLAIN_FIT = 0.85, 0.35  # above both, the outline needs no help from the tracker
 SCREEN_PROOF = 0.15  # of the body that must show, for what hides the rest to be learnt
-CHECK_EVERY_S = 0.25  # whether a still track is on a ghost or on scenery
+CHECK_EVERY_S = 0.4  # whether a still track is on a ghost or on scenery
 REACH_X_CELLS, REACH_Y_CELLS = (4, 22), (3, 7)  # of a search: at least a stride, at most what is affordable
 TRACKER_SIGMA_CELLS = (1.0, 1.0, 100.0)  # a steered tracker is told the size, so it says nothing of it
 DETECTOR_SIGMA_CELLS, DETECTOR_ODDS, DETECTED_FIT = (1.3, 1.3, 3.0), 50.0, 0.5
+NO_HINTS = np.zeros((0, 7))
 
 
 class Stage(NamedTuple):
@@ -73,7 +75,7 @@ class Figure:
             self._learn_colours(inspect(*stage.cells(who, reach), *reach, ROWS)[-1], stage.time_s)
             stage.palettes[who] = self.palette
         cells, hints = stage.cells(who, reach), self._hints(stage, expected, cell, reach, detections)
-        shift, spread, (head, feet, left) = settle(score_poses(cells[0], *reach), np.linalg.inv(prior), hints)
+        shift, spread, (head, feet, left) = settle(score_poses(cells[0], *reach), cv2.invert(prior)[1], hints)
         self._fit, self._clear, showing, owned, counts = inspect(*cells, left, head, ROWS + feet - head)
         (x, y), (dx, dy, dh) = box.centre, (shift * cell).tolist()
         fitted = Box.around((x + dx, y + dy), (box.w * (1 + dh / box.h), box.h + dh))
@@ -82,7 +84,7 @@ class Figure:
             self._fit, showing = max(self._fit, DETECTED_FIT), max(showing, SCREEN_PROOF)
         elif self._is_nobody(stage, fitted, expected.wanted):
             self._fit, self._clear = -1.0, 1.0
-        if showing > SCREEN_PROOF and self._learnt_s > 2 * COLOURS_EVERY_S:
+        if showing > SCREEN_PROOF and self._learnt_s > COLOURS_EVERY_S:
             learn_screens(background.screen, background.match, stage.boxes[who], stage.elapsed_s)
         descriptor = None
         if expected.shown or (self._clear > LEARN_CLEAR and self._fit > LEARN_FIT):
@@ -97,7 +99,7 @@ class Figure:
         """Whether a track that stands still is on a ghost or on scenery. Radio vouches for a still wearer."""
         if not self._nobody and stage.time_s - self._checked_s >= CHECK_EVERY_S:
             background, place = stage.background, np.array(box)
-            if math.dist(box.centre, self._checked_px) < box.w / 3:
+            if math.dist(box.centre, self._checked_px) < box.w / 4:
                 if ghost := background.is_ghost(place):
                     background.forget(background.cells(place))
                 self._nobody = ghost or (not wanted and background.is_scenery(place))
@@ -119,10 +121,12 @@ class Figure:
                 stage.image, expected.box, cell[:2] * reach, stage.time_s, self._clear, needed
             )
             found += [(box, TRACKER_SIGMA_CELLS, odds) for box, odds in asked]
+        if not found:
+            return NO_HINTS
         hints = [
             [*pose_of(np.subtract(box, expected.box)) / cell, *sigmas, odds] for box, sigmas, odds in found
         ]
-        return np.array(hints, float).reshape(-1, 7)
+        return np.array(hints, float)
 
     def _teach(self, stage: Stage, box: Box) -> None:
         height, width = stage.image.shape[:2]

@@ -16,7 +16,7 @@ MOST_CHANGED = 0.5  # of the frame, outside the people who are followed; a dense
 JOLT = 0.05  # of the frame changing at once: more than walkers do, so the camera may have been bumped
 TILES, WIDESPREAD = 4, 0.15  # a jolt that changes this much of most tiles is no person passing close by
 YOUNG_S = 1.0  # a background this new is also changed all over by a crowd that steps out of it
-FURTHEST_CELLS = 14  # half a distant person's height: past this, floor positions are metres out
+FURTHEST_CELLS = 10  # half a distant person's height: past this, floor positions are metres out
 STEADY = 0.4  # of a picture's contrast: noise and blank frames change by more than this between frames
 NEW_SCENE_S = 0.5  # a steady picture that is unlike the background for this long replaces it
 REPEAT_S = 0.3  # recorders repeat frames for less than this to fill out their rate
@@ -44,7 +44,7 @@ class Picture:
         before, self._thumbnail = self._thumbnail, _thumbnail(image)
         change = cv2.absdiff(before, self._thumbnail)
         if change.any() or shown:
-            self._stirring, self._fresh_s = bool((change > STIRRED_LEVELS).mean() > STIRRED), time_s
+            self._stirring, self._fresh_s = _share(change > STIRRED_LEVELS) > STIRRED, time_s
         self.background.compare(image, self.elapsed_s)
         spoilt = self._is_spoilt(image, people)
         steady = spoilt and change.mean() < STEADY * self._thumbnail.std(axis=(0, 1)).mean()
@@ -60,7 +60,7 @@ class Picture:
         self.fault = SPOILT if spoilt else FROZEN if frozen else MOVED if moved else None
 
     def _is_spoilt(self, image: np.ndarray, people: np.ndarray) -> bool:
-        before, self._changed = self._changed, self.background.changed().mean()
+        before, self._changed = self._changed, _share(self.background.changed())
         if min(self._changed, abs(self._changed - before)) > JOLT:
             self._follow_bump(image)
             self._jolted |= self._changed - before > JOLT and self.time_s - self._began_s > YOUNG_S
@@ -79,6 +79,10 @@ class Picture:
             if (changed := slid.changed().mean()) < self._changed * (slid.match != UNKNOWN).mean() / 2:
                 self.background, self._changed = slid, changed
                 self._moved_cells += shift
+
+
+def _share(mask: np.ndarray) -> float:
+    return int(np.count_nonzero(mask)) / mask.size
 
 
 def _thumbnail(image: np.ndarray) -> np.ndarray:

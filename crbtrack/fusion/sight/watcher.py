@@ -17,8 +17,8 @@ from crbtrack.geometry.boxes import Box, iou, shared_area
 from crbtrack.geometry.camera import Camera
 from crbtrack.opencv import cv2
 
-TYPICAL_HEIGHT_CELLS = 28  # of the more distant people, in the shrunk frame
-SURVEY_EVERY_S = 0.12  # of the background's learning and the search for newcomers
+TYPICAL_HEIGHT_CELLS = 20  # of the more distant people, in the shrunk frame
+SURVEY_EVERY_S = 0.2  # of the background's learning and the search for newcomers
 IDLE_EVERY_S = 0.5  # of a camera that can see no tag, which only keeps its background fresh
 MOST_UNLIKE = 0.3  # in heights: a detection further than this from any box on the floor is no standing person
 FEWEST_CELLS = 32  # along the shrunk frame's shorter side
@@ -114,7 +114,7 @@ class Watcher:
         for box in _grown(known, CLAIMED):
             free[background.cells(box)] = 0
         unexplained, newcomers = (background.match < DIFFERENT).view(np.uint8) & free, []
-        moving = cv2.integral((background.still_s < 2 * SURVEY_EVERY_S).view(np.uint8) & unexplained)
+        moving = cv2.integral((background.still_s < 1.2 * SURVEY_EVERY_S).view(np.uint8) & unexplained)
         while (
             index := best_place(self._small_places, cv2.integral(unexplained), moving, cv2.integral(free))
         ) >= 0:

@@ -3,8 +3,8 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from crbtrack.compiling import compiled
 from crbtrack_trackers.eco.patches import cut_patches
 
 CELL_PX = 4  # a cell's side in the resampled patch, whatever the target's size in the frame
@@ -44,7 +44,7 @@ def _colour_table() -> np.ndarray:
     return likeness / np.linalg.norm(likeness, axis=1, keepdims=True)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _gradients(patch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's strongest gradient among the colours, and the nearest of 18 directions to it."""
     _, height, width = patch.shape
@@ -66,7 +66,7 @@ def _gradients(patch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return strengths.reshape(height, width), directions.reshape(height, width)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _vote(strengths: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """Share each pixel's gradient among the four nearest cells. The grid has a rim of one cell."""
     height, width = strengths.shape
@@ -92,7 +92,7 @@ def _vote(strengths: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return votes.reshape(rows, columns, 18)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _normalise(votes: np.ndarray) -> np.ndarray:
     """Divide each cell by the energy of each of its four 2 x 2 blocks, clip, and sum both ways."""
     rows, columns = votes.shape[0] - 2, votes.shape[1] - 2
@@ -127,7 +127,7 @@ def _normalise(votes: np.ndarray) -> np.ndarray:
     return cells
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _pool_colours(patch: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Each cell's mean likeness to the prototypes, over its blocks of 2 x 2 pixels."""
     side = CELL_PX // 2

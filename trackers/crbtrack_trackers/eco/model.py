@@ -1,8 +1,8 @@
 """What the target looks like: a projection of the features, a mixture of samples, and their filter."""
 
 import numpy as np
-from numba import njit
 
+from crbtrack.compiling import compiled
 from crbtrack_trackers.eco import memory
 from crbtrack_trackers.eco.features import cell_features
 from crbtrack_trackers.eco.fourier import Domain
@@ -89,7 +89,7 @@ def _principal_axes(blocks: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     return projection
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _correlate(features: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """The taps' product with the features at every place where they fit."""
     height, width, channels = taps.shape

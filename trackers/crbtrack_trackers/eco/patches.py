@@ -1,8 +1,8 @@
 """Cutting patches out of a frame, at any scale and to a fraction of a pixel."""
 
 import numpy as np
-from numba import njit
 
+from crbtrack.compiling import compiled
 from crbtrack.errors import InputError
 
 
@@ -24,7 +24,7 @@ def cut_patches(
     return patches
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _taps(centre: float, step: float, count: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """The three pixels that each sample along an axis blends, and their weights.
 
@@ -45,7 +45,7 @@ def _taps(centre: float, step: float, count: int, limit: int) -> tuple[np.ndarra
     return pixels, weights
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _cut(lines: np.ndarray, centre: np.ndarray, steps: np.ndarray, patches: np.ndarray) -> None:
     height, width = patches.shape[1] // len(steps), patches.shape[2]
     blend = np.empty(lines.shape[1], np.float32)

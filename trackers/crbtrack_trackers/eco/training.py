@@ -7,8 +7,8 @@ The loss is the weighted sum over samples of |sum of filter x sample over channe
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from crbtrack.compiling import compiled
 from crbtrack_trackers.eco.fourier import Domain
 
 GAUSS_NEWTON_STEPS, FIRST_ITERATIONS = 4, 12  # a third of the published work, which keeps `start` quick
@@ -120,7 +120,7 @@ def _diagonal(domain: Domain, power: np.ndarray) -> np.ndarray:
     return 0.75 * (0.75 * power + 0.25 * power.mean(axis=0)) + 0.25 * domain.penalty_energy
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _mean_power(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
     count, channels, frequencies = samples.shape
     power = np.zeros((channels, frequencies), np.float32)
@@ -131,7 +131,7 @@ def _mean_power(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return power
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
 def _add_data_term(samples: np.ndarray, weights: np.ndarray, filters: np.ndarray, out: np.ndarray) -> None:
     """Add each sample's conjugate times its weighted score, while the sample is still in the cache."""
     count, channels, frequencies = samples.shape
