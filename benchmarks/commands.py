@@ -90,9 +90,24 @@ RADIO, VIDEO = (30, 300, 3000), (2, 10, 100)
 CASES = [
     ("simulate", "s of one tag", RADIO, simulate),
     ("locate", "s of one tag", RADIO, lambda s: ("locate", SITE, walk(s)[0], "--out", root / "at.csv")),
-    ("locate --method paper", "s of one tag", RADIO, lambda s: ("locate", SITE, walk(s)[0], "--method", "paper", "--out", root / "at.csv")),
-    ("calibrate radio", "s of walk", RADIO, lambda s: ("calibrate", "radio", SITE, "--walk", *walk(s), "--out", root / "fit.toml")),
-    ("plan", "anchors", (4, 16, 160), lambda n: ("plan", "--room", "30x20", "--preset", "ble", "--anchors", n)),
+    (
+        "locate --method paper",
+        "s of one tag",
+        RADIO,
+        lambda s: ("locate", SITE, walk(s)[0], "--method", "paper", "--out", root / "at.csv"),
+    ),
+    (
+        "calibrate radio",
+        "s of walk",
+        RADIO,
+        lambda s: ("calibrate", "radio", SITE, "--walk", *walk(s), "--out", root / "fit.toml"),
+    ),
+    (
+        "plan",
+        "anchors",
+        (4, 16, 160),
+        lambda n: ("plan", "--room", "30x20", "--preset", "ble", "--anchors", n),
+    ),
     ("track --smooth", "s at 10 fps, 2 tags", VIDEO, lambda s: track(s, "--smooth")),
     ("track", "s at 10 fps, 2 tags", VIDEO, track),
     ("evaluate", "s of tracks", VIDEO, evaluate),
@@ -101,7 +116,7 @@ CASES = [
     ("calibrate intrinsics", "images", (6, 13, 130), intrinsics),
     ("calibrate extrinsics", "points", (5, 10, 100), extrinsics),
     ("check", "cameras", (1, 2, 20), check),
-]  # fmt: skip
+]
 
 print("| Command | Sizes | Small | Usual | Ten times | Peak MB |\n" + "|---" * 6 + "|")
 print(f"| `--help` | | {command('--help')[0]:.2f} s | | | |")

@@ -65,7 +65,8 @@ def measure(root, count, size_px, fps, tags):
     scores = score_tracks({"fused": read_tracks(folder / "out" / "tracks.csv")}, labels, wearers)["fused"]
     print(
         f"| {count} of {size_px[0]} x {size_px[1]} at {fps} fps | {tags} | {SECONDS * fps / wall_s:.0f} "
-        f"| {1000 * cpu_s / (SECONDS * fps):.1f} | {peak_mb:.0f} | {scores.auc:.2f} | {scores.wrong.mean():.3f} |",
+        f"| {1000 * cpu_s / (SECONDS * fps):.1f} | {peak_mb:.0f} "
+        f"| {scores.auc:.2f} | {scores.wrong.mean():.3f} |",
         flush=True,
     )
 

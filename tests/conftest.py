@@ -9,7 +9,8 @@ from hypothesis import settings
 
 from crbtrack.cli.main import main
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+for library in ("OPENBLAS", "OMP"):  # tests run side by side
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

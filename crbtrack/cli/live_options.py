@@ -24,7 +24,9 @@ Publish = Annotated[
     list[str] | None, repeated("TARGET", "Send results to mqtt[s]://HOST/PREFIX, a JSON lines file, or -.")
 ]
 Tags = Annotated[list[str] | None, repeated("ID", "Follow only these tags. A final * stands for any ending.")]
-MaxTags = Annotated[int, typer.Option(metavar="N", help="Live: the most tags at once, besides named ones.")]
+MaxTags = Annotated[
+    int, typer.Option(metavar="N", max=200, help="Live: the most tags at once, besides named ones.")
+]
 Record = Annotated[Path | None, typer.Option(metavar="DIR", help="Live: keep the inputs, to replay them.")]
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Live: stop after this long.")]
 CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this authority for TLS (PEM).")]

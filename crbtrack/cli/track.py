@@ -94,6 +94,8 @@ def track(
         firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
         options = parse_pairs("--tracker-option", tracker_option)
         engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
+        for name in tag or ():
+            engine.reserve(name)
         inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
         out = unused_folder(out) if out and links.live else out
         links.open_publishers(inputs)

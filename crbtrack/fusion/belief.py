@@ -62,7 +62,7 @@ class Belief:
 
     def settle_on(self, row: int) -> None:
         """The user has shown the wearer."""
-        self._rivals = Rivals()
+        self._rivals, self._is_precise = Rivals(), True  # one box says little of their distance
         origins = self.joint[:, 1 + row] + 1e-6 * self.joint.sum(axis=1)
         self.joint[:] = 0
         self.joint[:, 1 + row], self.gone = origins / origins.sum(), False

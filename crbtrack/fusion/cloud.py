@@ -23,6 +23,11 @@ class Cloud:
     Each particle has a pace of its own, so the evidence picks the one at which the tag is moving.
     """
 
+    state: np.ndarray
+    weights: np.ndarray
+    seen: bool
+    _pace: np.ndarray
+
     def __init__(self, site: Site, time_s: float, rng: np.random.Generator, fewest: int = FEWEST) -> None:
         self.area, self.time_s, self._rng = site.area, time_s, rng
         self._fewest, self._region_scale, self._paces = fewest, site.region_scale, Paces(site, rng)

@@ -56,7 +56,7 @@ class _Floor:
 
 @lru_cache(maxsize=4)
 def _floors(site: Site) -> list[_Floor]:
-    kinds = [] if site.own_model else [anchor.kind for anchor in site.anchors]
+    kinds: list[str | None] = [] if site.own_model else [anchor.kind for anchor in site.anchors]
     return [_Floor(site, kind) for kind in SIZES if kinds.count(kind) >= FEWEST_ANCHORS]
 
 

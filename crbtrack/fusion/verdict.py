@@ -17,7 +17,7 @@ from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.person import person_box
 from crbtrack.site import Site
 
-SURE = 0.8  # the chance of being the wearer from which someone in sight is `tracked`
+SURE = 0.95  # the chance of being the wearer from which someone in sight is `tracked`
 SLIVER = 0.1  # a box with less than this inside the frame is out of view
 NEAR_MISS_M = 0.4  # a box that stands about this far off no longer overlaps the person by half
 

@@ -1,7 +1,7 @@
 """Many local searches at once: Gauss-Newton steps, corrected by a secant and kept inside the area."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -60,7 +60,7 @@ class Descent:
             if not going.any():
                 break
             if not going.all():
-                state = (rows, xy, trial, cost, downhill, curvature, reach)
+                state: tuple[Any, ...] = (rows, xy, trial, cost, downhill, curvature, reach)
                 rows, xy, trial, cost, downhill, curvature, reach = (part[going] for part in state)
             new_cost, new_downhill, new_curvature, information = self._try(
                 trial, cost, readings, weights, rows

@@ -113,7 +113,9 @@ class Matcher:
     ) -> np.ndarray:
         learnt = self.video_calibration if kind.modality == modality == VIDEO else None
         if not self._built_in:
-            return learnt(scores) if learnt else np.interp(scores, *UNKNOWN_MODEL)
+            ratios = learnt(scores) if learnt else np.interp(scores, *UNKNOWN_MODEL)
+            # Cosines across modalities run low, so until some are calibrated they rule nobody out.
+            return ratios if kind.modality == modality else np.maximum(ratios, 0)
         if kind.modality == CSI:
             # In some rooms everybody looks alike. With two people known, that shows as a tie.
             ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO

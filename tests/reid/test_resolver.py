@@ -99,6 +99,18 @@ def test_a_users_shared_space_is_calibrated_across_modalities():
         Resolver(resolver.gallery)
 
 
+def test_an_uncalibrated_other_modality_does_not_call_a_known_person_new():
+    rng = np.random.default_rng(0)
+    centres, resolver = (
+        rng.normal(size=(10, 32)),
+        Resolver(embedder=OwnModel("mine", len, len, shared_space=True)),
+    )
+    for person, centre in enumerate(centres):
+        resolver.enroll(str(person), Sighting("video", embedding={"video": centre}))
+    faint = Sighting("csi", embedding={"csi": centres[3] + 2 * rng.normal(size=32)})
+    assert resolver.query(faint).status == "unknown"
+
+
 def test_the_shortlist_finds_the_exact_best_match():
     vectors = np.random.default_rng(0).normal(size=(1500, 300))
     resolver = Resolver(embedder=OwnModel("mine", len))

@@ -52,7 +52,7 @@ class Row(NamedTuple):
 
 
 class Run:
-    """`shown` gives first boxes as {tag: the walker whose box it is}. `rates` gives cameras their own clocks."""
+    """`shown` gives first boxes as {tag: whose box it is}. `rates` gives cameras their own clocks."""
 
     def __init__(self, scene, readings, seconds, shown=None, rates=None, detector=None, **keys):
         self.tracker = tracker = crbtrack.SiteTracker(scene.site, **keys)
