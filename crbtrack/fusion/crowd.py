@@ -15,12 +15,12 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box
 
 XY, MOTION, HEIGHT, OWN = slice(0, 2), slice(0, 4), 4, 5
-SPEED_M_S, HEADING_MEMORY_S = 1.2, 5.0  # along each axis: walkers turn and stop within a step or two
+SPEED_M_S, HEADING_MEMORY_S = 1.5, 5.0  # along each axis: walkers turn and stop within a step or two
 HEIGHT_SIGMA_M = 0.1
 FIRST_SIGMAS = (3.0, 3.0, 0.9, 0.9)  # of a newcomer's place and speed
 HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kept for good
 # Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
-OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.08, 0.06, 0.04]), np.array([25.0, 8.0, 5.0])
+OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.06, 0.05, 0.04]), np.array([25.0, 8.0, 5.0])
 STANDING_WIDTH, WIDTH_PER_M_S = 0.9, 0.11  # of the usual width
 BRISK_M_S = 2.0  # a stride gets no longer past this speed
 RELINEARISINGS = 4  # enough for a box that is metres from the first guess

@@ -30,10 +30,9 @@ def search_floor(
         log_mean += math.log(weights.mean()) + power * best
         chosen = resampled(weights / weights.sum(), POINTS, rng)
         xy, scores, left = xy[chosen], scores[chosen], left - power
+        least, most = map(math.log, STEP_SHARES)
         for _ in range(2):  # Metropolis steps, so that copies part
-            step_m = xy.std(axis=0).mean() * np.exp(
-                rng.uniform(*np.log(STEP_SHARES).tolist(), size=(POINTS, 1))
-            )
+            step_m = xy.std(axis=0).mean() * np.exp(rng.uniform(least, most, (POINTS, 1)))
             moved = xy + step_m * rng.standard_normal(xy.shape)
             new = log_likelihood(moved)
             taken = inside(area, moved) & ((1 - left) * (scores - new) < rng.exponential(size=POINTS))

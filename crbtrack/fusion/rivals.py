@@ -15,8 +15,7 @@ RivalsAt = Callable[[float], np.ndarray]
 
 TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
 ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
-PRECISE = 0.6  # of a variance, left by one batch of readings
-WORTH_TELLING = 0.8  # the crowd is corrected once the readings leave less than this of a variance
+WORTH_TELLING = 0.9  # the crowd is corrected once the readings leave less than this of a variance
 # Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.
 NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 NODE_WEIGHTS, NARROWEST = np.outer([1, 4, 1], [1, 4, 1]).ravel() / 36, 0.1
@@ -71,7 +70,7 @@ class Rivals:
             root = _root(crowd, rows)
             innovation, noise = as_measurement(root @ root.mT, root @ mean, root @ spread @ root.mT)
             crowd.correct(rows, np.eye(2, crowd.size)[None], innovation, noise + TAG_SPREAD)
-        return bool(left < PRECISE)
+        return bool(left < WORTH_TELLING)
 
 
 def _root(crowd: Crowd, rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as 
 HIDDEN_ODDS = 0.3  # that something unknown hides the person, against a pose of which pixels say nothing
 FURTHEST_SQUARED_SIGMAS = 30.0  # poses further than this from the expected one are skipped
 CROWN_CELLS = 0.4  # the top of a head is too narrow to show in the cells
-SWAY_CELLS = np.array([1.1, 0.8, 1.2])  # how far a stride moves the outline's centre x, centre y and height
+SWAY_CELLS = np.array([1.5, 1.0, 1.2])  # how far a stride moves the outline's centre x, centre y and height
 
 
 @kernel
