@@ -3,7 +3,7 @@
 import numpy as np
 
 MOST_TOGETHER = 7  # tags solved jointly with one another; the work doubles with each
-CLASH = 1e-6  # the chance of picking one person, below which two tags are left independent
+CLASH = 1e-5  # the chance of picking one person, below which two tags are left independent
 LEAST_CHANCE = 0.1  # below this, the radio's own position is a better guess than any one person
 
 

@@ -19,8 +19,9 @@ LEAST = 1e-9  # no hypothesis is ruled out for good
 DOUBT_PER_S = 0.001  # that a person in plain sight stops being the wearer unnoticed
 UNSEEN_DOUBT_PER_S = 0.15  # the same while nobody can see them
 SETTLED = 0.03  # with less doubt than this, radio is only a check, and is weighed in larger batches
-HEAR_EVERY_S = ((0.4, 0.09), (SETTLED, 0.25), (-math.inf, 0.55))  # by the doubt about the likeliest person
-SETTLED_CLAIM_EVERY_S, GONE_CLAIM_EVERY_S = 1.0, 0.5
+HEAR_EVERY_S = ((0.4, 0.09), (SETTLED, 0.25), (-math.inf, 0.8))  # by the doubt about the likeliest person
+SETTLED_CLAIM_EVERY_S, GONE_CLAIM_EVERY_S = 1.5, 0.8
+PRECISE_M = 0.3  # radio that is this good alone, such as UWB, steadies a box, and is always heard at once
 BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
 WORTH_ABSORBING = 0.05  # of the cloud's weight: a smaller gift does not move its particles
 CORRECTING_CHANCE = 0.9  # of being the wearer, from which readings also say where a person stands
@@ -102,7 +103,8 @@ class Belief:
         self.weigh(evidence)
         self._last_weights = dict(zip(ids, self.weights[1 + rivals] + LEAST, strict=True))
         likely = np.flatnonzero(self.weights[1:] > CORRECTING_CHANCE)
-        self._is_precise = any(self._rivals.correct(crowd, row) for row in likely.tolist())
+        told_much = any(self._rivals.correct(crowd, row) for row in likely.tolist())
+        self._is_precise = told_much or np.trace(self.radio.cloud.moments()[1]) < PRECISE_M**2
 
     def hand_over(self, handover: np.ndarray) -> None:
         """Let the tag pass between tracks that the cameras may have confused, and on to new ones."""

@@ -15,6 +15,7 @@ RivalsAt = Callable[[float], np.ndarray]
 
 TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
 ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
+MUCH_TOLD = 0.6  # of a variance, left by one batch: as when a low camera has misjudged a distance
 WORTH_TELLING = 0.9  # the crowd is corrected once the readings leave less than this of a variance
 # Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.
 NODES = math.sqrt(3) * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
@@ -60,7 +61,7 @@ class Rivals:
     def correct(self, crowd: Crowd, row: int) -> bool:
         """This person is the wearer, so what the readings say of their place holds for everyone.
 
-        Returns whether they are precise enough to be worth hearing at once.
+        Returns whether they said so much that the next are worth hearing at once.
         """
         mean, spread = self._errors.get(crowd.people[row].id, NO_ERROR)
         left = min(spread[0, 0], spread[1, 1])
@@ -70,7 +71,7 @@ class Rivals:
             root = _root(crowd, rows)
             innovation, noise = as_measurement(root @ root.mT, root @ mean, root @ spread @ root.mT)
             crowd.correct(rows, np.eye(2, crowd.size)[None], innovation, noise + TAG_SPREAD)
-        return bool(left < WORTH_TELLING)
+        return bool(left < MUCH_TOLD)
 
 
 def _root(crowd: Crowd, rows: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ LONGEST_GAP_S = 0.5  # one frame never counts for more than this
 SHORTEST_GAP_S = 0.01  # nor for less than this, even if two share a time
 LEAST_IN_FRAME = 0.05  # of a box, for the camera to look for that person
 NOVEL = 0.3  # of a look that is yet to be counted, above which it is described often
-DESCRIBE_EVERY_S, DESCRIBE_KNOWN_EVERY_S = 0.4, 2.0  # the latter while nobody could be confused with them
+DESCRIBE_EVERY_S, DESCRIBE_KNOWN_EVERY_S = 0.5, 3.0  # the latter while nobody could be confused with them
 
 logger = logging.getLogger(__name__)
 

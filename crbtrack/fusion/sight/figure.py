@@ -30,7 +30,7 @@ from crbtrack.reid.appearance import describe
 COLOUR_MEMORY_S = 4.0  # long enough to have seen a person's sides, short enough to follow the light
 COLOURS_EVERY_S = 0.4
 LEARN_CLEAR, LEARN_FIT = 0.8, 0.15  # below either, the person is hidden or in doubt, and nothing is learnt
-PLAIN_CLEAR, PLAIN_FIT = 0.85, 0.35  # above both, the outline needs no help from the tracker
+PLAIN_CLEAR, PLAIN_FIT = 0.7, 0.25  # above both, the outline needs no help from the tracker
 SCREEN_PROOF = 0.15  # of the body that must show, for what hides the rest to be learnt
 CHECK_EVERY_S = 0.4  # whether a still track is on a ghost or on scenery
 REACH_X_CELLS, REACH_Y_CELLS = (4, 22), (3, 7)  # of a search: at least a stride, at most what is affordable

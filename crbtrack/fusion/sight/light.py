@@ -7,7 +7,7 @@ import numpy as np
 from crbtrack.fusion.sight.kernel import kernel
 
 LIGHT_TILES = 6  # along each side: lamps light a part of the view
-SAMPLES = 1800  # fifty a tile
+SAMPLES = 1100  # thirty a tile
 BINS, UNITY, BIN_WIDTH = (
     128,
     64,

@@ -10,7 +10,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.search_region import SearchRegion
 
 ASK_EVERY_S = 0.25  # a tracker's errors last longer than this, so asking more often adds nothing
-TEACH_EVERY_S = 1.5
+TEACH_EVERY_S = 2.5
 USUAL_ODDS = 30.0  # that a match as good as the tracker's usual one gives
 USUAL_CLEAR, USUAL_RATE = 0.9, 0.2  # that score follows the last few matches on a body in plain view
 LEAST_CLEAR, LEAST_CLEAR_IF_LEARNING = 0.3, 0.7  # of the body, for a search to be worth it, or to do no harm
