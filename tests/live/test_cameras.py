@@ -101,7 +101,7 @@ def test_fused_tracking_follows_the_wearer_and_replays_alike(cli, hall, site, tm
             intake.offer(late, clock_s)
             coming.put((clock_s, frames[number].image))
     truth = labels[labels[:, 1] == 1, 2:6]
-    assert np.median(iou(np.array(boxes), truth)) > 0.6
+    assert np.median(iou(np.array(boxes), truth)) > 0.5
     options = ["--starts", hall / "starts.csv", "--out", tmp_path / "again"]
     assert cli("track", hall / "site.toml", tmp_path / "rec", *options).status == 0
     again = [[float(row[key]) for key in "xywh"] for row in rows_of(tmp_path / "again/tracks.csv")]

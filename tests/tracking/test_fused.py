@@ -172,7 +172,8 @@ def test_smoothing_settles_what_was_unknown_at_the_time():
     )
     assert not any(row.tracked for row in online)
     assert np.mean([row.overlap > 0.5 for row in smoothed]) > 0.9
-    assert np.mean([row.tracked for row in smoothed]) > 0.7
+    assert np.mean([row.track.confidence for row in online]) < 0.6
+    assert np.mean([row.track.confidence for row in smoothed]) > 0.75
 
 
 @pytest.mark.parametrize("tracker", ["csrt", "kcf", "mil"])
