@@ -187,3 +187,29 @@ def test_whoever_was_in_the_first_frame_leaves_no_ghost_to_track():
     run = Run(scene, readings_of(scene, ["ann"], outages_s=[(0, 4.6)]), 8)
     assert run.success("ann", 5.5) > 0.9
     assert run.wrong("ann") == 0
+
+
+def test_the_wrapped_tracker_is_asked_and_taught_but_learns_nothing_while_the_wearer_is_hidden():
+    calls, now = [], {}
+
+    class Spy:
+        abilities = crbtrack.Abilities()
+
+        def start(self, frame, box):
+            self.learn(frame, box)
+
+        def search(self, frame, region):
+            calls.append(("search", now["ann"].visible))
+            return [crbtrack.Candidate(now["ann"].box, 0.8)]
+
+        def learn(self, frame, box):
+            calls.append(("learn", now["ann"].visible))
+
+    scene = scene_of({"ann": walker((1, 4), (13, 4))}, occluders=[Occluder((5.8, 2.0, 8.2, 2.3))])
+    tracker = crbtrack.wrap(Spy, scene.site, readings_of(scene, ["ann"]))
+    for shot in scene.film("front", 8, 8.5):
+        now.update(shot.labels)
+        tracker.update(shot.image, shot.time_s)
+    learnt = [visible for call, visible in calls if call == "learn"]
+    assert len(learnt) >= 2 and len(calls) > len(learnt)
+    assert min(learnt) > 0.5
