@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     atexit.register(gc.freeze)  # spares a last sweep of numba's objects
     bytes(2**24)  # once it has freed a block this large, glibc reuses frames' memory instead of unmapping it
-    gc.set_threshold(50_000)  # at the usual 700, imports and numba spend a quarter of a second collecting
+    gc.set_threshold(50_000)  # at the usual 700, the collector keeps sweeping what imports and numba make
     logging.basicConfig(format="crbtrack: %(message)s")
     try:
         app(arguments, prog_name="crbtrack")

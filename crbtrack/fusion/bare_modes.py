@@ -55,7 +55,7 @@ class VisionMode:
             track for tracks in self._each(lambda shot: self._look(shot, time_s), shots) for track in tracks
         ]
 
-    def locations(self, time_s: float) -> list[Location]:
+    def locations(self) -> list[Location]:
         return []
 
     def _look(self, shot: Shot, time_s: float) -> list[Track]:
@@ -103,7 +103,7 @@ class PaperMode:
         found = self._each(lambda shot: [self._look(shot, fix) for fix in self._locations], shots)
         return [track for tracks in found for track in tracks if track]
 
-    def locations(self, time_s: float) -> list[Location]:
+    def locations(self) -> list[Location]:
         return self._locations
 
     def _forget(self, tag: str) -> None:
@@ -168,7 +168,7 @@ class RadioMode:
         )
         return [track for track in tracks if track]
 
-    def locations(self, time_s: float) -> list[Location]:
+    def locations(self) -> list[Location]:
         return self._locations
 
 

@@ -66,7 +66,7 @@ class FusedMode:
         self._decide(time_s, [shot.camera for shot in shots])
         return [track for shot in shots for track in self._verdict.tracks(shot.camera)]
 
-    def locations(self, time_s: float) -> list[Location]:
+    def locations(self) -> list[Location]:
         return self._verdict.locations(self._level)
 
     def _lose_everyone(self) -> None:

@@ -14,7 +14,8 @@ from crbtrack.fusion.crowd import MOTION, XY, Crowd, as_measurement
 RivalsAt = Callable[[float], np.ndarray]
 
 TAG_SPREAD = 0.07**2 * np.eye(2)  # in square metres: a tag is worn to one side of the body's centre
-ERROR_MEMORY_S, MOST_SIGMAS = 4.0, 2.5
+ERROR_MEMORY_S = 4.0  # about how long a camera keeps misjudging a distance
+MOST_SIGMAS = 2.5  # an error past this is never excused: the person is someone else
 MUCH_TOLD = 0.6  # of a variance, left by one batch: as when a low camera has misjudged a distance
 WORTH_TELLING = 0.9  # the crowd is corrected once the readings leave less than this of a variance
 # Gauss-Hermite points and weights. Nine cannot show a peak much narrower than their spacing.

@@ -107,7 +107,7 @@ class SiteTracker:
 
     def locations(self) -> list[Location]:
         """Where each tag that is being followed was at the last update, also where no camera sees."""
-        return self._mode.locations(self.time_s)
+        return self._mode.locations()
 
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
