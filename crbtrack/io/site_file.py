@@ -15,6 +15,7 @@ from crbtrack.io.map_file import read_map
 from crbtrack.io.site_messages import explain, quote_line
 from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
 from crbtrack.io.site_schema_planning import building_of
+from crbtrack.io.text import read_text
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import GAUSSIAN, LosMixture, Noise, StudentT
@@ -30,10 +31,7 @@ def load_site(path: str | Path) -> Site:
 def site_text(path: str | Path) -> str:
     if Path(path).stat().st_size > MAX_SITE_BYTES:
         raise InputError(f"{path}: over {MAX_SITE_BYTES // 10**6} MB, too large for a site file.")
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    return read_text(path)
 
 
 def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
