@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from crbtrack.cli import demo, evaluate, locate, plan, reid, simulate, track
+from crbtrack.cli.console import spell_out_missing_characters
 from crbtrack.errors import InputError, SetupError
 
 # Plain help spares the import of rich; tracebacks without locals cannot show a password.
@@ -45,6 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # spares a last sweep of numba's objects
     bytes(2**24)  # once it has freed a block this large, glibc reuses frames' memory instead of unmapping it
     gc.set_threshold(50_000)  # at the usual 700, the collector keeps sweeping what imports and numba make
+    spell_out_missing_characters()
     logging.basicConfig(format="crbtrack: %(message)s")
     try:
         app(arguments, prog_name="crbtrack")
