@@ -65,6 +65,8 @@ class LiveRun:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for camera in self.cameras.values():  # so that silent ones time out together
+            camera.stop()
         self._stack.close()
 
     def stop(self) -> None:

@@ -116,11 +116,12 @@ def mosquitto(folder, pem=None, client_ca=None):
     return Server([program("mosquitto"), "-c", settings], port)
 
 
-def ffmpeg(video):
+def ffmpeg(video, container="mpegts", *options):
     """H.264 over HTTP, in real time, for one client."""
     pytest.importorskip("av")
     port = free_port()
-    command = [program("ffmpeg"), "-re", "-stream_loop", "-1", "-i", video, "-c", "copy", "-f", "mpegts"]
+    command = [program("ffmpeg"), "-re", "-stream_loop", "-1", "-i", video, "-c", "copy", *options]
+    command += ["-f", container]
     return Server([*command, "-flush_packets", "1", "-listen", "1", f"http://127.0.0.1:{port}"], port, False)
 
 

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import os
 import queue
 import signal
 import socket
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -135,6 +137,16 @@ def test_a_cameras_certificate_is_verified(h264, tmp_path, keep, scheme, name, t
     else:
         with pytest.raises(ConnectionError, match="certificate"):
             next(frames)
+
+
+def test_a_title_that_is_not_utf8_is_no_matter_and_no_thread_outlives_the_run(site, h264, keep):
+    title = os.fsdecode(b"title=Caf\xe9")
+    server = keep(ffmpeg(h264, "matroska", "-metadata", title, "-metadata:s:v", title)).start()
+    before = set(threading.enumerate())
+    camera = LiveCamera("Hall", site.camera("middle"), lambda: stream(f"http://127.0.0.1:{server.port}"))
+    with LiveRun(Intake(site), cameras={"middle": camera}) as run:
+        next(moment for moment in run.moments() if moment.frames)
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_playlist_is_not_followed(h264, tmp_path, keep):

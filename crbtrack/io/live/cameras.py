@@ -9,11 +9,11 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
-from crbtrack.io.live.feeds import Feed
+from crbtrack.io.live.feeds import OPEN_TIMEOUT_S, READ_TIMEOUT_S, Feed
 from crbtrack.io.live.link import FIRST_RETRY_S, LONGEST_RETRY_S, Link
 
 MAX_LATENCY_S = 3.0  # the other cameras' frames are kept for this long
-CLOSING_S = 1.0
+CLOSING_S = 2 * OPEN_TIMEOUT_S + READ_TIMEOUT_S  # FFmpeg cannot be interrupted, but has given up by then
 
 
 class LiveCamera(Link):
@@ -38,9 +38,14 @@ class LiveCamera(Link):
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Waits for the thread: one that is still inside FFmpeg when Python exits can crash it."""
+        self.stop()
+        self._thread.join(CLOSING_S)
+
+    def stop(self) -> None:
+        """Begin to close, without waiting."""
         self.ended = True
         self._stop.set()
-        self._thread.join(CLOSING_S)
 
     def take(self, until_s: float) -> tuple[float, np.ndarray] | None:
         """The newest frame that was made by this time, and when. Older ones are dropped."""

@@ -60,18 +60,16 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     if address.scheme == "rtsps" and av.library_versions["libavformat"][0] < RTSPS_VERIFIED_FROM:
         raise SetupError("This PyAV cannot verify an rtsps camera. Run: pip install --upgrade av")
 
+    # Before PyAV 19, a title that is not UTF-8 is an error unless this is given.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+
     def frames() -> Frames:
         try:
-            container = av.open(
-                address.secret_url(),
-                options=options,
-                metadata_errors="ignore",
-                timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S),
-            )
-            if not container.streams.video:
-                container.close()
-                raise ConnectionError("the stream has no video")
-            yield from _decoded(av, container)
+            timeouts_s = OPEN_TIMEOUT_S, READ_TIMEOUT_S
+            with av.open(address.secret_url(), options=options, timeout=timeouts_s, **lenient) as container:
+                if not container.streams.video:
+                    raise ConnectionError("the stream has no video")
+                yield from _decoded(av, container)
             return
         except av.FFmpegError as error:  # its text has the whole URL, so it is not even kept as a cause
             refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
@@ -91,7 +89,7 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
 def _decoded(av: Any, container: Any) -> Frames:
     """Another thread empties the socket, so that times are true, and a backlog can be seen and skipped."""
     stream, backlog = container.streams.video[0], Backlog()
-    decoder, done = stream.codec_context, threading.Event()
+    decoder = stream.codec_context
 
     def receive() -> None:
         error = None
@@ -104,10 +102,9 @@ def _decoded(av: Any, container: Any) -> Frames:
         except Exception as caught:
             error = caught
         backlog.close(error)
-        done.wait()
-        container.close()
 
-    threading.Thread(target=receive, name="crbtrack-receive", daemon=True).start()
+    receiver = threading.Thread(target=receive, name="crbtrack-receive", daemon=True)
+    receiver.start()
     try:
         while item := backlog.next():
             arrived_s, packet, skipped = item
@@ -119,7 +116,7 @@ def _decoded(av: Any, container: Any) -> Frames:
                     yield arrived_s, frame.to_ndarray(format="bgr24")
     finally:
         backlog.close()
-        done.set()
+        receiver.join()  # until its next packet or time-out: the container must not be closed under it
 
 
 class Backlog:
