@@ -1,6 +1,6 @@
 """A fixed, calibrated camera: the paper's Eq. 6, with lens distortion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,8 @@ from crbtrack.geometry.lens import Lens, LensModel
 
 NEAREST_DEPTH_M = 1e-3
 ROTATION_TOLERANCE = 0.01  # lets through a matrix typed with three decimals
+ROUNDING_PX = 2  # encoders make sides even
+SHAPE_TOLERANCE = 0.01  # 2688 x 1520 has a sub-stream of 640 x 360; PAL's two widths differ by 2%
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,18 @@ class Camera:
         focal = size_px[0] / 2 / np.tan(np.radians(fov_deg / 2))
         matrix = np.array([[focal, 0, size_px[0] / 2], [0, focal, size_px[1] / 2], [0, 0, 1]])
         return cls(size_px, matrix, rotation, -rotation @ position)
+
+    def at_size(self, size_px: tuple[int, ...], what: str = "The frame") -> "Camera":
+        """This camera for the same picture at another width and height, such as a sub-stream's."""
+        size_px = (int(size_px[0]), int(size_px[1]))
+        if size_px == self.size_px:
+            return self
+        if not is_same_shape(self.size_px, size_px):
+            raise InputError(
+                f"{what} is {size_px[0]} x {size_px[1]} px, but the camera was calibrated at "
+                f"{self.size_px[0]} x {self.size_px[1]} (size_px), which is another shape."
+            )
+        return replace(self, size_px=size_px, K=pixel_scaling(self.size_px, size_px) @ self.K)
 
     @cached_property
     def position_m(self) -> np.ndarray:
@@ -112,3 +126,21 @@ class Camera:
         if frame.ndim == 2 or frame.shape[2] < 3:
             return np.repeat(np.atleast_3d(frame)[..., :1], 3, axis=2)
         return np.ascontiguousarray(frame[..., :3])
+
+
+def is_same_shape(size_px: tuple[int, ...], other_px: tuple[int, ...]) -> bool:
+    """Whether the one picture can be the other scaled, given how encoders round."""
+    if min(*size_px, *other_px) < 1:
+        return False
+    small, large = sorted((size_px, other_px))
+    across, down = np.divide(small, large)
+    if abs(across - down) * min(large) <= ROUNDING_PX:
+        return True
+    # With one side unchanged, as from 1920 x 1080 to 1920 x 1088, the picture is padded or cut.
+    return bool(1 not in (across, down) and abs(across / down - 1) <= SHAPE_TOLERANCE)
+
+
+def pixel_scaling(from_px: tuple[int, ...], to_px: tuple[int, ...]) -> np.ndarray:
+    """The matrix (3, 3) from a picture's pixels to a scaled copy's. Pixel centres are whole numbers."""
+    x, y = np.divide(to_px, from_px)
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -126,3 +127,21 @@ def test_frames_become_bgr_or_are_refused():
         camera.check_frame(np.zeros((576, 720, 3), np.uint8))
     with pytest.raises(InputError, match="8-bit"):
         camera.check_frame(None)
+
+
+@pytest.mark.parametrize("size_px", [(640, 360), (854, 480), (848, 480), (2688, 1520), (3840, 2160)])
+def test_a_scaled_camera_finds_a_spot_where_opencv_resized_it_to(size_px):
+    camera = replace(Camera.looking_at((0, 0, 3), (5, 4, 0), (1920, 1080), 80), dist=[-0.2, 0.05, 0, 0])
+    point_m = (6, 1.5, 0)
+    (u, v), (rows, columns) = camera.project(point_m), np.ogrid[:1080, :1920]
+    spot = np.exp(-((columns - u) ** 2 + (rows - v) ** 2) / 200)
+    moments = cv2.moments(cv2.resize(spot, size_px))
+    centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+    assert camera.at_size(size_px).project(point_m) == pytest.approx(centre, abs=0.02)
+    assert camera.at_size((1920, 1080)) is camera
+
+
+@pytest.mark.parametrize("size_px", [(640, 480), (704, 576), (1080, 1920), (1920, 1088), (0, 0)])
+def test_a_picture_of_another_shape_is_refused(size_px):
+    with pytest.raises(InputError, match=r"a\.mp4 is .* calibrated at 1920 x 1080"):
+        Camera.looking_at((0, 0, 3), (5, 4, 0), (1920, 1080), 80).at_size(size_px, "a.mp4")

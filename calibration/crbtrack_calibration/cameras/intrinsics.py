@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.camera import Camera, pixel_scaling
 from crbtrack.geometry.lens import LensModel
 
 
@@ -37,10 +37,8 @@ class Intrinsics:
         return Camera(self.size_px, self.K, matrix, np.asarray(translation_m), self.dist, self.lens_model)
 
     def resized(self, size_px: tuple[int, int]) -> "Intrinsics":
-        """For the same picture scaled, not cropped, to another size. Pixel centres are whole numbers."""
-        x, y = np.divide(size_px, self.size_px)
-        scaling = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        return replace(self, size_px=size_px, K=scaling @ self.K)
+        """For the same picture scaled, not cropped, to another size."""
+        return replace(self, size_px=size_px, K=pixel_scaling(self.size_px, size_px) @ self.K)
 
     def share_in_range(self) -> float:
         """How much of the frame the lens model can turn into rays."""
