@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crbtrack.io.site_file import load_site
     from crbtrack.io.video import Video
     from crbtrack.reid.resolver import Resolver
+    from crbtrack.reid.storage import edit_gallery
     from crbtrack.site import Site
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Track",
     "Tracker",
     "Video",
+    "edit_gallery",
     "load_site",
     "read_readings",
     "wrap",
@@ -50,6 +52,7 @@ _HOMES = {
     "io.site_file": ["load_site"],
     "io.video": ["Video"],
     "reid.resolver": ["Resolver"],
+    "reid.storage": ["edit_gallery"],
     "site": ["Site"],
 }
 

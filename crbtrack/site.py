@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import shapely
 
@@ -14,6 +15,14 @@ from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.motion import WALKING, Motion
 from crbtrack.radio.radio_map import RadioMap
 from crbtrack.radio.solver import Solver
+
+
+@dataclass
+class Origin:
+    """A site's file as this program last read or wrote it, to notice what others have changed since."""
+
+    path: Path
+    text: str = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +49,7 @@ class Site:
     building: Building = field(default_factory=Building)
     default_anchor: Anchor | None = None
     """`[radio]` alone: what an anchor that is yet to be placed would be."""
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if self.radio_map is not None and self.radio_map.offset.shape[1] != len(self.anchors):

@@ -11,6 +11,7 @@ import typer
 from crbtrack.cli import reid_link, reid_train
 from crbtrack.cli.progress import with_progress
 from crbtrack.cli.reid_options import Json, Model, NewPrior, Threshold, given
+from crbtrack.errors import InputError
 
 group = typer.Typer(no_args_is_help=True, help="Tell who is who across cameras and routers.")
 group.command()(reid_link.link)
@@ -33,19 +34,29 @@ def enroll(
     ] = None,
 ) -> None:
     """Add named people's clips to a gallery, creating it if need be."""
+    from crbtrack.io.atomic import check_writable
     from crbtrack.io.clips import read_clips
     from crbtrack.reid.gallery import Gallery
     from crbtrack.reid.models import load_embedder
     from crbtrack.reid.resolver import Resolver
     from crbtrack.reid.sighting import Sighting
-    from crbtrack.reid.storage import load_gallery, save_gallery
+    from crbtrack.reid.storage import edit_gallery, load_gallery
 
-    rows, gallery = read_clips(clips), load_gallery(path) if path.exists() else Gallery()
-    gallery.max_entries = max_entries or gallery.max_entries
-    resolver = Resolver(gallery, load_embedder(model))
-    for row in with_progress(rows, "Enrolling", len(rows)):
-        resolver.enroll(row.person, Sighting.of_row(row))
-    save_gallery(gallery, path)
+    check_writable(path)
+    rows, before = read_clips(clips), load_gallery(path) if path.exists() else Gallery()
+    # The slow part comes before the lock, so that nobody waits for it.
+    resolver = Resolver(before, load_embedder(model))
+    gathered = [resolver.gather(Sighting.of_row(row)) for row in with_progress(rows, "Enrolling", len(rows))]
+    with edit_gallery(path) as gallery:
+        if gone := [row.person for row in rows if row.person in before and row.person not in gallery]:
+            raise InputError(
+                f"{path}: {gone[0]!r} was forgotten while these clips were being read, so nobody was "
+                f"enrolled. Take their rows out of {clips}, or run this again to enrol them anew."
+            )
+        gallery.max_entries = max_entries or gallery.max_entries
+        resolver = Resolver(gallery, resolver.embedder)
+        for row, evidence in zip(rows, gathered, strict=True):
+            resolver.enroll_evidence(row.person, evidence)
     print(
         f"Enrolled {len(rows)} clips. {path} holds {len(gallery.people)} people and {len(gallery)} vectors."
     )
@@ -128,12 +139,15 @@ def people(path: GalleryFile, as_json: Json = False) -> None:
 @group.command()
 def forget(path: GalleryFile, names: Annotated[list[str], typer.Argument(metavar="PERSON...")]) -> None:
     """Remove all that a gallery holds about these people."""
+    from crbtrack.io.locking import locked
     from crbtrack.reid.storage import load_gallery, save_gallery
 
-    gallery = load_gallery(path)
-    for name in dict.fromkeys(names):
-        gallery.forget(name)
-    save_gallery(gallery, path)
+    path.parent.stat()  # or the lock would make a mistyped folder
+    with locked(path):
+        gallery = load_gallery(path)
+        for name in dict.fromkeys(names):
+            gallery.forget(name)
+        save_gallery(gallery, path)
     print(f"{path} now holds {len(gallery.people)} people. The clips' own files are left as they are.")
 
 

@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
 import errno
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         return
     target = Path(path).resolve()  # so that a symbolic link is written through, not replaced
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{target.stem[:48]}.{os.urandom(4).hex()}{target.suffix}")
+    temporary = hidden_beside(target, os.urandom(4).hex())
     try:
         yield temporary
         with temporary.open("rb+") as file:
@@ -31,6 +32,17 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def hidden_beside(path: Path, word: str) -> Path:
+    return path.with_name(f".{path.stem[:48]}.{word}{path.suffix}")
+
+
+def remove_leftovers(path: Path) -> None:
+    """The temporary files of killed saves. Call it under a lock, or one may belong to a save in progress."""
+    before, after = map(glob.escape, hidden_beside(path, "\0").name.split("\0"))
+    for leftover in path.parent.glob(before + "[0-9a-f]" * 8 + after):
+        leftover.unlink(missing_ok=True)
 
 
 def check_writable(path: str | Path) -> None:

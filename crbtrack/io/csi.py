@@ -5,6 +5,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -87,11 +88,11 @@ def seconds_from_counter(time_us: np.ndarray) -> np.ndarray:
 
 
 def read_arrays(
-    path: str | Path, names: list[str], max_bytes: int = MAX_UNPACKED_BYTES
+    path: str | Path, names: list[str], max_bytes: int = MAX_UNPACKED_BYTES, file: BinaryIO | None = None
 ) -> dict[str, np.ndarray]:
-    """These arrays of an `.npz` file. Nothing in it is unpickled."""
+    """These arrays of an `.npz` file, which may be open already as `file`. Nothing in it is unpickled."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file or path) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
                 raise InputError(f"{path}: it unpacks to over {max_bytes >> 20} MiB, the limit.")
             if missing := [name for name in names if f"{name}.npy" not in archive.namelist()]:

@@ -1,7 +1,8 @@
 """The gallery's file: a zip of plain arrays and a JSON index, with a format version. Nothing is pickled."""
 
+import zipfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -64,10 +65,19 @@ def write_gallery(path: str | Path, index: GalleryKeys, shelves: list[tuple[np.n
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def read_gallery(path: str | Path) -> tuple[GalleryKeys, list[tuple[np.ndarray, np.ndarray]]]:
-    """The index, and each shelf's vectors and entries."""
+def checksums(file: Path | BinaryIO) -> list[int]:
+    """What tells one saved gallery from another, without reading it all."""
     try:
-        text = read_arrays(path, ["index"], MAX_BYTES)["index"].tobytes()
+        with zipfile.ZipFile(file) as archive:
+            return [member.CRC for member in archive.infolist()]
+    except zipfile.BadZipFile:
+        return []
+
+
+def read_gallery(path: str | Path, file: BinaryIO) -> tuple[GalleryKeys, list[tuple[np.ndarray, np.ndarray]]]:
+    """The index, and each shelf's vectors and entries. One open file stays whole while `path` is replaced."""
+    try:
+        text = read_arrays(path, ["index"], MAX_BYTES, file)["index"].tobytes()
     except InputError as error:
         raise InputError(f"{error} A gallery is a file made by `crbtrack reid enroll`.") from None
     try:
@@ -82,5 +92,5 @@ def read_gallery(path: str | Path) -> tuple[GalleryKeys, list[tuple[np.ndarray, 
             f"{path}: a damaged gallery ({'.'.join(map(str, first['loc']))}: {first['msg']})."
         ) from None
     names = [(f"vectors{number}", f"entries{number}") for number in range(len(index.shelves))]
-    arrays = read_arrays(path, [name for pair in names for name in pair], MAX_BYTES)
+    arrays = read_arrays(path, [name for pair in names for name in pair], MAX_BYTES, file)
     return index, [(arrays[vectors], arrays[entries]) for vectors, entries in names]

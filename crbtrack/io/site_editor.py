@@ -1,72 +1,113 @@
 """Writing a site file, keeping the user's comments and every part that is not changed."""
 
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 import tomlkit
-from tomlkit.items import Table, Whitespace
+from tomlkit import TOMLDocument
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
-from crbtrack.io.atomic import write_text
-from crbtrack.io.map_file import map_path, write_map
+from crbtrack.io.locking import locked
+from crbtrack.io.site_document import Entry, Key, look_up, plain, remove_entry, set_entry, set_table
 from crbtrack.io.site_file import parse_site, site_keys, site_text
 from crbtrack.io.site_schema import FORMAT_VERSION, TagKeys
 from crbtrack.io.site_schema_planning import building_tables
+from crbtrack.io.site_writing import with_map_of, write_site
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.noise import Gaussian, LosMixture, Noise, StudentT
 from crbtrack.radio.radio_map import RadioMap
-from crbtrack.site import Site
+from crbtrack.site import Origin, Site
 
 
 class SiteEditor:
-    """A site file's text, or an empty one if there is none yet. A value of None removes its key."""
+    """A site file's text, or an empty one if there is none yet. A value of None removes its key.
 
-    def __init__(self, path: str | Path | None = None) -> None:
+    If the file changes before `save`, the edits are made again in its new text. They are refused if a key
+    that they set or depend on has changed.
+    """
+
+    def __init__(self, path: str | Path | None = None, origin: Origin | None = None) -> None:
+        """Given the `origin` of a site that came from `path`, it starts from the text that was read then."""
         self.path = Path(path or "site.toml")
-        text = site_text(path) if path and self.path.exists() else ""
-        self.keys = site_keys(text, self.path)
-        self.document = tomlkit.parse(text)
-        self.document["format_version"] = FORMAT_VERSION
+        if path and not (origin and origin.path == self.path.resolve()):
+            origin = Origin(self.path.resolve(), site_text(path) if self.path.exists() else "")
+        self._origin = origin if path else None
+        self._start(self._origin.text if self._origin else "")
+
+    def _start(self, text: str) -> None:
+        self.keys, self._text = site_keys(text, self.path), text
+        self._edits: list[Callable[[TOMLDocument], object]] = []
+        self._dependencies: list[Key] = []
         self._new_map: RadioMap | None = None
 
     def set(self, title: str, values: Mapping[str, Any]) -> None:
         """Set keys of the table `[title]`."""
-        _update(self.document.setdefault(title, tomlkit.table()), values)
+        self._dependencies += [(title, key) for key in values]
+        self._edits.append(partial(set_table, title=title, values=plain(values)))
 
-    def set_entry(self, title: Literal["anchor", "camera"], id_: str, values: Mapping[str, Any]) -> None:
-        """Set keys of the `[[title]]` with this id, adding it if it is new."""
-        entries = self.document.setdefault(title, tomlkit.aot())
-        entry = next((entry for entry in entries if entry["id"] == id_), None)
-        if entry is None:
-            entries.append({"id": id_})
-            entry = entries[-1]
-        _update(entry, values)
+    def set_entry(self, title: Entry, id_: str, values: Mapping[str, Any], notes: Sequence[str] = ()) -> None:
+        """Set keys of the `[[title]]` with this id, adding it if it is new. `notes` become comments in it."""
+        self._dependencies += [(title, id_, key) for key in ("id", *values)]
+        self._edits.append(partial(set_entry, title=title, id_=id_, values=plain(values), notes=notes))
+
+    def remove_entry(self, title: Entry, id_: str) -> None:
+        self._dependencies.append((title, id_))
+        self._edits.append(partial(remove_entry, title=title, id_=id_))
 
     def set_map(self, radio_map: RadioMap | None) -> None:
         """Give the site another radio map, for its anchors in their order, or none."""
         self._new_map = radio_map
-        self.document.get("filter", {}).pop("radio_map", None)
+        self.set("filter", {"radio_map": None})
+        self.depend_on("anchor")
+
+    def depend_on(self, *key: str) -> None:
+        """The edits were worked out from this part, such as `"area"` or `"camera", "hall", "K"`."""
+        self._dependencies.append(key)
 
     def save(self, path: str | Path | None = None) -> Site:
         """Write atomically, and only what would load again. The radio map goes along, to a file beside it."""
-        target = Path(path or self.path).resolve()
-        moving = target != self.path.resolve()
-        site = parse_site(tomlkit.dumps(self.document), self.path)
-        if radio_map := self._new_map or (site.radio_map if moving else None):
-            site = replace(site, radio_map=radio_map)
-            write_map(map_path(target), radio_map, site.anchors)
-            self.set("filter", {"radio_map": map_path(target).name})
-        write_text(target, tomlkit.dumps(self.document))
-        self.path, self._new_map = Path(path or self.path), None
-        return replace(site, name=str(self.path))
+        target = Path(path or self.path)
+        moving, own_text = target.resolve() != self.path.resolve(), tomlkit.dumps(self._edited(self._text))
+        with locked(target):
+            document = self._edited(self._latest_text(own_text))
+            site = parse_site(tomlkit.dumps(document), self.path)
+            radio_map = self._new_map or (site.radio_map if moving else None)
+            text = write_site(target.resolve(), document, radio_map, site.anchors)
+        if self._origin and not moving:  # to the site that we came from, others' changes are still news
+            self._origin.text = with_map_of(own_text, text)
+        self.path, self._origin = target, Origin(target.resolve(), text)
+        self._start(text)
+        origin = Origin(target.resolve(), text)
+        return replace(site, name=str(target), radio_map=radio_map or site.radio_map, origin=origin)
+
+    def _edited(self, text: str) -> TOMLDocument:
+        document = tomlkit.parse(text)
+        document["format_version"] = FORMAT_VERSION
+        for edit in self._edits:
+            edit(document)
+        return document
+
+    def _latest_text(self, own_text: str) -> str:
+        if not (self._origin and self.path.is_file()) or (text := site_text(self.path)) == self._text:
+            return self._text
+        site_keys(text, self.path)
+        before, own, theirs = map(tomllib.loads, (self._text, own_text, text))
+        for key in self._dependencies:
+            if look_up(theirs, key) not in (look_up(before, key), look_up(own, key)):
+                raise InputError(
+                    f"{self.path}: {' '.join(key)!r} was changed in it while this was running, so nothing "
+                    "was saved. Run this again to start from the file as it is now."
+                )
+        return text
 
 
 def save_site(site: Site, path: str | Path) -> None:
-    """Write a site made in Python as a new file."""
+    """Write a site made in Python as a new file. One that was read from there must not have changed since."""
     editor = SiteEditor()
     editor.path = Path(path)
     if site.polygon is not None:
@@ -92,14 +133,23 @@ def save_site(site: Site, path: str | Path) -> None:
     if site.region_scale != 1:
         editor.set("filter", {"region_scale": site.region_scale})
     editor.set_map(site.radio_map)
-    editor.document.update(building_tables(site.building))
-    editor.save(path)
+    editor._edits.append(lambda document: document.update(building_tables(site.building)))
+    origin = site.origin if site.origin and site.origin.path == Path(path).resolve() else None
+    with locked(path):
+        if origin and Path(path).is_file() and site_text(path) != origin.text:
+            raise InputError(
+                f"{path}: it has changed since this site was read from it, and saving would undo that. Load "
+                "it again and repeat your change, or save under another name."
+            )
+        editor.save(path)
+        if origin:
+            origin.text = editor._text
 
 
 def anchor_keys(anchor: Anchor) -> dict[str, Any]:
     """The keys that differ from their defaults."""
-    plain = (field for field in fields(Anchor) if field.name not in ("id", "noise"))
-    keys = {field.name: value for field in plain if (value := getattr(anchor, field.name)) != field.default}
+    simple = (field for field in fields(Anchor) if field.name not in ("id", "noise"))
+    keys = {field.name: value for field in simple if (value := getattr(anchor, field.name)) != field.default}
     return keys | noise_keys(anchor.noise)
 
 
@@ -128,27 +178,3 @@ def camera_keys(camera: Camera) -> dict[str, Any]:
         "R": camera.R,
         "T_m": camera.T_m,
     }
-
-
-def _update(table: Any, values: Mapping[str, Any]) -> None:
-    body = table.value.body if isinstance(table, Table) else []
-    # A blank line and the comments after it belong with the next table, so new keys go before them.
-    last_key = max((index for index, (key, _) in enumerate(body) if key), default=-1)
-    blanks = (index for index, (_, item) in enumerate(body) if isinstance(item, Whitespace))
-    gap = next((index for index in blanks if index > last_key), len(body))
-    tail, body[gap:] = body[gap:], []
-    for key, value in values.items():
-        if value is None:
-            table.pop(key, None)
-        else:
-            table[key] = _plain(value)
-    body += tail
-
-
-def _plain(value: Any) -> Any:
-    """Python's own types, and floats short enough to read."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return float(f"{value:.10g}") + 0.0 if isinstance(value, float) else value

@@ -19,13 +19,15 @@ from crbtrack.io.text import read_text
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import GAUSSIAN, LosMixture, Noise, StudentT
-from crbtrack.site import Site
+from crbtrack.site import Origin, Site
 
 MAX_SITE_BYTES = 4_000_000
 
 
 def load_site(path: str | Path) -> Site:
-    return parse_site(site_text(path), Path(path))
+    site = parse_site(text := site_text(path), Path(path))
+    # A calibration that ended just now would have paired the old text with its new map.
+    return load_site(path) if site.radio_map and Path(path).is_file() and site_text(path) != text else site
 
 
 def site_text(path: str | Path) -> str:
@@ -55,6 +57,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         clock_offsets_s={camera.id: camera.clock_offset_s for camera in keys.camera if camera.clock_offset_s},
         building=building_of(keys.wall, keys.mounting, polygon, path),
         default_anchor=_anchor(keys.radio, AnchorKeys(id="new", position_m=(0.0, 0.0, 0.0))),
+        origin=Origin(path.resolve(), text),
     )
 
 

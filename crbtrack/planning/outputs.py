@@ -91,14 +91,15 @@ def write_layout(site: Site, path: str | Path, source: str | Path | None = None)
     """A site file with these anchors, and otherwise the text of `source`."""
     if source is None:
         return save_site(site, path)
-    editor, before = SiteEditor(source), load_site(source)
+    before = load_site(source)
+    editor = SiteEditor(source, before.origin)
     staying = {(anchor.id, anchor.position_m) for anchor in site.anchors}
-    for index, anchor in reversed(list(enumerate(before.anchors))):
+    for anchor in before.anchors:
         if (anchor.id, anchor.position_m) not in staying:
-            del editor.document["anchor"][index]
+            editor.remove_entry("anchor", anchor.id)
     if not set(before.anchors) <= set(site.anchors):  # what was measured was for other anchors
         editor.set_map(None)
-        editor.document.get("filter", {}).pop("region_scale", None)
+        editor.set("filter", {"region_scale": None})
     assert before.default_anchor is not None
     inherited = _all_keys(before.default_anchor) | {"position_m": None}
     if not set(before.anchors) & set(site.anchors):  # what all the anchors share is said once

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,9 @@ class Gallery:
         self.strangers_named = 0
         self.numbers: dict[str, int] = {}
         """Each person's index in `people`, by name."""
+        self.made_s = time.time()
+        self.checksums: dict[Path, list[int]] = {}
+        """Of each file as this gallery last read or wrote it, to notice another program's change."""
 
     def __len__(self) -> int:
         return sum(map(len, self.shelves.values()))

@@ -51,11 +51,11 @@ class Resolver:
 
     def enroll(self, name: str, *sightings: Sighting) -> None:
         """Add sightings of a person whose name is certain."""
-        evidence = self.gather(*sightings)
-        person, wearer = (
-            self.gallery.get(name),
-            self.gallery.wearer(evidence.tag),
-        )
+        self.enroll_evidence(name, self.gather(*sightings))
+
+    def enroll_evidence(self, name: str, evidence: Evidence) -> None:
+        """As `enroll`, for what `gather` gave."""
+        person, wearer = self.gallery.get(name), self.gallery.wearer(evidence.tag)
         if not name:
             raise InputError("A person's name cannot be empty.")
         if not self.gallery.make_room(len(evidence.probes), person):

@@ -1,18 +1,52 @@
 """Saving a gallery, and loading it again."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io import gallery_file as keys
+from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, VIDEO
 from crbtrack.reid.gallery import Gallery, Kind, Person
 from crbtrack.reid.shelf import ENTRY, Shelf
 from crbtrack.reid.sighting import Visit
 
 
+@contextmanager
+def edit_gallery(path: str | Path) -> Iterator[Gallery]:
+    """The file's gallery, or a new one, which is saved when the block ends. Other writers wait until then."""
+    with locked(path):
+        gallery = load_gallery(path) if Path(path).exists() else Gallery()
+        yield gallery
+        save_gallery(gallery, path)
+
+
 def save_gallery(gallery: Gallery, path: str | Path) -> None:
+    """Replace the file, unless that would undo a change that was saved while this gallery was in use."""
+    target = Path(path).resolve()
+    with locked(path):
+        if target.is_file() and _has_changed(target, gallery):
+            raise InputError(
+                f"{path}: it was changed while this gallery was in use, and saving would undo that. Load it "
+                "again and repeat your change, or save under another name."
+            )
+        _write(gallery, path)
+        if target.is_file():
+            gallery.checksums[target] = keys.checksums(target)
+
+
+def _has_changed(path: Path, gallery: Gallery) -> bool:
+    if path in gallery.checksums:
+        return keys.checksums(path) != gallery.checksums[path]
+    # Two programs that both found no file, and each began a gallery.
+    return bool(keys.checksums(path)) and gallery.made_s < path.stat().st_mtime <= time.time()
+
+
+def _write(gallery: Gallery, path: str | Path) -> None:
     people = [
         keys.PersonKeys(
             name=person.name,
@@ -38,8 +72,10 @@ def save_gallery(gallery: Gallery, path: str | Path) -> None:
 
 
 def load_gallery(path: str | Path) -> Gallery:
-    index, arrays = keys.read_gallery(path)
-    gallery = Gallery(index.max_entries)
+    with Path(path).open("rb") as file:
+        index, arrays = keys.read_gallery(path, file)
+        gallery = Gallery(index.max_entries)
+        gallery.checksums[Path(path).resolve()] = keys.checksums(file)
     gallery.model, gallery.sensors, gallery.strangers_named = (
         index.model,
         index.sensors,

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -62,6 +63,18 @@ def test_a_stopped_training_resumes_to_the_very_same_file(clips_file, trained, t
     epochs = []
     network.train_on_clips(clips_file, tmp_path, changes={"epochs": 2}, device="cpu", report=epochs.append)
     assert [epoch.number for epoch in epochs] == [2]
+    assert weights(tmp_path) == weights(trained)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.safetensors"]
+
+
+def test_a_second_training_in_the_same_folder_is_refused(clips_file, trained, tmp_path):
+    def rival(_):
+        options = {"changes": {"epochs": 1}, "overwrite": True}
+        with ThreadPoolExecutor() as pool, pytest.raises(InputError, match="another program is changing it"):
+            pool.submit(network.train_on_clips, clips_file, tmp_path, **options).result()
+
+    (tmp_path / ".model.0a1b2c3d.safetensors").write_bytes(b"half written")
+    network.train_on_clips(clips_file, tmp_path, changes={"epochs": 2}, device="cpu", report=rival)
     assert weights(tmp_path) == weights(trained)
     assert [path.name for path in tmp_path.iterdir()] == ["model.safetensors"]
 

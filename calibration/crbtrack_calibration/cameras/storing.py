@@ -1,9 +1,9 @@
 """One camera's entry in a site file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tomlkit
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.camera import Camera
@@ -13,6 +13,7 @@ from crbtrack.io.writing import file_stem
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
 
 SAME_LENS_PX = 0.5  # less than a click's error, so a pose fitted to the one lens suits the other
+FITTED_KEYS = ("size_px", "lens", "K", "dist", "R", "T_m")  # a lens and a pose hold only together
 
 
 def picture_path(site_path: Path, *names: str) -> Path:
@@ -61,21 +62,21 @@ class CameraEntry:
         """
         values = camera_keys(intrinsics.posed())
         del values["R"], values["T_m"]
-        next_step = "run `crbtrack calibrate extrinsics`"
+        next_step, notes = "run `crbtrack calibrate extrinsics`", []
         if self.keys.R is None or self.keys.T_m is None:
             notice = f"The camera has no pose yet: {next_step}."
         elif keep_pose or not self.has_intrinsics or self._is_same_lens(intrinsics):
             notice = "The stored pose is kept."
         else:
-            entry = next(entry for entry in self.editor.document["camera"] if entry["id"] == self.id)
             for key in ("R", "T_m"):
-                entry.add(tomlkit.comment(f"Fitted with an earlier lens: {key} = {entry[key].unwrap()}"))
+                stale = np.array(getattr(self.keys, key)).tolist()
+                notes.append(f"Fitted with an earlier lens: {key} = {stale}")
                 values[key] = None
             notice = (
                 "The stored pose was fitted with another lens, so it is stale, and is now only a comment in "
                 f"the file: {next_step} again. If you know that it holds, use --keep-pose another time."
             )
-        self._save(values)
+        self._save(values, notes)
         return notice
 
     def _is_same_lens(self, intrinsics: Intrinsics) -> bool:
@@ -84,6 +85,8 @@ class CameraEntry:
         except InputError:  # a broken lens must not stand in the way of its own repair
             return False
 
-    def _save(self, values: dict[str, object]) -> None:
-        self.editor.set_entry("camera", self.id, values)
+    def _save(self, values: dict[str, object], notes: Sequence[str] = ()) -> None:
+        for key in FITTED_KEYS:
+            self.editor.depend_on("camera", self.id, key)
+        self.editor.set_entry("camera", self.id, values, notes)
         self.editor.save(self.target)

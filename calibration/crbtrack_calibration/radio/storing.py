@@ -22,6 +22,7 @@ MODEL_KEYS = {
     "aoa": ("heading_deg",),
 }
 ERROR_KEYS = ("sigma", "persistent_share", "correlation_m", "rate_hz", "range_m", "planning_scale")
+FITTED_FROM = ("area", "tag", "radio", "anchor")
 LAW_KEYS = ("dof", "blocked_share", "blocked_bias_sigmas", "blocked_spread_sigmas")
 
 
@@ -33,8 +34,14 @@ def site_to_calibrate(path: str | Path) -> Site:
 def save_calibration(
     calibration: RadioCalibration, path: str | Path, out: str | Path | None = None
 ) -> list[Path]:
-    """Change what was fitted in the site file, or in a copy at `out`. Returns the files written."""
-    site, editor, target = calibration.site, SiteEditor(path), Path(out or path)
+    """Change what was fitted in the site file, or in a copy at `out`. Returns the files written.
+
+    What else has changed in the file since the site was read is kept, unless the fit rested on it.
+    """
+    site, target = calibration.site, Path(out or path)
+    editor = SiteEditor(path, site.origin)
+    for title in FITTED_FROM:
+        editor.depend_on(title)
     kinds = {anchor.kind for anchor in site.anchors}
     usual_kind = kinds.pop() if len(kinds) == 1 else editor.keys.radio.kind
     defaults = _medians([_fitted_keys(anchor) for anchor in site.anchors if anchor.kind == usual_kind])
@@ -52,6 +59,7 @@ def save_calibration(
     for camera in editor.keys.camera:
         if (offset_s := site.clock_offsets_s.get(camera.id, 0.0)) != camera.clock_offset_s:
             editor.set_entry("camera", camera.id, {"clock_offset_s": round(offset_s, 3)})
+            editor.depend_on("camera", camera.id)  # the walk was measured by it
     editor.save(target)
     save_figure(draw_calibration(calibration), picture := picture_path(target, "radio"))
     return [target, *[map_path(target)] * bool(site.radio_map), picture]

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -67,7 +68,11 @@ def load(folder: str | Path, device: str = "auto") -> NetworkEmbedder:
         if (Path(folder) / CHECKPOINT_FILE).is_file():
             raise InputError(f"{folder}: its training has not finished. Run the same command again to go on.")
         raise InputError(f"{folder}: there is no {MODEL_FILE} in it. `crbtrack reid train` writes one.")
-    header, tensors = read_header(path), read_tensors(path)
+    with path.open("rb") as file:
+        name = f"vifi-reid-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        header, tensors = read_header(path), read_tensors(path)
+        if not os.path.samestat(os.fstat(file.fileno()), path.stat()):  # a training has just replaced it
+            return load(folder, device)
     try:
         with torch.device("meta"):  # allocates nothing, whatever size the header claims
             network = ViFiReid(Architecture(**header["architecture"]))
@@ -76,6 +81,4 @@ def load(folder: str | Path, device: str = "auto") -> NetworkEmbedder:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"{path}: not a finished model, or a damaged one ({reason}).") from None
-    with path.open("rb") as file:
-        name = f"vifi-reid-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
     return NetworkEmbedder(network, name, spaces, choose_device(device))

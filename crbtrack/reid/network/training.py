@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crbtrack.errors import InputError
+from crbtrack.io.atomic import remove_leftovers
+from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, FUSED, VIDEO
 from crbtrack.reid.network.embedder import NetworkEmbedder, choose_device, load
 from crbtrack.reid.network.pretrained import PretrainedVit
@@ -54,7 +56,7 @@ def train(
     """Write `folder/model.safetensors`, and return it loaded.
 
     The same call again resumes an unfinished training, and leaves a finished one as it is. A folder that
-    holds another training is refused, unless `overwrite`.
+    holds another training is refused, unless `overwrite`. One in which a training is running always is.
     """
     # Video comes first however they are given, so that the order does not make it another training.
     wanted: Any = tuple(sorted(set(modalities or samples.architecture.modalities), reverse=True))
@@ -70,26 +72,27 @@ def train(
     }
     run = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
     model_file, checkpoint_file = Path(folder) / MODEL_FILE, Path(folder) / CHECKPOINT_FILE
-    finished, begun = (_holds(path, run, overwrite) for path in (model_file, checkpoint_file))
-    if not finished:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        trainer = Trainer(architecture, recipe, samples, pretrained, choose_device(device))
-        done = trainer.restore(checkpoint_file) if begun else 0
-        per_epoch = samples.batches_per_epoch(recipe)
-        for epoch in range(done, recipe.epochs):
-            batches = progress(samples.batches(recipe, wanted, epoch), f"Epoch {epoch + 1}", per_epoch)
-            means: dict[str, float] = defaultdict(float)
-            for step, (windows, people) in enumerate(batches, epoch * per_epoch):
-                for name, loss in trainer.step(windows, people, step / (recipe.epochs * per_epoch)).items():
-                    means[name] += loss / per_epoch
-            write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
-            if report:
-                report(Epoch(epoch + 1, recipe.epochs, dict(means)))
-        header = {**settings, "run": run, "spaces": _spaces(samples, architecture, recipe)}
-        write_tensors(model_file, trainer.network.state_dict(), header)
-    for leftover in (checkpoint_file, *Path(folder).glob(f".{checkpoint_file.stem}.*.safetensors")):
-        leftover.unlink(missing_ok=True)  # the hidden ones are from a kill in the middle of a write
-    return load(folder, device)
+    with locked(model_file, wait=False):  # a training takes too long to wait for
+        remove_leftovers(checkpoint_file)
+        finished, begun = (_holds(path, run, overwrite) for path in (model_file, checkpoint_file))
+        if not finished:
+            trainer = Trainer(architecture, recipe, samples, pretrained, choose_device(device))
+            done = trainer.restore(checkpoint_file) if begun else 0
+            per_epoch = samples.batches_per_epoch(recipe)
+            for epoch in range(done, recipe.epochs):
+                batches = progress(samples.batches(recipe, wanted, epoch), f"Epoch {epoch + 1}", per_epoch)
+                means: dict[str, float] = defaultdict(float)
+                for step, (windows, people) in enumerate(batches, epoch * per_epoch):
+                    share_done = step / (recipe.epochs * per_epoch)
+                    for name, loss in trainer.step(windows, people, share_done).items():
+                        means[name] += loss / per_epoch
+                write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
+                if report:
+                    report(Epoch(epoch + 1, recipe.epochs, dict(means)))
+            header = {**settings, "run": run, "spaces": _spaces(samples, architecture, recipe)}
+            write_tensors(model_file, trainer.network.state_dict(), header)
+        checkpoint_file.unlink(missing_ok=True)
+        return load(folder, device)
 
 
 def _holds(path: Path, run: str, overwrite: bool) -> bool:
