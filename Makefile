@@ -19,10 +19,9 @@ lint: .venv/.has-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.has-crbtrack: EXTRAS := h264
-.venv/.has-dev: EXTRAS := dev
+.venv/.has-dev: EXTRAS := [dev]
 .venv/.has-crbtrack .venv/.has-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS)"
 	$(BIN)/python -c "import cv2" 2>/dev/null || \
 		$(BIN)/python -m pip install --quiet --force-reinstall --no-deps opencv-contrib-python-headless
 	touch $@

@@ -144,7 +144,7 @@ def _write(
     with ExitStack() as stack:
         sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
         if out:
-            check_outputs([out / "tracks.mp4", out / "tracks.webm"] if render_fps else [], inputs)
+            check_outputs([out / "tracks.mp4"] if render_fps else [], inputs)
             sinks.append(stack.enter_context(TrackFiles(out, cameras, inputs)).add)
         if out and render_fps:
             from crbtrack.running.render import Renderer

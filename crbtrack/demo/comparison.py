@@ -32,7 +32,6 @@ MODES = ("radio", *TITLES)
 PICTURE = "comparison.png"
 PICTURED = ((0.5, "middle"), (4.6, "middle"), (7.5, "middle"))  # seconds, and the camera
 SCALE = 0.75
-WEBM_SCALE = 0.7  # at full size, writing WebM would take as long as all the tracking
 ALARM = (30, 30, 150)
 
 
@@ -64,11 +63,7 @@ def compare_modes(
         for moment in watch(moments, "Tracking", videos["west"].frame_count) if watch else moments:
             steps = dict(zip(MODES, moment, strict=True))
             strips = {camera: _strip(site, camera, steps, truth) for camera in POSES}
-            whole, shrink = (
-                np.vstack(list(strips.values())),
-                WEBM_SCALE if video.path.suffix == ".webm" else 1,
-            )
-            video.write(cv2.resize(whole, None, fx=shrink, fy=shrink))
+            video.write(whole := np.vstack(list(strips.values())))
             pictured += [strips[c] for time_s, c in PICTURED if abs(time_s - moment[0].time_s) < 0.5 / FPS]
             for mode, step in steps.items():
                 frames = {camera: frame._replace(image=NO_IMAGE) for camera, frame in step.frames.items()}

@@ -13,6 +13,7 @@ from crbtrack.io.csi import Csi
 from crbtrack.io.csi_captures import read_csi
 from crbtrack.io.tables import Table, read_table
 from crbtrack.io.video import IMAGE_SUFFIXES, Video, read_image
+from crbtrack.io.video_file import NoFrameRate
 
 Item = TypeVar("Item")
 MAX_FRAMES = 256  # bounds a clip's memory; a longer one is thinned evenly
@@ -76,8 +77,11 @@ def read_frames(path: Path) -> tuple[list[np.ndarray], list[float] | None]:
     """The frames of a video, a folder of images or one image, and their times if it has them."""
     if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
         return [read_image(path)], None
-    frames = thinned(Video(path, fps=1.0 if path.is_dir() else None), MAX_FRAMES)
-    return [frame.image for frame in frames], None if path.is_dir() else [frame.time_s for frame in frames]
+    try:
+        frames = thinned(Video(path), MAX_FRAMES)
+    except NoFrameRate:
+        return [frame.image for frame in thinned(Video(path, fps=1), MAX_FRAMES)], None
+    return [frame.image for frame in frames], [frame.time_s for frame in frames]
 
 
 def thinned(items: Iterable[Item], limit: int) -> list[Item]:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from crbtrack.errors import InputError, SetupError, import_extra
+from crbtrack.errors import InputError, SetupError
 from crbtrack.io.atomic import atomic_path, check_writable
+from crbtrack.io.pyav import av
 from crbtrack.opencv import cv2
 
 Encode = Callable[[np.ndarray, float | None], None]
@@ -21,11 +21,11 @@ STAMP_S = Fraction(1, 1000)
 
 
 class VideoWriter:
-    """Use in a `with` block; `path` appears when it ends without an error. The codec decides its suffix.
+    """Use in a `with` block; `path` appears when it ends without an error.
 
-    Browsers play H.264, which needs the `av` package, and WebM, which is slow to write.
+    It is an MP4 file of H.264, which browsers play.
     With `for_browser=False` it is OpenCV's MPEG-4, which is quick and the same on every install.
-    With `keep_partial` it grows as NAME.partial.SUFFIX, which still plays after an error or a kill.
+    With `keep_partial` it grows as NAME.partial.mp4, which still plays after an error or a kill.
     A `faithful` one is H.264 that loses little, and in which each frame has the time that `write` is given.
     """
 
@@ -40,11 +40,8 @@ class VideoWriter:
     ) -> None:
         if not 0 < fps <= 1000:
             raise InputError(f"A video's frame rate is above 0 and at most 1000, not {fps:g}.")
-        if faithful:
-            import_extra("av", "h264")
         self._keep_partial, self._faithful, self._first_s = keep_partial, faithful, 0.0
-        self._codec = "mp4v" if not for_browser else "h264" if find_spec("av") else "VP80"
-        self.path = Path(f"{path_without_suffix}.{'webm' if self._codec == 'VP80' else 'mp4'}")
+        self.path, self._for_browser = Path(f"{path_without_suffix}.mp4"), for_browser
         self._fps, self._stack, self._shape = fps, ExitStack(), (0, 0)
         self._encode: Encode | None = None
 
@@ -59,8 +56,8 @@ class VideoWriter:
             )
             self._encode = self._stack.enter_context(
                 _h264(temporary, self._fps, size_px, self._keep_partial, self._faithful)
-                if self._codec == "h264"
-                else _opencv(temporary, self._fps, size_px, self._codec)
+                if self._for_browser
+                else _mpeg4(temporary, self._fps, size_px)
             )
         if (height, width) != self._shape:
             raise InputError(f"{self.path}: a frame of {width} x {height} px differs in size from the first.")
@@ -93,19 +90,19 @@ def _partial(path: Path) -> Iterator[Path]:
 def _h264(
     path: Path, fps: float, size_px: tuple[int, int], growing: bool, faithful: bool
 ) -> Iterator[Encode]:
-    av = import_extra("av", "h264")
     layout = {"movflags": "faststart"}
     options = {"preset": "ultrafast", "crf": "16"} if faithful else {"preset": "superfast", "crf": "25"}
     if growing:
         layout = {"movflags": "empty_moov+default_base_moof+skip_trailer", "flush_packets": "1"}
         layout["frag_duration"], options["tune"] = str(round(FRAGMENT_S * 1e6)), "zerolatency"
     container = av.open(str(path), "w", options=layout)
-    stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
-    stream.width, stream.height, stream.pix_fmt = *size_px, "yuv420p"
-    stream.thread_type = "SLICE" if growing else "AUTO"  # frame threads hold frames back
-    stream.codec_context.colorspace = 6  # BT.601, as OpenCV converts; players would guess from the size
+    stream: Any = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
+    coder = stream.codec_context
+    coder.width, coder.height, coder.pix_fmt = *size_px, "yuv420p"
+    coder.thread_type = "SLICE" if growing else "AUTO"  # frame threads hold frames back
+    coder.colorspace = 6  # BT.601, as OpenCV converts; players would guess from the size
     if faithful:
-        stream.codec_context.time_base = STAMP_S
+        coder.time_base = STAMP_S
 
     def encode(image: np.ndarray, elapsed_s: float | None) -> None:
         frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), format="yuv420p")
@@ -124,11 +121,11 @@ def _h264(
 
 
 @contextmanager
-def _opencv(path: Path, fps: float, size_px: tuple[int, int], codec: str) -> Iterator[Encode]:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), fps, size_px)
+def _mpeg4(path: Path, fps: float, size_px: tuple[int, int]) -> Iterator[Encode]:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size_px)
     try:
         if not writer.isOpened():
-            raise SetupError(f"OpenCV cannot write a {codec} video in {path.parent}. Is the folder writable?")
+            raise SetupError(f"OpenCV cannot write a video in {path.parent}. Is the folder writable?")
         yield lambda image, _: writer.write(image)
     finally:
         writer.release()

@@ -100,12 +100,12 @@ def _check_rows(name: str, rows: np.ndarray) -> None:
 
 
 def _with_rows(name: str, frames: Iterable[Frame], rows: np.ndarray) -> Iterator[tuple[Frame, np.ndarray]]:
-    rows, done, last = rows[np.argsort(rows[:, 0], kind="stable")], 0, 0
+    rows, last = rows[np.argsort(rows[:, 0], kind="stable")], 0
     numbers = np.ascontiguousarray(rows[:, 0])
     for frame in frames:
         end, last = int(np.searchsorted(numbers, frame.number, "right")), frame.number
-        yield frame, rows[done:end]
-        if (done := end) == len(rows):
+        yield frame, rows[np.searchsorted(numbers, frame.number) : end]  # a lost frame's rows are passed over
+        if end == len(rows):
             return
     if len(rows):
         problem = f"The tracks of camera {name!r} run to frame {numbers[-1]:g}, but its video ends at {last}."

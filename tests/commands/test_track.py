@@ -11,6 +11,7 @@ import pytest
 
 from crbtrack.demo.hall import write_inputs
 from crbtrack.geometry.boxes import iou
+from crbtrack.io.pyav import av
 from crbtrack.io.video import Video
 from crbtrack.opencv import cv2
 from crbtrack.running.outputs import TrackFiles
@@ -196,7 +197,6 @@ def test_ctrl_c_keeps_what_was_written_and_the_earlier_result(track, monkeypatch
 
 
 def write_mjpeg(path, stamps_ms):
-    av = pytest.importorskip("av")
     with av.open(path, "w") as container:
         stream = container.add_stream("mjpeg", 10, width=640, height=360, pix_fmt="yuvj420p")
         for frame, stamp_ms in zip(Video("middle.mp4"), stamps_ms, strict=False):

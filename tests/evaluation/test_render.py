@@ -3,7 +3,6 @@ import pytest
 import shapely
 
 from crbtrack import Box, Camera, Location, Site, Track, Video
-from crbtrack.io import video_writer
 from crbtrack.io.video import Frame
 from crbtrack.io.video_writer import VideoWriter
 from crbtrack.running.render import Renderer, draw_view
@@ -21,15 +20,11 @@ def grey(camera, time_s, level):
     return {camera: Frame(1, time_s, np.full((*CAMERAS[camera].size_px[::-1], 3), level, np.uint8))}
 
 
-@pytest.mark.parametrize(("has_av", "mark"), [(True, b"avc1"), (False, b"V_VP8")])
-def test_the_video_is_in_a_codec_that_browsers_play(tmp_path, monkeypatch, has_av, mark):
-    if has_av:
-        pytest.importorskip("av")
-    monkeypatch.setattr(video_writer, "find_spec", lambda _: has_av)
+def test_the_video_is_in_a_codec_that_browsers_play(tmp_path):
     with VideoWriter(tmp_path / "v1.0", 7) as writer:
         for _ in range(5):
             writer.write(np.full((33, 47, 3), (200, 100, 30), np.uint8))
-    assert writer.path.stem == "v1.0" and mark in writer.path.read_bytes()
+    assert writer.path.stem == "v1.0" and b"avc1" in writer.path.read_bytes()
     frames = list(Video(writer.path))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(5) / 7, abs=0.002)
     assert frames[-1].image.mean(axis=(0, 1)) == pytest.approx((200, 100, 30), abs=5)

@@ -118,7 +118,6 @@ def mosquitto(folder, pem=None, client_ca=None):
 
 def ffmpeg(video, container="mpegts", *options):
     """H.264 over HTTP, in real time, for one client."""
-    pytest.importorskip("av")
     port = free_port()
     command = [program("ffmpeg"), "-re", "-stream_loop", "-1", "-i", video, "-c", "copy", *options]
     command += ["-f", container]
@@ -126,7 +125,6 @@ def ffmpeg(video, container="mpegts", *options):
 
 
 def rtsp(video, pem=None):
-    pytest.importorskip("av")
     check = "import gi; gi.require_version('GstRtspServer', '1.0')"
     if not Path(SYSTEM_PYTHON).exists() or subprocess.run([SYSTEM_PYTHON, "-c", check]).returncode:
         pytest.skip("needs Debian's python3-gi, gir1.2-gst-rtsp-server-1.0 and gstreamer1.0-plugins-good")
@@ -136,7 +134,6 @@ def rtsp(video, pem=None):
 
 def https(video, pem, playlist=False):
     """A camera that sends a few JPEG images, as Motion JPEG, to a client that has the password."""
-    pytest.importorskip("av")
     jpeg = cv2.imencode(".jpg", next(iter(Video(video))).image)[1].tobytes()
     part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
 

@@ -80,7 +80,6 @@ def test_a_camera_dies_and_rejoins_and_a_killed_run_replays(cli, hall, site, h26
 
 def test_fused_tracking_follows_the_wearer_and_replays_alike(cli, hall, site, tmp_path, monkeypatch):
     """The test keeps the clock, and gives a frame when the last has been used, so that none is dropped."""
-    pytest.importorskip("av")
 
     frames, labels = list(Video(hall / "middle.mp4")), read_mot(hall / "middle-labels.txt")
     coming, intake, began_s = queue.Queue(), Intake(site), now_s() + 1000
@@ -157,7 +156,6 @@ def test_a_playlist_is_not_followed(h264, tmp_path, keep):
 
 
 def test_a_recording_of_an_odd_size_replays(site, tmp_path):
-    pytest.importorskip("av")
     odd = replace(site, cameras={"../a": Camera.looking_at((0, 0, 3), (5, 5, 0), (321, 181), 70)})
     moments = [
         Moment(at_s, {"../a": Frame(1, at_s, np.full((181, 321, 3), 99, np.uint8))}) for at_s in (5, 9)
@@ -177,7 +175,6 @@ def test_a_stream_of_the_wrong_size_is_refused(hall, h264, tmp_path, keep):
 
 
 def test_a_dead_camera_leaves_radio_running(site, caplog):
-    pytest.importorskip("av")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"rtsp://{LOGIN}127.0.0.1:{deaf.getsockname()[1]}/a"

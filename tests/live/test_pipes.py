@@ -126,7 +126,6 @@ def test_a_reader_that_stalls_misses_old_results_and_holds_nothing_up(tmp_path):
 
 @pytest.mark.parametrize(("limit", "full"), [(4000, "at.jsonl"), (60_000, "tracks.partial.mp4")])
 def test_a_full_disk_leaves_readable_files(hall, tmp_path, keep, limit, full):
-    pytest.importorskip("av")
     prelude = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
     options = ["--video", f"middle={hall / 'middle.mp4'}", "--mode", "radio", "--out", "."]
     options += ["--publish", "at.jsonl"] if full == "at.jsonl" else ["--render"]

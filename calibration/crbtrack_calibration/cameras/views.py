@@ -9,6 +9,8 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.video import IMAGE_SUFFIXES, Video, read_image
+from crbtrack.io.video_file import NoFrameRate
+from crbtrack.io.video_packets import USUAL_FPS
 from crbtrack_calibration.cameras.boards import Board, Chessboard, Corners
 from crbtrack_calibration.cameras.intrinsics import size_text
 
@@ -37,7 +39,7 @@ def first_frame(path: str | Path) -> np.ndarray:
     """An image, or the first frame of a video or of a folder of images."""
     if Path(path).suffix.lower() in IMAGE_SUFFIXES:
         return read_image(path)
-    return next(iter(Video(path, fps=1))).image
+    return Video(path, fps=1).first_image
 
 
 def read_frames(paths: Iterable[str | Path]) -> Iterator[tuple[str, np.ndarray]]:
@@ -48,7 +50,10 @@ def read_frames(paths: Iterable[str | Path]) -> Iterator[tuple[str, np.ndarray]]
         elif path.is_dir():
             yield from ((f"{path}, image {frame.number}", frame.image) for frame in Video(path, fps=1))
         else:
-            video = Video(path)
+            try:
+                video = Video(path)
+            except NoFrameRate:  # the rate only thins the frames out
+                video = Video(path, USUAL_FPS)
             step = max(round(VIDEO_STEP_S * video.fps), video.frame_count // MOST_VIDEO_FRAMES, 1)
             chosen = (frame for frame in video if (frame.number - 1) % step == 0)
             yield from ((f"{path}, frame {frame.number}", frame.image) for frame in chosen)

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from crbtrack.errors import InputError, SetupError, import_extra
+from crbtrack.errors import InputError, SetupError
 from crbtrack.io.live.addresses import Address, Tls
 from crbtrack.io.live.broker import tls_context
 from crbtrack.io.live.clock import now_s
+from crbtrack.io.pyav import Pictures, av, open_input, video_stream
 from crbtrack.opencv import cv2
 
 Frames = Generator[tuple[float, np.ndarray | None], None, None]
@@ -49,7 +50,6 @@ def webcam(device: int | str, size_px: tuple[int, int]) -> Feed:
 
 def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     """PyAV, unlike OpenCV, verifies certificates, and prints nothing that could hold the URL."""
-    av = import_extra("av", "h264")
     options = {"rtsp_transport": "tcp", "analyzeduration": str(round(PROBE_S * 1e6)), "fpsprobesize": "0"}
     options["format_whitelist"] = FORMATS
     options["tls_verify"] = "1"  # also if a plain address redirects to a secure one
@@ -60,16 +60,13 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     if address.scheme == "rtsps" and av.library_versions["libavformat"][0] < RTSPS_VERIFIED_FROM:
         raise SetupError("This PyAV cannot verify an rtsps camera. Run: pip install --upgrade av")
 
-    # Before PyAV 19, a title that is not UTF-8 is an error unless this is given.
-    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-
     def frames() -> Frames:
         try:
             timeouts_s = OPEN_TIMEOUT_S, READ_TIMEOUT_S
-            with av.open(address.secret_url(), options=options, timeout=timeouts_s, **lenient) as container:
-                if not container.streams.video:
+            with open_input(address.secret_url(), options=options, timeout=timeouts_s) as container:
+                if (stream := video_stream(container)) is None:
                     raise ConnectionError("the stream has no video")
-                yield from _decoded(av, container)
+                yield from _decoded(container, stream)
             return
         except av.FFmpegError as error:  # its text has the whole URL, so it is not even kept as a cause
             refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
@@ -86,10 +83,9 @@ def network_stream(address: Address, tls: Tls = Tls()) -> Feed:  # noqa: B008
     return frames
 
 
-def _decoded(av: Any, container: Any) -> Frames:
+def _decoded(container: Any, stream: Any) -> Frames:
     """Another thread empties the socket, so that times are true, and a backlog can be seen and skipped."""
-    stream, backlog = container.streams.video[0], Backlog()
-    decoder = stream.codec_context
+    decoder, backlog, pictures = stream.codec_context, Backlog(), Pictures()
 
     def receive() -> None:
         error = None
@@ -109,11 +105,9 @@ def _decoded(av: Any, container: Any) -> Frames:
         while item := backlog.next():
             arrived_s, packet, skipped = item
             yield from [(arrived_s, None)] * skipped
-            with suppress(
-                av.InvalidDataError
-            ):  # a damaged packet spoils frames only until the next key frame
+            with suppress(av.InvalidDataError):  # damage spoils frames only until the next key frame
                 for frame in decoder.decode(packet):
-                    yield arrived_s, frame.to_ndarray(format="bgr24")
+                    yield arrived_s, pictures(frame)
     finally:
         backlog.close()
         receiver.join()  # until its next packet or time-out: the container must not be closed under it
