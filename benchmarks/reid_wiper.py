@@ -5,6 +5,7 @@ python benchmarks/reid_wiper.py DATA/csi/wiper81
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,6 +22,21 @@ def sightings(path: Path) -> list[tuple[str, Sighting]]:
         (row.person, Sighting(row.sensor, embedding=BuiltIn().embed([row.load()])[0]))
         for row in read_clips(path)
     ]
+
+
+def print_tags(gallery: list[tuple[str, Sighting]], queries: list[tuple[str, Sighting]]) -> None:
+    resolver, names = Resolver(), sorted({name for name, _ in gallery})
+    for name, sighting in gallery:
+        resolver.enroll(name, replace(sighting, tag=name))
+    print(f"\n| Tag | Clips | Names the tag's owner | Names another | Unknown |\n|{'---|' * 5}")
+    for title, shift in (("Their own", 0), ("Another's", 1)):
+        count: Counter[bool | None] = Counter()
+        for name, sighting in queries:
+            tag = names[(names.index(name) + shift) % len(names)]
+            named = resolver.query(replace(sighting, tag=tag)).person
+            count[named and named == tag] += 1
+        shares = (f"{count[outcome] / len(queries):.1%} |" for outcome in (True, False, None))
+        print(f"| {title} | {len(queries)} |", *shares)
 
 
 def main() -> None:
@@ -57,6 +73,7 @@ def main() -> None:
     for low, high in pairwise([0, 0.2, 0.5, 0.8, 0.95, 1]):
         inside = (chances > low) & (chances <= high)
         print(f"| {low} to {high} | {chances[inside].mean():.2f} | {right[inside].mean():.2f} |")
+    print_tags(gallery, queries)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def query(
     """Say who each clip is of: a known person, a new one, or unknown. The gallery is left as it is."""
     from crbtrack.io.clips import read_clips
     from crbtrack.reid.models import load_embedder
-    from crbtrack.reid.resolver import Resolver
+    from crbtrack.reid.resolver import MOST_CONFLICT, Resolver
     from crbtrack.reid.sighting import Sighting
     from crbtrack.reid.storage import load_gallery
 
@@ -106,6 +106,7 @@ def query(
             "person": answer.person,
             "probability": answer.probability,
             "new_probability": answer.new_probability,
+            "conflict": answer.conflict,
             "matches": [
                 match._asdict() | {"similarity": None if math.isnan(match.similarity) else match.similarity}
                 for match in answer.matches
@@ -119,6 +120,7 @@ def query(
     for line, (_, answer) in zip(lines, answers, strict=True):
         matches = ", ".join(f"{match.person!r} {match.probability:.2f}" for match in answer.matches)
         who = f"{answer.status} {answer.person!r}" if answer.person else answer.status
+        who += ", as its tag, video or CSI disagree" if answer.conflict > MOST_CONFLICT else ""
         print(f"{line['clip']!r}: {who}, p = {answer.probability:.2f}  ({matches})")
 
 

@@ -42,6 +42,8 @@ class Answer(NamedTuple):
     """The likeliest people, best first."""
     merged: str | None = None
     """A name that this sighting showed to be the same person's, and that is now gone."""
+    conflict: float = 0.0
+    """The probability that the tag, the video and the CSI are not all of one person."""
 
 
 def modality_log_ratios(

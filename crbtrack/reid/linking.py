@@ -13,7 +13,7 @@ from crbtrack.reid.embedding import VIDEO
 from crbtrack.reid.gallery import Person
 from crbtrack.reid.matching import Probe
 from crbtrack.reid.movement import floor_distance_m, gap_s
-from crbtrack.reid.resolver import Resolver
+from crbtrack.reid.resolver import MOST_CONFLICT, Resolver
 from crbtrack.reid.sighting import Visit
 from crbtrack.reid.tracklets import Tracklet
 
@@ -97,17 +97,19 @@ def _evidence(chain: Chain) -> Evidence:
 def _settle(resolver: Resolver, evidence: Evidence, renamed: dict[str, str], sureness: float) -> Link:
     """`sureness` takes the place of the resolver's own thresholds."""
     answer, other = resolver.decide(evidence, top=1)
-    if not evidence.tag and not other:
+    if not evidence.tag and not other and answer.conflict <= MOST_CONFLICT:
         name, chance = answer.matches[0][:2] if answer.matches else ("", 0.0)
         new = answer.new_probability
         if name and resolver.gallery[name].enrolled and chance < resolver.threshold:
             chance = 0.0  # a real name is never given on less than the resolver's own threshold
         if chance and (chance >= sureness if sureness else new < 0.5):
-            answer = Answer("known", name, chance, new, [])
+            answer = answer._replace(status="known", person=name, probability=chance)
         else:
-            answer = Answer("new" if new >= sureness else "unknown", None, new, new, [])
+            answer = answer._replace(
+                status="new" if new >= sureness else "unknown", person=None, probability=new
+            )
     elif sureness == 0 and answer.status == "unknown":
-        answer = answer._replace(status="new")
+        answer = answer._replace(status="new", probability=answer.new_probability)
     return _accept(resolver, evidence, answer, other, renamed)
 
 

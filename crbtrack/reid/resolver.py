@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.reid.agreement import TAG, Joined, join_cues
 from crbtrack.reid.answer import Answer, Evidence, likeliest, match_of, modality_log_ratios, posterior
 from crbtrack.reid.embedding import CSI, VIDEO, Embedder, unit
 from crbtrack.reid.gallery import Gallery, Person
@@ -18,6 +19,9 @@ THRESHOLD = 0.8
 NEW_THRESHOLD = 0.6  # lower, as a second name for one person does less harm than one name for two
 NEW_PRIOR = 0.5
 WORTH_SHOWING = 0.1
+MOST_CONFLICT = 0.5  # past this, a sighting is likelier to be of two people than of one
+MOST_CONFLICT_TO_LEARN = 0.2  # one wrong vector goes on giving wrong names, so learning asks for more
+MOST_ALIASES = 32  # records of one person under strangers' names that are looked for
 
 
 class Resolver:
@@ -82,6 +86,8 @@ class Resolver:
         if answer.status == "unknown":
             return answer
         person = self.gallery[answer.person] if answer.person else None
+        if answer.conflict > (MOST_CONFLICT_TO_LEARN if person else MOST_CONFLICT):
+            evidence = Evidence(visits=evidence.visits)
         if person and other:
             self.gallery.merge(person, other)
         if not self.gallery.make_room(len(evidence.probes), person):
@@ -126,28 +132,42 @@ class Resolver:
         looks = {
             modality: modality_log_ratios(evidence.probes, comparisons, modality) for modality in (VIDEO, CSI)
         }
-        log_odds = self._log_odds_by_place(evidence)
-        chances, new = posterior(log_odds + looks[VIDEO] + looks[CSI])
-        other = None
-        if wearer := self.gallery.wearer(evidence.tag):
-            number = self.gallery.numbers[wearer.name]
-            chances, new = np.zeros(len(people)), 0.0
-            chances[number] = (
-                log_odds[number] != IMPOSSIBLE
-            )  # else the tag is lent, or given to the wrong box
-        elif pair := self._two_halves(log_odds, looks[VIDEO], looks[CSI]):
-            kept, dropped, chance = pair
-            chances, new, other = np.zeros(len(people)), 1 - chance, people[dropped]
-            chances[kept] = chance
+        wearer = self.gallery.wearer(evidence.tag)
+        (chances, new, conflict), other = self._weigh(evidence, wearer, looks)
         # People who have only their prior would crowd out those who were compared.
         shown = chances * ((looks[VIDEO] + looks[CSI] != 0) | (chances > WORTH_SHOWING))
         matches = [match_of(people, number, chances, comparisons) for number in likeliest(shown, max(top, 1))]
         best = matches[0].probability if matches else 0.0
+        answer = Answer("unknown", None, max(best, new), new, matches[:top], conflict=conflict)
+        if conflict > MOST_CONFLICT:
+            return answer, None
         if best >= self.threshold:
-            return Answer("known", matches[0].person, best, new, matches[:top]), other
+            return answer._replace(status="known", person=matches[0].person, probability=best), other
         if new >= NEW_THRESHOLD or (evidence.tag and not wearer):
-            return Answer("new", None, new, new, matches[:top]), None
-        return Answer("unknown", None, max(best, new), new, matches[:top]), None
+            return answer._replace(status="new", probability=new), None
+        return answer, None
+
+    def _weigh(
+        self, evidence: Evidence, wearer: Person | None, looks: Mapping[str, np.ndarray | float]
+    ) -> tuple[Joined, Person | None]:
+        log_odds = allowed = self._log_odds_by_place(evidence)
+        if wearer and log_odds[self.gallery.numbers[wearer.name]] == IMPOSSIBLE:
+            return Joined(np.zeros(len(log_odds)), 0.0, 1.0), None  # the tag is lent, or on the wrong box
+        cues = {
+            modality: np.append(self._beside_a_tag(ratios, wearer) if evidence.tag else ratios, 0.0)
+            for modality, ratios in looks.items()
+            if isinstance(ratios, np.ndarray) and ratios.any()
+        }
+        if evidence.tag:
+            cues = cues or {VIDEO: np.zeros(len(log_odds) + 1)}  # even an unseen carrier may have borrowed it
+            cues[TAG] = self._tag_log_ratios(evidence.tag, wearer)
+            allowed = log_odds + cues[TAG][:-1]
+        if not wearer and (pair := self._two_halves(allowed, looks[VIDEO], looks[CSI])):
+            kept, dropped, chance = pair
+            chances = np.zeros(len(log_odds))
+            chances[kept] = chance
+            return Joined(chances, 1 - chance, 0.0), self.gallery.people[dropped]
+        return join_cues(log_odds, cues), None
 
     def may_merge(self, first: Person, second: Person) -> bool:
         """Whether nothing shows two records to be of two people."""
@@ -172,9 +192,25 @@ class Resolver:
             prior[recent] += 0.5 / len(recent)
         log_odds = np.log(prior * (1 - self.new_prior) / self.new_prior)
         log_odds[recent] += [self.movement.log_ratio(evidence.visits, people[n].visits) for n in recent]
-        if evidence.tag:
-            log_odds[[person.tag not in ("", evidence.tag) for person in people]] = IMPOSSIBLE
         return log_odds
+
+    def _tag_log_ratios(self, tag: str, wearer: Person | None) -> np.ndarray:
+        """Of each person and a new one, if the tag is their own. A new tag may be anyone's who has none."""
+        people = self.gallery.people
+        fits = [person is wearer if wearer else not person.tag for person in people]
+        return np.where([*fits, not wearer], 0.0, IMPOSSIBLE)
+
+    def _beside_a_tag(self, log_ratios: np.ndarray, wearer: Person | None) -> np.ndarray:
+        """Without the matches to strangers that are no evidence against the tag."""
+        people = self.gallery.people
+        if not wearer:  # or of several people in one uniform, each with a tag, only one would get a record
+            tagged = [bool(person.tag) and not person.enrolled for person in people]
+            return np.where(tagged, np.minimum(log_ratios, 0), log_ratios)
+        log_ratios = log_ratios.copy()
+        for number in likeliest(log_ratios, MOST_ALIASES):  # the wearer's own records, made without the tag
+            if not people[number].enrolled and self.may_merge(people[number], wearer):
+                log_ratios[number] = 0.0
+        return log_ratios
 
     def _two_halves(
         self, log_odds: np.ndarray, video: np.ndarray | float, csi: np.ndarray | float

@@ -43,11 +43,12 @@ def test_travel_times_between_sensors_with_no_places():
     assert [resolver.query(Sighting("roof", t, seen(0))).status for t in (80, 100)] == ["new", "known"]
 
 
-def test_a_tag_outweighs_looks_but_not_physics():
+def test_a_tag_outweighs_a_new_coat_but_not_physics():
     resolver = Resolver()
     resolver.enroll("ann", Sighting("a", 0, seen(0), (0, 0), tag="t1"))
     assert verdict(resolver.query(Sighting("a", 99, seen(1), tag="t1"))) == ("known", "ann")
-    assert resolver.query(Sighting("a", 99, seen(0), tag="t2")).status == "new"
+    assert resolver.query(Sighting("a", 99, seen(1), tag="t2")).status == "new"
+    assert resolver.query(Sighting("a", 99, seen(0), tag="t2")).status == "unknown"  # her double, or her?
     assert resolver.query(Sighting("b", 1, seen(0), (90, 0), tag="t1")).status == "unknown"
 
 
