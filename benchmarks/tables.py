@@ -1,9 +1,10 @@
 """How long readings take to load, and how much memory, beside NumPy's own reader. The readings are random.
 
-Usage: python benchmarks/tables.py [--readings 5000000]
+Usage: python benchmarks/tables.py [--readings 5000000] [--against OTHER_CHECKOUT]
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -44,13 +45,21 @@ def write(path: Path, form: str, readings: int) -> None:
             long_rows(rng, "@.{:06}Z"),
             (np.datetime64("2025-03-01T12:00:00") + seconds).astype(str),
         )
+    elif form == "local dates":
+        stamps = (np.datetime64("2025-03-01T12:00:00") + seconds).astype(str)
+    elif form == "a comma at each row's end":
+        rows = rows.replace("\n", ",\n")
     elif form == "a column per anchor":
         header = ",".join(["time_s", "tag", *SITE.channels]) + "\n"
         values = rng.normal(-70, 8, (BLOCK // ANCHORS, ANCHORS)).round(2).astype(str)
         rows = "".join(f"@.{n:02},tag{n % TAGS},{','.join(row)}\n" for n, row in enumerate(values))
+    parts = [rows]
+    if form == "sorted by tag":
+        parts = ["".join(r for r in rows.splitlines(True) if f",tag{n}," in r) for n in range(TAGS)]
     with path.open("w") as file:
         file.write(header)
-        file.writelines(rows.replace("@", stamp) for stamp in stamps)
+        for part in parts:
+            file.writelines(part.replace("@", stamp) for stamp in stamps)
 
 
 def measure(path: str, reader: str) -> None:
@@ -69,11 +78,13 @@ def measure(path: str, reader: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readings", type=int, default=5_000_000)
+    parser.add_argument("--against", help="also time the crbtrack in this folder, on the same files")
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
         return measure(*options.measure)
     forms = ["plain", "semicolons and decimal commas", "quoted ids", "ISO 8601 times", "a column per anchor"]
+    forms += ["local dates", "a comma at each row's end", "sorted by tag"]
     print("| File | Reader | Readings | CPU seconds | Peak MB |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "readings.csv"
@@ -82,6 +93,12 @@ def main() -> None:
             for reader in ("crbtrack", "numpy.loadtxt") if form == "plain" else ("crbtrack",):
                 print(f"| {form} | {reader} | ", end="", flush=True)
                 subprocess.run([sys.executable, __file__, "--measure", path, reader], check=True)
+            if options.against:
+                print(f"| {form} | {options.against} | ", end="", flush=True)
+                other = {**os.environ, "PYTHONPATH": options.against}
+                subprocess.run(
+                    [sys.executable, __file__, "--measure", path, "crbtrack"], check=True, env=other
+                )
     return None
 
 

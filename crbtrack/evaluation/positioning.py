@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
+from crbtrack.io.log_clock import logged_times
 from crbtrack.io.tables import read_table
 from crbtrack.radio.readings import Positions
 
@@ -40,8 +41,9 @@ class PositionScores:
 def score_positions(path: str | Path, truth: Positions) -> PositionScores:
     """Score a positions.csv against the truth, interpolated to each row's time."""
     table = read_table(path, ["time_s", "tag", "x_m", "y_m"])
-    times, tags = table.times(), np.array([*map(cache(truth.spelling), table.text("tag"))], object)
+    tags = np.array([*map(cache(truth.spelling), table.text("tag"))], object)
     xy, true_xy = table.numbers("x_m", "y_m", allow_empty=True), np.full((len(table), 2), np.nan)
+    times, _ = logged_times(table, np.ones(len(table), bool), table.coded("tag")[1], xy)
     for tag, walk in truth.by_tag():
         true_xy[tags == tag] = walk.at(times[tags == tag])
     due = np.isfinite(true_xy[:, 0])

@@ -8,6 +8,7 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.tables import read_table
+from crbtrack.io.time_column import read_times
 from crbtrack.running.steps import Step
 
 View = tuple[str, str]
@@ -30,7 +31,8 @@ def read_tracks(path: str | Path) -> dict[View, Boxes]:
     for row, state in enumerate(states):
         if state not in ("tracked", "coasting") and not np.isnan(boxes[row]).all():
             raise InputError(f"{table.place(row)}: state is {state!r}, not tracked or coasting.")
-    values = np.column_stack([table.numbers("frame"), table.times(), boxes, [s == "tracked" for s in states]])
+    time_s, _ = read_times(table)
+    values = np.column_stack([table.numbers("frame"), time_s, boxes, [s == "tracked" for s in states]])
     return _grouped(zip(table.text("camera"), table.text("tag"), strict=True), values, str(path))
 
 

@@ -11,6 +11,7 @@ from crbtrack.evaluation.track_rows import Boxes, View
 from crbtrack.evaluation.wearers import Wearers, wearers_at
 from crbtrack.geometry.boxes import iou
 from crbtrack.io.starts_file import Start
+from crbtrack.io.tables import identified
 from crbtrack.radio.ids import Spellings
 
 ON_PERSON_IOU = 0.1  # a box with less overlap is on someone or something else
@@ -67,11 +68,12 @@ def score_tracks(
     wearers: Wearers | None = None,
     starts: Sequence[Start] = (),
 ) -> dict[str, TrackScores]:
-    """Score named runs over the same labels: MOT rows by camera, of which those flagged 0 are ignored.
+    """Score named runs over the same labels: MOT rows by camera, less those flagged 0 or with id -1.
 
     A tag missing from `wearers` belongs to the person under its first box. Scoring begins after that box.
     """
     spelt = Spellings()
+    labels = {camera: identified(rows, f"The labels of camera {camera!r}") for camera, rows in labels.items()}
     runs = {
         name: {(camera, spelt(tag)): boxes for (camera, tag), boxes in run.items()}
         for name, run in runs.items()

@@ -12,6 +12,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.io.csi import Csi
 from crbtrack.io.csi_captures import read_csi
 from crbtrack.io.tables import Table, read_table
+from crbtrack.io.time_column import read_times
 from crbtrack.io.video import IMAGE_SUFFIXES, Video, read_image
 from crbtrack.io.video_file import NoFrameRate
 
@@ -125,7 +126,7 @@ def read_clips(path: str | Path, labelled: bool = True) -> list[ClipRow]:
 def _optional_numbers(table: Table, column: str) -> list[float | None]:
     if column not in table:
         return [None] * len(table)
-    values = (table.times if column == "time_s" else table.numbers)(column, allow_empty=True)
+    values = read_times(table, True)[0] if column == "time_s" else table.numbers(column, allow_empty=True)
     return [None if np.isnan(value) else value for value in values.tolist()]
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from crbtrack.errors import InputError, suggest
 from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
 from crbtrack.io.les_log import is_les_log, les_table
-from crbtrack.io.table_text import open_table
+from crbtrack.io.log_clock import logged_times
+from crbtrack.io.table_text import release_memory, table_bytes
 from crbtrack.io.tables import Table, read_table, table_of
 from crbtrack.io.times import UNIX_FROM_S
 from crbtrack.io.writing import unguarded, write_table
@@ -23,7 +24,7 @@ MAX_ANCHOR_NAMES = 100_000  # known or not
 FARTHEST_M = 1e8  # map grids reach 10,000 km
 LONE_TAG = "tag"
 """The name of the one tag in a file that names none."""
-KNOWN_COLUMNS = ("time_s", "tag", "anchor", "value", "x_m", "y_m", "z_m", "sigma_m")
+KNOWN_COLUMNS = ("time_s", "date", "tag", "anchor", "value", "x_m", "y_m", "z_m", "sigma_m")
 
 Rows = TypeVar("Rows", Readings, Positions)
 
@@ -36,15 +37,19 @@ def read_readings(path: str | Path, site: Site) -> Heard:
     Readings that cannot be used are left out, and reported in one warning.
     """
     sieve = Sieve(site)
-    with open_table(path) as text:
-        table, local = les_table(text, LONE_TAG) if is_les_log(text) else (table_of(text, ["time_s"]), False)
+    path, data = Path(path), table_bytes(path)
+    table, local = (
+        les_table(path, data, LONE_TAG) if is_les_log(data) else (table_of(path, data, ["time_s"]), False)
+    )
+    del data
     if "x_m" in table and "y_m" in table and not _has_values(table, sieve):
         return _positions(table)
     rows, anchor, value = _values(table, sieve, ", or x_m and y_m")
-    time_s = table.times()[rows]
     tags, tag = _tags(table, rows, sieve)
-    readings = Readings(tags, time_s, tag, anchor, value, local_time=local or table.in_local_time())
+    time_s, zoneless = logged_times(table, rows, tag * len(site.anchors) + anchor, value)
+    readings = Readings(tags, time_s, tag, anchor, value, local_time=local or zoneless)
     del table, rows, time_s, tag, anchor, value  # sorting makes a copy
+    release_memory()
     readings, sieve.repeats = _tidy(readings)
     sieve.conclude(path)
     return readings
@@ -168,9 +173,9 @@ def _positions(table: Table) -> Positions:
         sigma_m[sigma_m <= 0] = np.nan  # how phones and loggers say "not known"
     empty = np.isnan(xy_m).any(axis=1)
     kept = (np.abs(xy_m) < FARTHEST_M).all(axis=1) & ~(sigma_m >= FARTHEST_M)
-    time_s = table.times()[kept]
     tags, tag = _tags(table, kept)
-    positions = Positions(tags, time_s, tag, xy_m[kept], sigma_m[kept], local_time=table.in_local_time())
+    time_s, zoneless = logged_times(table, kept, tag, xy_m[kept])
+    positions = Positions(tags, time_s, tag, xy_m[kept], sigma_m[kept], local_time=zoneless)
     positions, repeated = _tidy(positions)
     counts = {
         "with no position": empty.sum(),

@@ -1,5 +1,6 @@
 """The one reader of users' tables, however a spreadsheet or a logger saved them."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +9,10 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.columns import Table, plain_name
-from crbtrack.io.table_text import TableText, cells_of, gathered, open_table
+from crbtrack.io.table_text import cells_of, head_of, table_bytes
 from crbtrack.io.times import is_number
 
-__all__ = ["Table", "read_mot", "read_table", "table_of"]
+__all__ = ["Table", "identified", "read_mot", "read_table", "table_of"]
 
 SEPARATORS = ",;\t"
 OTHER_TIME_NAMES = ("time_ms", "timestamp", "datetime", "date_time", "time")
@@ -26,17 +27,19 @@ MOT_NAMES = {
     **dict.fromkeys(("frame_id", "frame_number"), "frame"),
 }
 
+logger = logging.getLogger(__name__)
+
 
 def read_table(path: str | Path, required: Sequence[str]) -> Table:
     """Read a table with a header that has at least these columns."""
-    with open_table(path) as text:
-        return table_of(text, required)
+    return table_of(Path(path), table_bytes(path), required)
 
 
-def table_of(text: TableText, required: Sequence[str]) -> Table:
+def table_of(path: Path, data: bytes, required: Sequence[str]) -> Table:
     """The header is the first line that some separator splits into the required names."""
+    head = head_of(data)
     nearest: tuple[list[str], int] = (list(required), -1)
-    for index, line in enumerate(text.head):
+    for index, line in enumerate(head):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             titles = [cell.strip() for cell in cells_of(line, separator)]
             names = _names(titles, "time_s" in required)
@@ -44,25 +47,24 @@ def table_of(text: TableText, required: Sequence[str]) -> Table:
             if (
                 not missing
                 and sum(map(bool, names)) > 1
-                and not _is_note(names, text.head[index + 1 :], separator)
+                and not _is_note(names, head[index + 1 :], separator)
             ):
-                return _table(text, index + 1, separator, names, titles, line)
+                return Table(path, data, head[: index + 1], separator, names, titles)
             if len(missing) < len(nearest[0]) and len(names) > 1:
                 nearest = missing, index
-    filled = [index for index, line in enumerate(text.head) if line.strip()]
+    filled = [index for index, line in enumerate(head) if line.strip()]
     if not filled:
-        raise InputError(f"{text.path}: the file is empty. It needs a header with {', '.join(required)}.")
+        raise InputError(f"{path}: the file is empty. It needs a header with {', '.join(required)}.")
     missing, index = nearest[0], filled[0] if nearest[1] < 0 else nearest[1]
     raise InputError(
-        f"{text.path}: the header lacks {', '.join(missing)}. Line {index + 1} is "
-        f"{text.head[index].strip()[:100]!r}; cells are separated by commas, semicolons or tabs."
+        f"{path}: the header lacks {', '.join(missing)}. Line {index + 1} is "
+        f"{head[index].strip()[:100]!r}; cells are separated by commas, semicolons or tabs."
     )
 
 
 def read_mot(path: str | Path) -> np.ndarray:
     """A MOTChallenge file's rows (n, 7): frame, id, x, y, w, h and confidence, which is 1 if absent."""
-    with open_table(path) as text:
-        table = _mot_table(text)
+    table = _mot_table(Path(path), table_bytes(path))
     if table is None:
         return np.zeros((0, len(MOT_COLUMNS)))
     rows = np.ones((len(table), len(MOT_COLUMNS)))
@@ -76,6 +78,18 @@ def read_mot(path: str | Path) -> np.ndarray:
             "Both are whole numbers, and frames count from 1."
         )
     return rows
+
+
+def identified(rows: np.ndarray, source: object) -> np.ndarray:
+    """The MOT rows that are of somebody. A negative id marks a box with no identity, as a detection's is."""
+    nameless = rows[:, 1] < 0
+    if len(rows) and nameless.all():
+        raise InputError(
+            f"{source}: every id is {rows[0, 1]:g}, so nobody is named. Give tracks, not detections."
+        )
+    if nameless.any():
+        logger.warning("%s: left out %d boxes with no identity (a negative id).", source, nameless.sum())
+    return rows[~nameless]
 
 
 def _names(titles: list[str], timed: bool) -> list[str]:
@@ -94,41 +108,27 @@ def _is_note(names: list[str], below: list[str], separator: str) -> bool:
     return any(len(row) > 2 and wanted.intersection(row) for row in rows)
 
 
-def _table(
-    text: TableText, first: int, separator: str, names: list[str], titles: list[str], header: str | None
-) -> Table:
-    pieces, lines = gathered(text.blocks(first, separator, len(names), header), len(names))
-    columns: dict[str, list[str] | None] = {}
-    spelt: dict[str, str] = {}
-    for name, title, column in zip(names, titles, pieces, strict=True):
-        if name in columns:
-            columns[name], spelt[name] = None, title
-        elif name:
-            columns[name], spelt[name] = column, title
-    return Table(text.path, columns, lines, separator, spelt)
-
-
-def _mot_table(text: TableText) -> Table | None:
+def _mot_table(path: Path, data: bytes) -> Table | None:
     """Columns go by their place, unless a header names them. None if the file is empty."""
-    for index, line in enumerate(text.head):
+    for index, line in enumerate(head := head_of(data)):
         for separator in ";\t, ":  # decimal commas make the comma the weaker sign
-            titles = [cell.strip() for cell in cells_of(line.strip(" \n"), separator)]
-            if len(titles) < 6:
+            titles = [cell.strip() for cell in cells_of(line.strip(" "), separator)]
+            has_header = len(titles) < 6 or not all(map(is_number, titles[:6]))
+            names = _mot_names(titles) if has_header else [*MOT_COLUMNS, *[""] * len(titles)][: len(titles)]
+            if not set(MOT_COLUMNS[:6]) <= set(names):
                 continue
-            if all(map(is_number, titles[:6])):
-                names = [*MOT_COLUMNS, *[""] * len(titles)][: len(titles)]
-                return _table(text, index, separator, names, names, None)
-            if set(MOT_COLUMNS[:6]) <= set(names := _mot_names(titles)):
-                return _table(text, index + 1, separator, names, titles, line)
+            if separator == " ":
+                return _mot_table(path, re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +$", b"", data)))
+            above = head[: index + has_header]
+            return Table(path, data, above, separator, names, titles if has_header else names)
         if re.match(r'\s*"?\d+(\.\d*)?"?([,;\t]| +-?\d)', line):  # a damaged row must not pass for a title
             break
     else:
-        filled = [index for index, line in enumerate(text.head) if line.strip()]
-        if not filled:
+        if not data.strip():
             return None
-        index = filled[0]
+        index = next((index for index, line in enumerate(head) if line.strip()), 0)
     raise InputError(
-        f"{text.path}, line {index + 1}: {text.head[index].strip()[:80]!r} is not a MOTChallenge row, "
+        f"{path}, line {index + 1}: {head[index].strip()[:80]!r} is not a MOTChallenge row, "
         "which begins with six numbers: frame, id, x, y, w and h."
     )
 

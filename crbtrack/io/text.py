@@ -15,7 +15,7 @@ def read_text(path: str | Path, most_bytes: int = 10**9) -> str:
     """The text, with no byte-order mark, and with "\\n" at its lines' ends."""
     with Path(path).open("rb") as file:  # a pipe does not tell its size beforehand
         if Path(path).stat().st_size > most_bytes or len(data := file.read(most_bytes + 1)) > most_bytes:
-            raise InputError(f"{path}: over the limit of {most_bytes / 1e6:,g} MB for a file of its kind.")
+            raise InputError(f"{path}: over the limit of {most_bytes / 1e9:g} GB. Split it.")
     # Ids and numbers are not prose, so how much they look like a language must not count.
     matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not matches:

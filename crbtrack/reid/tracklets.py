@@ -10,6 +10,7 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.boxes import shared_area
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.clips import Clip, crop
+from crbtrack.io.tables import identified
 from crbtrack.io.video import Frame
 from crbtrack.reid.embedding import VIDEO, Embedder
 from crbtrack.reid.models import embed_clip
@@ -48,6 +49,7 @@ def read_tracklets(
     name: str, rows: np.ndarray, frames: Iterable[Frame], embedder: Embedder, camera: Camera | None = None
 ) -> list[Tracklet]:
     """From one camera's MOT rows (frame, id, x, y, w, h, ...), in one pass over its video."""
+    rows = identified(rows, f"The tracks of camera {name!r}")
     _check_rows(name, rows)
     tracklets = {int(track): Tracklet(name, int(track)) for track in np.unique(rows[:, 1])}
     pieces: dict[int, _Piece] = {}

@@ -52,6 +52,15 @@ def test_labels_flagged_0_are_ignored(cli):
     assert (scores["labels"], scores["wrong"]) == pytest.approx((4, 0.2))
 
 
+def test_a_box_with_id_minus_1_is_nobody(cli):
+    Path("labels.txt").write_text("1,-1,2,2,100,100,1\n" + LABELS)  # right under the first box
+    [scores] = json.loads(cli(*SCORE, "--starts", "starts.csv", "--json").out)
+    assert (scores["labels"], scores["auc"]) == pytest.approx((4, (0.6 + 1 / 3) / 4))
+    assert "No label has the id -1" in cli(*SCORE, "--tag", "007=-1").err
+    Path("labels.txt").write_text("1,-1,2,2,100,100,1\n2,-1,2,2,100,100,1\n")
+    assert "not detections" in cli(*SCORE, "--starts", "starts.csv").err
+
+
 def test_scoring_begins_at_one_moment_in_cameras_of_different_rates(cli):
     fast = "".join(f"{frame},{(frame - 1) / 20},fast,007,0,0,100,100,tracked\n" for frame in (1, 5))
     Path("tracks.csv").write_text(TRACKS + fast)

@@ -16,6 +16,7 @@ from crbtrack.radio.ids import id_key
 
 HEADER = "time_s,tag,anchor,value\n"
 LES = "CD37[0.00,8.00,2.50]=2.80 1495[5.00,8.00,2.50]=2.74 le_us=3387 est[1.90,1.96,0.15,91]\n"
+LEC = "DIST,2,AN0,CD37,0.00,8.00,2.50,2.80,AN1,1495,5.00,8.00,2.50,2.74,POS,1.90,1.96,0.15,91\n"
 
 
 def rows_of(readings):
@@ -92,12 +93,24 @@ def test_too_many_readings_or_tags_are_refused(saved, site, monkeypatch, limit):
     [
         (f"rate_hz=4 tag=anna start=100\ndwm> les\n{LES}{LES}dwm> ", "anna", [100, 100.25]),
         (f"12.5 {LES}\n12.75 dwm> {LES}", "tag", [12.5, 12.75]),
+        (f"rate_hz=10\ndwm> lec\n{LEC}{LEC}", "tag", [0, 0.1]),
+        (f"12.5,{LEC}12.75,{LEC}", "tag", [12.5, 12.75]),
+        (f"[23:59:59.500] {LES}[00:00:00.250] {LES}", "tag", [86399.5, 86400.25]),
         (f"[1970-01-02 00:00:00.5Z] {LES}[1970-01-02 00:00:01Z] {LES}", "tag", [86400.5, 86401]),
     ],
 )
 def test_a_les_log_takes_its_times_from_stamps_or_a_rate(saved, site, text, tag, times_s):
     expected = [(time_s, tag, *reading) for time_s in times_s for reading in [(3, 2.8), (4, 2.74)]]
     assert rows_of(read_readings(saved(text, "minicom.cap"), site)) == expected
+
+
+@pytest.mark.parametrize("name", ["dwm1001_lec.log", "les_tio_timestamps.log"])
+def test_real_dwm1001_logs_put_the_tag_where_it_says_it_is(cli, real_data, tmp_path, name):
+    folder, out = real_data / "awkward", tmp_path / "out.csv"
+    assert (
+        cli("locate", folder / "dwm1001_site.toml", folder / name, "--every", 0.1, "--out", out).status == 0
+    )
+    np.testing.assert_allclose(read_truth(out).xy_m[-1], [2.55, 2.0], atol=0.2)
 
 
 def test_positions_with_gaps(saved, site, caplog):

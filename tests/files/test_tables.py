@@ -2,6 +2,9 @@
 
 import csv
 import io
+import subprocess
+import sys
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -9,12 +12,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crbtrack.errors import InputError
-from crbtrack.io import table_text
+from crbtrack.io import columns, table_text
 from crbtrack.io.tables import read_mot, read_table
+from crbtrack.io.time_column import read_times
 
 CLEAN = "tag,x_m,y_m\n007,1.234,-2.5\nann,0.5,3\n"
 MOT = [[1, 2, 10.5, 20, 30, 40.25, 0.5], [2, 2, 11.5, 21, 30, 40, 1]]
+DATE_FORMS = ["%Y-%m-%dT%H:%M:%S.%f", "%Y/%m/%d %I:%M:%S.%f %p ", "%a, %d %b %Y %H:%M:%S.%f"]
 NOON = 1740830400  # 2025-03-01 12:00 UTC
+
+
+@pytest.fixture(autouse=True, scope="module", params=[columns.MANY_ROWS, 1], ids=["short", "as if long"])
+def either_length(request):
+    """Long tables are converted by other code, which must give the same."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(columns, "MANY_ROWS", request.param)
+        yield
 
 
 @pytest.mark.parametrize(
@@ -31,6 +44,11 @@ NOON = 1740830400  # 2025-03-01 12:00 UTC
         CLEAN.replace("\n", "\n\n  \n,,\n"),
         CLEAN.replace("ann", "tag,x_m,y_m\nann"),
         CLEAN.strip(),
+        CLEAN.replace("ann", '\ufeff"Tag","X_m","Y_m"\nann'),
+        CLEAN.replace("\nann", "tag,x_m,y_m\nann"),
+        "Run, east\n" + CLEAN.replace("ann", "Run, east\ntag,x_m,y_m\n# resumed\nann"),
+        CLEAN.replace("5\n", "5,,\n"),
+        CLEAN.replace("007,1.234", ' "007" , "1.234"') + "\0\0\0",
         "\ufeff" + CLEAN,
         'sep=,\nSurvey; "east wing, 2025\n\n' + CLEAN,
         'Y [m],Note,TAG,X (m)\n-2.5,"two\nlines, one cell",007,1.234\n3,,ann,0.5',
@@ -58,6 +76,8 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
         ("x,y\n,2\n", "line 2: x is '', not a number"),
         ("x,y,X\n1,2,3\n", "two columns are named 'X'"),
         ('x,y\n1,2\n3,"4\n5,6\n', "line 3: a stray quotation mark"),
+        ('x,y\n1,"2\n3,4\n5,"6\n', "line 2: a stray quotation mark"),
+        ('x,y,z\n1,"2\n"\n\n3\n5,6,7,8\n', "line 6: 4 cells, not 3"),
         ("Title\nx,z\n1,2\n", "the header lacks y. Line 2 is 'x,z'"),
         ("\n", "the file is empty"),
     ],
@@ -67,10 +87,20 @@ def test_what_is_wrong_or_ambiguous_is_named(saved, text, message):
         read_table(saved(text), ["x", "y"]).numbers("x", "y")
 
 
-def test_other_encodings_are_refused(tmp_path):
-    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(InputError, match="not UTF-8"):
-        read_table(tmp_path / "t.csv", ["tag"])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("utf-16", "tag\tx_m\r\nSøren\t1,5\r\nJosé\t2\r\n"),  # Excel's "Unicode text"
+        ("cp1252", "tag;x_m\r\nSøren;1,5\r\nJosé;2\r\n"),
+        ("utf-16", '#TYPE System.Object\r\n"tag","x_m"\r\n"Søren","1.5"\r\n"José","2"\r\n'),  # PowerShell
+    ],
+)
+@pytest.mark.parametrize("files", [1, 2])
+def test_what_windows_saves_reads_alone_or_joined(tmp_path, encoding, text, files):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding) * files)
+    table = read_table(tmp_path / "t.csv", ["tag"])
+    assert table.text("tag") == ["Søren", "José"] * files
+    assert table.numbers("x_m").tolist() == [1.5, 2] * files
 
 
 @given(
@@ -83,8 +113,7 @@ def test_any_rows_read_back_across_blocks(tmp_path_factory, rows, separator, quo
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([["x", "y"], *rows])
     path.write_text(text.getvalue(), newline="")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table_text, "HEAD_LINES", 1)
-        patch.setattr(table_text, "BLOCK_CHARACTERS", 5)
+        patch.setattr(table_text, "BLOCK_BYTES", 32)
         table = read_table(path, ["x", "y"])
     expected = [(x.strip(), y.strip()) for x, y in rows if (x + y).strip()]
     assert list(zip(table.text("x"), table.text("y"), strict=True)) == expected
@@ -107,7 +136,8 @@ def test_sizes_past_the_limits_are_refused(saved):
 
 
 def times(saved, *cells, title="time_s"):
-    return read_table(saved(f"{title};tag\n" + "".join(f"{cell};t\n" for cell in cells)), ["time_s"]).times()
+    path = saved(f"{title};tag\n" + "".join(f"{cell};t\n" for cell in cells))
+    return read_times(read_table(path, ["time_s"]))[0]
 
 
 @pytest.mark.parametrize(
@@ -121,6 +151,13 @@ def times(saved, *cells, title="time_s"):
         ("time_s", "20250301T120000.25Z"),
         ("time_s", "2025/03/01 12:00:00.25 UTC"),
         ("time_s", "2025-03-01 13:00:00.25"),
+        ("time_s", "2025/3/1 13:00:00.25"),
+        ("time_s", "2025-03-01 1:00:00.25 PM"),
+        ("time_s", "2025/3/1 12:00:00.25 p.m. +00:00"),
+        ("time_s", "2025/3/1 12:00:00.25 AM -12:00"),
+        ("time_s", "1-Mar-2025 13:00:00.25"),
+        ("time_s", "Saturday, March 1, 2025 1:00:00.25 PM"),
+        ("time_s", "1.74083040025E+09"),
     ],
 )
 def test_every_form_of_time_is_the_same_moment(saved, in_berlin, title, cell):
@@ -131,7 +168,10 @@ def test_every_form_of_time_is_the_same_moment(saved, in_berlin, title, cell):
     ("cells", "message"),
     [
         (["01/02/2024 10:00:00"], "line 2: time_s is '01/02/2024 10:00:00', .*day and month.*ISO 8601"),
-        (["12:00:01.5"], "a time with no date"),
+        (["59:01.5"], "lacks its hours or its seconds"),
+        (["13/02/2024 10:00:00", "02/14/2024 10:00:00"], "line 3: .* other dates begin with their day"),
+        (["13/02/24 10:00:00"], "year has two digits"),
+        (["2025-03-01T12:00Z", "2025-03-02"], "line 3: .* a date with no time"),
         (["2025-03-01"], "a date with no time"),
         (["2025-03-01T12:00Z", "2025-03-01T12:01"], "line 3: .* but line 2 has a time zone"),
         (["2025-03-01T12:00", "2025-03-01T12:01Z"], "line 3: .* but line 2 has no time zone"),
@@ -145,6 +185,48 @@ def test_every_form_of_time_is_the_same_moment(saved, in_berlin, title, cell):
 def test_a_doubtful_time_is_refused(saved, in_berlin, cells, message):
     with pytest.raises(InputError, match=message):
         times(saved, *cells)
+
+
+def test_milliseconds_that_a_spreadsheet_rounded_are_refused(saved):
+    with pytest.raises(InputError, match=r"line 3: time_ms is '1.74083E\+12', .* has rounded"):
+        times(saved, "1740820000123", "1.74083E+12", "1.74084E+12", title="time_ms")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["3/12/2025 11:59:50 PM", "3/13/2025 12:00:10 AM"],
+        ["12/03/2025 23:59:50", "13/03/2025 00:00:10"],
+        ["12.03.2025 23:59:50", "13.03.2025 0:00:10"],
+        ["2025/3/12 23:59:50", "2025/3/13 0:00:10"],
+    ],
+)
+def test_one_plain_date_settles_the_order_of_day_and_month(saved, in_berlin, cells):
+    midnight = NOON + 11 * 86400 + 11 * 3600
+    assert times(saved, *cells).tolist() == [midnight - 10, midnight + 10]
+
+
+def test_a_time_of_day_counts_from_midnight_or_takes_the_date_beside_it(saved, in_berlin):
+    assert times(saved, "12:00:01.5", "1:00:00 PM", title="Time").tolist() == [43201.5, 46800]
+    assert times(saved, "2025-03-01;13:00:00", title="Date;Time").tolist() == [NOON]
+
+
+@given(st.datetimes(datetime(1975, 1, 1), datetime(2100, 1, 1)), st.sampled_from(DATE_FORMS))
+def test_any_date_reads_back(tmp_path_factory, date, form):
+    path = tmp_path_factory.getbasetemp() / "dates.csv"
+    path.write_text(f"time_s;tag\n{date:{form}}Z;t\n")
+    assert read_times(read_table(path, ["time_s"]))[0] == [date.replace(tzinfo=UTC).timestamp()]
+
+
+def test_a_short_table_loads_neither_pandas_nor_arrow_s_kernels(saved, tmp_path):
+    saved("raise SystemExit('pandas was imported')", "pandas.py")
+    script = (
+        "import sys; from crbtrack.io.readings_file import read_truth; read_truth('short.csv');"
+        "assert 'pyarrow.compute' not in sys.modules; read_truth('long.csv')"
+    )
+    saved("time_s,tag,x_m,y_m\n1,t,2.5,3\n", "short.csv")
+    saved("time_s;tag;x_m;y_m\n\n" + "2025-03-01T12:00:01Z;t;2,5;3\n" * 40_000, "long.csv")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
 
 
 def test_a_small_timestamp_needs_its_unit(saved):
@@ -171,7 +253,7 @@ def test_mot_files_read_the_same(saved, text):
 
 
 def test_bad_mot_files_are_named(saved):
-    assert read_mot(saved("")).shape == (0, 7)
+    assert read_mot(saved("")).shape == read_mot(saved("frame,id,x,y,w,h\n")).shape == (0, 7)
     for text, message in [
         ("1,2,x,4,5,6\n2,2,3,4,5,6\n", "line 1: .* not a MOTChallenge row"),
         ("1,2,3,4,5,6\n2,2,3,4\n", "line 2: w is ''"),

@@ -24,7 +24,8 @@ def test_a_short_site_file_keeps_its_accents(tmp_path, encoding):
 
 
 @given(
-    st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")), st.sampled_from(["utf-8", "utf-16"])
+    st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")),
+    st.sampled_from(["utf-8", "utf-16"]),
 )
 def test_unicode_is_never_taken_for_a_code_page(tmp_path_factory, text, encoding):
     path = tmp_path_factory.getbasetemp() / "any.txt"

@@ -131,6 +131,7 @@ def test_link_refuses_to_overwrite_or_to_guess(cli, recording, tmp_path):
     assert "overwrite" in cli(*recording, "--out", tmp_path).err
     for rows, cause in [
         ("1,-1,5,5,9,9,1\n1,-1,50,5,9,9,1", "not detections"),
+        ("1,-1,5,5,9,9,1\n2,-1,50,5,9,9,1", "not detections"),
         ("999,1,5,5,9,9,1", "ends at 210"),
     ]:
         (tmp_path / "hall.txt").write_text(rows)
