@@ -126,6 +126,7 @@ def extrinsics(
     if markers and (chessboard or charuco):
         raise InputError("Use a board or --markers, not both.")
     shown = frame or (points if markers or chessboard or charuco else None)
+    background = steps.frame_for(lens, shown) if shown else None
     if markers:
         image = steps.frame_for(lens, points)
         measured = floor_points.marker_points(image, markers, lens, dictionary or FLOOR_DICTIONARY)
@@ -139,8 +140,7 @@ def extrinsics(
     elif points.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{points} is an image: add --markers or a board, or run `calibrate click` on it.")
     else:
-        measured = floor_points.read_floor_points(points, lens)
-    background = steps.frame_for(lens, shown) if shown else None
+        measured = floor_points.read_floor_points(points, lens, background)
     print(*steps.calibrate_extrinsics(entry, measured, background), sep="\n")
 
 

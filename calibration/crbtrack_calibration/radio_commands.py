@@ -60,7 +60,7 @@ def walk(
 ) -> None:
     """Fit the radio and the clock offset to a walk in view of a camera, with no survey."""
     from crbtrack.cli.pairs import parse_pairs
-    from crbtrack.cli.videos import open_videos
+    from crbtrack.cli.videos import at_video_sizes, open_videos
     from crbtrack.io.readings_file import read_readings
     from crbtrack.io.times import show_span
     from crbtrack.io.writing import check_outputs
@@ -81,14 +81,14 @@ def walk(
     if tag is not None and heard.spelling(tag) not in heard.tags:
         raise InputError(f"{readings}: no tag {tag!r}. {suggest(tag, heard.tags)}")
     videos = open_videos(paths, fps, video_start, {}, heard)
-    for camera, clip in videos.items():
-        place.camera(camera)
+    scaled = at_video_sizes(place, videos)
+    for clip in videos.values():
         if heard.time_s[-1] < clip.start_s - max_offset_s or heard.time_s[0] > clip.end_s + max_offset_s:
             raise InputError(
                 f"{clip.path} runs {show_span(clip.start_s, clip.end_s)}, and {readings} "
                 f"{show_span(*heard.time_s[[0, -1]])}. Say about when it began with --video-start."
             )
-    tracks = {c: watch(place, c, with_progress(v, "Watching", v.frame_count)) for c, v in videos.items()}
+    tracks = {c: watch(scaled, c, with_progress(v, "Watching", v.frame_count)) for c, v in videos.items()}
     calibration, clocks = calibrate_walk(
         place, heard if tag is None else heard.only(tag), tracks, max_offset_s
     )

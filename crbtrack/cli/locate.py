@@ -70,6 +70,7 @@ def locate(
         else:
             heard = links.table(replay.readings_path if replay else readings)
             locations = locating.locate(place, heard, every, method, smooth=smooth)
+            locations = replay.on_computers_clock(locations) if replay else locations
             batches = ([at] for at in with_progress(locations, "Locating"))
         _write(out, _published(batches, links))
     links.say_written(out)

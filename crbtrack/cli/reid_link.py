@@ -8,7 +8,7 @@ import typer
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
 from crbtrack.cli.reid_options import Model, NewPrior, Threshold, given
-from crbtrack.cli.videos import open_videos
+from crbtrack.cli.videos import at_video_sizes, open_videos
 from crbtrack.errors import InputError, suggest
 
 
@@ -66,8 +66,8 @@ def link(
     outputs = [out / "links.csv", *link_files.mot_paths(out, files).values()]
     check_outputs(outputs, [*files.values(), clips, travel])
     place = load_site(site) if site else None
-    cameras = {name: place.camera(name) for name in paths} if place else {}
     videos = open_videos(paths, fps, video_start, place.clock_offsets_s if place else {})
+    cameras = at_video_sizes(place, videos).cameras if place else {}
     rows = {name: read_mot(path) for name, path in files.items()}
     clip_rows = [link_files.placed(row, place) for row in read_clips(clips, labelled=False)] if clips else []
     routers, pairs = {row.sensor for row in clip_rows}, parse_pairs("--beside", beside)

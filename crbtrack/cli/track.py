@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
-from crbtrack.cli.videos import open_videos
+from crbtrack.cli.videos import at_video_sizes, open_videos
 from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,15 +92,6 @@ def track(
             )
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
-        firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
-        options = parse_pairs("--tracker-option", tracker_option)
-        engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
-        for name in tag or ():
-            engine.reserve(name)
-        inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
-        out = unused_folder(out) if out and links.live else out
-        links.open_publishers(inputs)
-        rate = LIVE_RENDER_FPS
         if links.live:
             recorded_only = {
                 "fps": fps,
@@ -108,17 +100,35 @@ def track(
                 "smooth": smooth,
             }
             refuse_options("is for recordings, and these readings are live.", **recorded_only)
-            feeds = live_cameras.open_cameras(place, sources, latency, tls)
-            steps = track_moments(engine, cameras, links.run_live(seconds, record, feeds), firsts)
         elif replay:
             refuse_options("is not for a replay.", video=video, fps=fps, video_start=video_start)
-            steps = with_progress(track_moments(engine, cameras, replay.moments(), firsts, boxes), "Tracking")
-            steps = smoothed(engine, steps, replay.moments() if render else None) if smooth else steps
-            inputs += replay.files
+            place = replace(place, cameras={**place.cameras, **replay.scaled_cameras()})
         else:
             live_cameras.refuse_live(sources)
             heard = links.table(readings)
             videos = open_videos(sources, fps, video_start, place.clock_offsets_s, heard)
+            place = at_video_sizes(place, videos)
+        options = parse_pairs("--tracker-option", tracker_option)
+        engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
+        for name in tag or ():
+            engine.reserve(name)
+        inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
+        out = unused_folder(out) if out and links.live else out
+        links.open_publishers(inputs)
+        if links.live:
+            feeds = live_cameras.open_cameras(place, sources, latency, tls)
+            moments = links.run_live(seconds, record, feeds)
+            scaled = {name: feed.camera for name, feed in feeds.items()}
+            place = replace(place, cameras={**place.cameras, **scaled})
+        firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
+        rate = LIVE_RENDER_FPS
+        if links.live:
+            steps = track_moments(engine, cameras, moments, firsts)
+        elif replay:
+            steps = with_progress(track_moments(engine, cameras, replay.moments(), firsts, boxes), "Tracking")
+            steps = smoothed(engine, steps, replay.moments() if render else None) if smooth else steps
+            inputs += replay.files
+        else:
             total = max(each.frame_count for each in videos.values())
             watch = partial(with_progress, description="Tracking", total=total)
             steps = track_recording(engine, videos, heard, firsts, boxes, images=render, watch=watch)

@@ -1,6 +1,7 @@
 """Opening the videos that `--video`, `--fps` and `--video-start` describe."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crbtrack.cli.pairs import parse_number, parse_pairs
@@ -9,6 +10,7 @@ from crbtrack.errors import InputError
 if TYPE_CHECKING:
     from crbtrack.io.video import Video
     from crbtrack.radio.readings import Heard
+    from crbtrack.site import Site
 
 
 def open_videos(
@@ -27,6 +29,12 @@ def open_videos(
         name: Video(path, rates.get(name), starts_s.get(name, 0.0) + offsets_s.get(name, 0))
         for name, path in paths.items()
     }
+
+
+def at_video_sizes(site: "Site", videos: Mapping[str, "Video"]) -> "Site":
+    """The site with each camera in its video's pixels. It is for one run, and is never to be saved."""
+    scaled = {name: site.camera(name).at_size(each.size_px, str(each.path)) for name, each in videos.items()}
+    return replace(site, cameras={**site.cameras, **scaled})
 
 
 def _starts_s(texts: Mapping[str, str], readings: "Heard | None") -> dict[str, float]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from crbtrack.errors import InputError
-from crbtrack.io.live.clock import LATE_S, now_s
+from crbtrack.io.live.clock import LATE_S, clock_step_s, now_s
 from crbtrack.io.live.intake import Intake
 from crbtrack.io.live.link import Link
 from crbtrack.radio.readings import Heard
@@ -33,6 +33,13 @@ class Moment(NamedTuple):
     time_s: float
     frames: "dict[str, Frame]"
     heard: Heard | None = None
+    clock_step_s: float = 0.0
+    """How far the computer's clock has been set since the run began. `time_s` is steady, and ignores it."""
+
+    @property
+    def shown_s(self) -> float:
+        """The time to give results: the computer's clock, as it stood."""
+        return round(self.time_s + self.clock_step_s, 4) if self.clock_step_s else self.time_s
 
 
 class LiveRun:
@@ -50,6 +57,7 @@ class LiveRun:
         for camera in self.cameras.values():
             camera.arrival, camera.hold_s = self._arrival, self._hold_s
         self._began_s = self._summed_s = now_s()
+        self._step_s = clock_step_s()
         self._quiet = False
         self.oldest_frame_s = math.nan
         """When the earliest of the latest moment's frames was made, to measure a delay from."""
@@ -92,18 +100,20 @@ class LiveRun:
                 frames = {
                     name: Frame(self.cameras[name].taken, last_s, got[1]) for name, got in taken.items()
                 }
-                yield Moment(last_s, frames, self._heard(last_s, IDLE_S))
+                yield Moment(last_s, frames, self._heard(last_s, IDLE_S), clock_step_s())
 
     def ticks(self, every_s: float, seconds: float = math.inf) -> Iterator[Moment]:
         """One at each multiple of `every_s`, with no frames. Any that pass while one is in use are lost."""
-        going, count = True, math.floor(now_s() / every_s)
+        going, last_s = True, now_s()
         while going:
-            count += 1
-            while (going := self._goes_on(seconds)) and (left_s := count * every_s - now_s()) > 0:
+            step_s = clock_step_s()  # the multiples are those of the computer's clock
+            count = math.floor((last_s + step_s + 1e-4) / every_s) + 1
+            while (going := self._goes_on(seconds)) and (left_s := count * every_s - step_s - now_s()) > 0:
                 time.sleep(min(left_s, POLL_S))
-            count = max(count, math.floor(now_s() / every_s) + (not going))  # the last has all that is left
-            time_s = round(count * every_s, 4)
-            yield Moment(time_s, {}, self._heard(time_s, every_s))
+            # The last has all that is left.
+            count = max(count, math.floor((now_s() + step_s) / every_s) + (not going))
+            last_s = round(count * every_s - step_s, 4)
+            yield Moment(last_s, {}, self._heard(last_s, every_s), step_s)
 
     def _heard(self, time_s: float, step_s: float) -> Heard | None:
         return self.intake.take(time_s, time_s - 2 * (step_s + LATE_S))
@@ -127,6 +137,11 @@ class LiveRun:
         if quiet and not self._quiet:
             logger.warning("No usable readings for %g s. %s", QUIET_S, self.intake.summary())
         self._quiet = quiet
+        if abs(change_s := clock_step_s() - self._step_s) > LATE_S:
+            logger.warning(
+                "This computer's clock was set by %+.1f s. The results' times follow it.", change_s
+            )
+        self._step_s += change_s
         if time_s - self._summed_s > SUMMARY_EVERY_S:
             self._summed_s = time_s
             logger.warning("So far: %s", " ".join(self.summary()))

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
@@ -13,6 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.fusion.results import Location
+from crbtrack.geometry.camera import Camera
 from crbtrack.io.atomic import write_text
 from crbtrack.io.cleaning import Sieve
 from crbtrack.io.live.intake import Row, heard_of
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from crbtrack.io.video_writer import VideoWriter
 
 MANIFEST, FORMAT_VERSION = "recording.json", 1
+STEP_COLUMNS = ("time_s", "camera", "frame", "clock_step_s")
 NOMINAL_FPS = 30  # each frame has its own time stamp
 
 Item = TypeVar("Item")
@@ -53,7 +57,7 @@ def recorded(
         videos = {camera: stack.enter_context(_video_writer(folder / stem)) for camera, stem in stems.items()}
         manifest = {"format_version": FORMAT_VERSION, "cameras": list(stems)}
         write_text(folder / MANIFEST, json.dumps(manifest) + "\n")
-        steps = stack.enter_context(growing_table(folder / "steps.csv", ("time_s", "camera", "frame")))
+        steps = stack.enter_context(growing_table(folder / "steps.csv", STEP_COLUMNS))
         readings = None
         for moment in moments:
             yield moment
@@ -68,7 +72,7 @@ def recorded(
             shown: list[tuple[object, object]] = [
                 (camera, frame.number) for camera, frame in moment.frames.items()
             ]
-            steps.write((moment.time_s, *cells) for cells in shown or [(None, None)])
+            steps.write((moment.time_s, *cells, moment.clock_step_s) for cells in shown or [(None, None)])
 
 
 class Replay:
@@ -95,7 +99,7 @@ class Replay:
         sieve = Sieve(self._site)
         batches = groupby(self._readings(sieve), key=lambda item: item[0])
         used_s, batch = next(batches, (math.inf, iter(())))
-        for time_s, steps in groupby(self._steps(), key=lambda item: item[0]):
+        for (time_s, clock_step_s), steps in groupby(self._steps(), key=lambda item: item[0]):
             rows: list[Row] = []
             while used_s <= time_s:
                 rows += [row for _, row in batch]
@@ -106,9 +110,25 @@ class Replay:
                     frames[camera] = frame._replace(time_s=time_s, image=self._unpadded(camera, frame.image))
                 elif videos.pop(camera, None):
                     logger.warning("%s: the video of %r ends before the run does.", self.folder, camera)
-            yield Moment(time_s, frames, heard_of(rows))
+            yield Moment(time_s, frames, heard_of(rows), clock_step_s)
         if summary := sieve.summary():
             logger.warning("%s: %s", self.readings_path, summary)
+
+    def on_computers_clock(self, locations: Iterable[Location]) -> Iterator[Location]:
+        """For results that were made from `readings_path` alone, whose times are steady."""
+        steps = [next(same)[0] for _, same in groupby(self._steps(), key=lambda item: item[0][1])]
+        for at in locations:
+            since = bisect_right(steps, at.time_s, key=lambda step: step[0])
+            yield at._replace(time_s=at.time_s + (steps[max(since - 1, 0)][1] if steps else 0))
+
+    def scaled_cameras(self) -> dict[str, Camera]:
+        """Each camera that has frames, in their pixels."""
+        cameras = {}
+        for camera, stem in self._stems.items():
+            if first := next(self._frames(stem), None):
+                size_px = self._unpadded(camera, first.image).shape[1::-1]
+                cameras[camera] = self._site.camera(camera).at_size(size_px, str(self._path(stem, ".mp4")))
+        return cameras
 
     def _unpadded(self, camera: str, image: np.ndarray) -> np.ndarray:
         """H.264 has made an odd side one pixel longer."""
@@ -130,10 +150,11 @@ class Replay:
             return
         yield from video
 
-    def _steps(self) -> Iterator[tuple[float, str]]:
-        return _parsed(
-            self._path("steps", ".csv"), lambda row: (float(row["time_s"]), unguarded(row["camera"]))
-        )
+    def _steps(self) -> Iterator[tuple[tuple[float, float], str]]:
+        def parse(row: dict[str, str]) -> tuple[tuple[float, float], str]:
+            return (float(row["time_s"]), float(row.get("clock_step_s") or 0)), unguarded(row["camera"])
+
+        return _parsed(self._path("steps", ".csv"), parse)
 
     def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
         def parse(row: dict[str, str]) -> tuple[float, Row] | None:

@@ -21,7 +21,7 @@ class Beat:
 
     def is_due(self, time_s: float) -> bool:
         last, self.count = self.count, math.floor((time_s + 1e-4) / self._every_s)  # times are rounded
-        return self.count > last
+        return self.count != last  # a live run's clock may be set back
 
 
 class StepMessages:
@@ -46,9 +46,11 @@ def position_messages(rows: Iterable[list[object]]) -> list[dict[str, Any]]:
 
 
 def locate_moments(locator: Locator, moments: Iterable[Moment], every_s: float) -> Iterator[list[Location]]:
-    beat = Beat(every_s)
+    beat, time_s = Beat(every_s), -math.inf
     for moment in moments:
         if moment.heard:
             locator.hear(moment.heard)
-        if beat.is_due(moment.time_s):
-            yield locator.at(min(round(beat.count * every_s, 4), moment.time_s))
+        if beat.is_due(moment.shown_s):
+            shown_s = min(round(beat.count * every_s, 4), moment.shown_s)
+            time_s = max(time_s, round(shown_s - moment.clock_step_s, 4))
+            yield [at._replace(time_s=shown_s) for at in locator.at(time_s)]

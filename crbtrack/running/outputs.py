@@ -60,7 +60,7 @@ class TrackFiles:
             self._mot[camera].write(
                 (frame.number, self._ids[t.tag], *t.box, t.confidence, -1, -1, -1) for t in seen
             )
-        if (tick := math.floor(step.time_s / POSITIONS_EVERY_S + TICK_SLACK)) > self._positions_tick:
+        if (tick := math.floor(step.time_s / POSITIONS_EVERY_S + TICK_SLACK)) != self._positions_tick:
             self._positions_tick = tick
             self._positions.write(map(position_row, step.locations))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.fusion.mode import PATIENCE_S
+from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
@@ -74,7 +75,7 @@ def smoothed(tracker: SiteTracker, online: Iterable[Step], again: Iterable[Momen
             Moment(step.time_s, {name: f._replace(image=NO_IMAGE) for name, f in step.frames.items()})
         )
     for moment, results in zip(again or stamps, tracker.smoothed(), strict=True):
-        yield Step(moment.time_s, moment.frames, *results)
+        yield _step(moment, *results)
 
 
 def in_step(videos: Mapping[str, Video]) -> Iterator[tuple[float, dict[str, Frame]]]:
@@ -97,9 +98,10 @@ def _decoded_ahead(camera: str, video: Video) -> Iterator[tuple[str, Frame]]:
 def _moments(tracker: SiteTracker, videos: Mapping[str, Video]) -> Iterator[Moment]:
     for time_s, frames in in_step(videos):
         for camera, frame in frames.items():
-            if frame.image.shape[1::-1] != videos[camera].size_px:
+            if (size_px := frame.image.shape[1::-1]) != videos[camera].size_px:
                 place = f"{videos[camera].path}, frame {frame.number},"
-                tracker.site.camera(camera).check_frame(frame.image, place)
+                tracker.site.camera(camera).at_size(size_px, place)
+                raise InputError(f"{place} is {size_px[0]} x {size_px[1]} px, unlike the first frame.")
         yield Moment(time_s, frames)
 
 
@@ -112,7 +114,8 @@ def _online(
     waiting: dict[tuple[str, int], list[Start]] = {}
     for start in starts:
         waiting.setdefault((start.camera, start.frame), []).append(start)
-    for time_s, frames, heard in moments:
+    for moment in moments:
+        time_s, frames, heard, _ = moment
         if heard:
             tracker.hear(heard)
         found = {}
@@ -123,16 +126,23 @@ def _online(
                 first, end = np.searchsorted(rows[:, 0], (frame.number, frame.number + 1))
                 found[camera] = rows[first:end, 2:6]
         tracks = tracker.update({camera: frame.image for camera, frame in frames.items()}, time_s, found)
-        yield Step(time_s, frames, tracks, tracker.locations())
+        yield _step(moment, tracks, tracker.locations())
     for camera, number in waiting:
         logger.warning("A first box was not used: camera %r has no frame %d in this run.", camera, number)
+
+
+def _step(moment: Moment, tracks: list[Track], locations: list[Location]) -> Step:
+    """The tracker's clock is steady; its results are on the computer's."""
+    time_s = moment.shown_s
+    tracks = [track._replace(time_s=time_s) for track in tracks]
+    return Step(time_s, moment.frames, tracks, [at._replace(time_s=time_s) for at in locations])
 
 
 def _check(
     tracker: SiteTracker, videos: Mapping[str, Video], readings: Heard, starts: Sequence[Start]
 ) -> None:
     for camera, video in videos.items():
-        tracker.site.camera(camera).check_frame(np.empty(video.size_px[::-1], np.uint8), str(video.path))
+        tracker.site.camera(camera).at_size(video.size_px, str(video.path))
     if tracker.mode == "vision":
         return
     if not len(readings):

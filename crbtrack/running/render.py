@@ -24,11 +24,12 @@ STALE_S = 3.0  # a camera silent for this long goes dark, and a longer gap in al
 
 def draw_view(site: Site, camera_id: str, step: Step, scale: float, palette: Palette) -> np.ndarray:
     """A copy of the camera's frame with each tag's region and box: solid if tracked, dashed if coasting."""
-    camera = site.camera(camera_id)
-    image = camera.check_frame(step.frames[camera_id].image)
-    while image.shape[1] > 2 * scale * camera.size_px[0]:  # halving is far quicker than any other ratio
+    image, view_px = step.frames[camera_id].image, np.multiply(site.camera(camera_id).size_px, scale)
+    camera = site.camera(camera_id).at_size(image.shape[1::-1])
+    image, scale = camera.check_frame(image), view_px[0] / camera.size_px[0]
+    while image.shape[1] > 2 * view_px[0]:  # halving is far quicker than any other ratio
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    view = cv2.resize(image, [max(round(side * scale), 1) for side in camera.size_px])
+    view = cv2.resize(image, [max(round(side), 1) for side in view_px])
     for at in step.locations:
         if not at.region.is_empty:
             outline = person_outline(camera, at.region)
@@ -79,7 +80,7 @@ class Renderer:
                 tile[top : top + view.shape[0], left : left + view.shape[1]] = view
                 caption(tile, f"{camera_id}, frame {step.frames[camera_id].number}", (0, 0))
                 self._shown_s[camera_id] = step.time_s
-            elif step.time_s - self._shown_s[camera_id] > STALE_S:
+            elif abs(step.time_s - self._shown_s[camera_id]) > STALE_S:
                 tile[:] = 0
                 caption(tile, f"{camera_id}: no frames", (0, 0))
         self._plan_tile[:] = self._plan.draw(step.time_s, step.locations, self._palette)

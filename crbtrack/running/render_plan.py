@@ -51,7 +51,7 @@ class FloorPlan:
     def draw(self, time_s: float, locations: Sequence[Location], palette: Palette) -> np.ndarray:
         canvas = self._still.copy()
         known = [at for at in locations if np.isfinite(at.xy_m).all()]
-        while self._trails and self._trails[0][0] < time_s - TRAIL_S:
+        while self._trails and abs(time_s - self._trails[0][0]) > TRAIL_S:
             self._trails.popleft()
         self._trails.extend(
             (time_s, at.tag, self._pixels(np.array(at.xy_m)).astype(np.int32)) for at in known

@@ -48,7 +48,14 @@ def test_a_sound_site_passes_and_gets_its_pictures(cli, tmp_path):
     assert (cv2.imread(str(tmp_path / "site-hall-grid.png")) == (0, 0, 255)).all(axis=-1).mean() > 0.3
 
 
-def test_a_video_of_another_size_fails_the_check(cli, tmp_path, quick_pictures):
+def test_a_sub_stream_passes_the_check(cli, tmp_path, quick_pictures):
+    save_site(SITE, site := tmp_path / "site.toml")
+    cv2.imwrite(str(frame := tmp_path / "frame.png"), np.zeros((240, 320), np.uint8))
+    done = cli("check", site, "--video", f"hall={frame}")
+    assert done.status == 0 and "scaled to the video's 320 x 240 px" in done.out
+
+
+def test_a_video_of_another_shape_fails_the_check(cli, tmp_path, quick_pictures):
     save_site(SITE, site := tmp_path / "site.toml")
     cv2.imwrite(str(frame := tmp_path / "frame.png"), np.zeros((720, 1280), np.uint8))
     done = cli("check", site, "--video", f"hall={frame}", "--out", tmp_path / "pictures")

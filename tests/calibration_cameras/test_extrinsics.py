@@ -128,6 +128,15 @@ def test_a_typo_that_two_points_could_explain_is_not_guessed():
         fit_pose(points(places_m, CAMERA.project(seen_m)), PINHOLE)
 
 
+@pytest.mark.parametrize("clicked", ["on the sub-stream", "at full size"])
+def test_points_with_a_sub_streams_frame_give_the_pose_and_leave_the_lens(cli, site, quick_pictures, clicked):
+    cv2.imwrite(str(frame := site.with_name("small.png")), np.zeros((240, 320, 3), np.uint8))
+    pixels = PIXELS if clicked == "at full size" else (PIXELS + 0.5) / 2 - 0.5
+    assert from_table(cli, site, PLACES_M, pixels, "--frame", frame).status == 0 and miss_m(site) < 0.05
+    stored = load_site(site).camera("hall")
+    assert stored.size_px == (640, 480) and np.allclose(stored.K, PINHOLE.K)
+
+
 def test_the_lens_must_come_first(cli, tmp_path):
     done = from_table(cli, tmp_path / "new.toml", PLACES_M, PIXELS)
     assert done.status == 2 and "calibrate intrinsics" in done.err
@@ -141,12 +150,15 @@ def test_markers_on_the_floor_give_the_pose(cli, site, quick_pictures):
     write_table(site.with_name("markers.csv"), ["marker", "x_m", "y_m"], rows)
     done = from_frame(cli, site, frame, "--markers", site.with_name("markers.csv"))
     assert "not found in the frame: 5." in done.out and miss_m(site) < 0.03
+    done = from_frame(cli, site, cv2.resize(frame, (960, 720)), "--markers", site.with_name("markers.csv"))
+    assert done.status == 0 and miss_m(site) < 0.03
 
 
 def test_a_charuco_board_on_the_floor_gives_the_pose(cli, site, quick_pictures):
     frame = photograph(PINHOLE, CAMERA, printed(board_page(Charuco(5, 4, 0.35)), 8), (1.5, 2.6), -40)
     board = ("--charuco", "5x4", "--square-m", 0.35, "--board-at", "1.5,2.6", "--board-heading-deg", -40)
     assert from_frame(cli, site, frame, *board).status == 0 and miss_m(site) < 0.04
+    assert from_frame(cli, site, cv2.resize(frame, (960, 720)), *board).status == 0 and miss_m(site) < 0.04
     done = from_frame(cli, site, frame[:400], *board)
     assert done.status == 2 and "640 x 400 px, but the camera was calibrated at 640 x 480" in done.err
 

@@ -52,7 +52,7 @@ def test_a_wearer_who_is_never_in_view_is_refused():
         calibrate_walk(room(WRONG), readings, {"hall": tracks["hall"][:8]})
 
 
-def test_the_command_on_rendered_video(cli, tmp_path):
+def test_the_command_on_a_rendered_sub_stream(cli, tmp_path):
     camera = Camera.looking_at((4.0, -4.0, 4.0), (4.0, 3.0, 0.5), (320, 240), 65.0)
     true = room(UWB | {"bias_m": 0.5}, 8, 6, cameras={"hall": camera})
     walk = walk_through([(1, 1), (7, 2), (6, 5), (1.5, 5), (4, 1), (7, 4)])
@@ -61,8 +61,10 @@ def test_the_command_on_rendered_video(cli, tmp_path):
             writer.write(image)
     readings = simulate_readings(true, {"tag": walk}, in_step=True)
     write_readings(tmp_path / "r.csv", replace(readings, time_s=readings.time_s + 0.8), true)
-    save_site(room(UWB, 8, 6, cameras={"hall": camera}), site := tmp_path / "site.toml")
+    main_stream = Camera.looking_at((4.0, -4.0, 4.0), (4.0, 3.0, 0.5), (640, 480), 65.0)
+    save_site(room(UWB, 8, 6, cameras={"hall": main_stream}), site := tmp_path / "site.toml")
     outcome = cli("calibrate", "walk", site, tmp_path / "r.csv", "--video", f"hall={writer.path}")
     assert outcome.status == 0, outcome.err
+    assert np.allclose(load_site(site).camera("hall").K, main_stream.K)
     assert load_site(site).clock_offsets_s["hall"] == pytest.approx(0.8, abs=0.15)
     assert [anchor.bias_m for anchor in load_site(site).anchors] == pytest.approx([0.5] * 6, abs=0.25)

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 from crbtrack.demo.hall import write_inputs
 from crbtrack.geometry.boxes import iou
 from crbtrack.io.pyav import av
+from crbtrack.io.site_editor import save_site
+from crbtrack.io.site_file import load_site
 from crbtrack.io.video import Video
 from crbtrack.opencv import cv2
 from crbtrack.running.outputs import TrackFiles
@@ -54,6 +57,16 @@ def write_images(folder, video="middle.mp4"):
     Path(folder).mkdir()
     for frame in Video(video):
         cv2.imwrite(f"{folder}/{frame.number}.bmp", frame.image)
+
+
+def test_a_sub_stream_is_tracked_in_its_own_pixels(track):
+    site = load_site("site.toml")
+    small = site.camera("middle")
+    main_stream = replace(small, size_px=(1920, 1080), K=np.diag([3, 3, 1]) @ small.K)
+    save_site(replace(site, cameras={**site.cameras, "middle": main_stream}), "site.toml")
+    before = Path("site.toml").read_text()
+    assert track(*MIDDLE, "--starts", "starts.csv", "--render").status == 0
+    assert np.median(overlaps("middle")) > 0.6 and Path("site.toml").read_text() == before
 
 
 def test_the_tables_and_mot_files_agree_with_the_labels(track):

@@ -105,6 +105,22 @@ def certificate(folder, name="IP:127.0.0.1"):
     return cert, both
 
 
+def home_made_authority(folder):
+    """As mosquitto-tls(7) has it: no key usage, and the host only as the common name."""
+
+    def openssl(arguments):
+        subprocess.run([program("openssl"), *arguments.split()], cwd=folder, check=True, capture_output=True)
+
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    openssl(f"req -new -x509 -extensions v3_ca {new_key} -subj /CN=Home -keyout ca.key -out ca.crt")
+    openssl(f"req -new {new_key} -subj /CN=localhost -keyout server.key -out server.csr")
+    openssl("x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt")
+    (folder / "both.pem").write_text(
+        (folder / "server.crt").read_text() + (folder / "server.key").read_text()
+    )
+    return folder / "ca.crt", folder / "both.pem"
+
+
 def mosquitto(folder, pem=None, client_ca=None):
     pytest.importorskip("paho.mqtt")
     port, passwords, settings = free_port(), folder / "passwords", folder / "mosquitto.conf"
@@ -175,6 +191,9 @@ class Client:
         client.connect("127.0.0.1", port)
         client.loop_start()
         until(self._ready.is_set, "the broker")
+
+    def status(self):
+        return [payload for topic, payload in list(self.messages) if topic == "crbtrack/status"]
 
     def send(self, topic, content, retain=False):
         self._client.publish(

@@ -1,16 +1,30 @@
 """Readings from a real mosquitto broker, and results to it."""
 
+import os
 import signal
 import socket
+import ssl
 
 import pytest
 
 from crbtrack.io.live.addresses import BROKER_SCHEMES, Tls, parse_address
 from crbtrack.io.live.intake import Intake
+from crbtrack.io.live.publishers import MqttResults
 from crbtrack.io.live.sources import MqttReadings
 from crbtrack.running.live import LiveRun
 from live.radio import is_near, values_at
-from live.servers import LOGIN, PASSWORD, SECRET, USER, Client, Command, certificate, mosquitto, until
+from live.servers import (
+    LOGIN,
+    PASSWORD,
+    SECRET,
+    USER,
+    Client,
+    Command,
+    certificate,
+    home_made_authority,
+    mosquitto,
+    until,
+)
 
 
 def test_locating_goes_on_through_a_restart_of_the_broker(hall, site, tmp_path, keep):
@@ -86,6 +100,39 @@ def test_a_refusal_at_the_start_ends_the_run(cli, hall, tmp_path, keep, name, tr
     options = ["--out", tmp_path / "at.csv", "--seconds", 60, *["--ca-file", cert] * trusted]
     status, out, err = cli("locate", hall / "site.toml", url, *options)
     assert status == 2 and cause in err and SECRET not in out + err
+
+
+def test_a_home_made_authority_is_trusted_for_its_own_host_only(cli, hall, tmp_path, keep, monkeypatch):
+    def as_in_python_3_13(make=ssl.create_default_context, **settings):
+        context = make(**settings)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    (ca, pem), (other, _) = home_made_authority(tmp_path), certificate(tmp_path / "other")
+    port = keep(mosquitto(tmp_path, pem)).start().port
+
+    def publish(host, ca_file):
+        options = ["--publish", f"mqtts://{LOGIN}{host}:{port}", "--ca-file", ca_file]
+        return cli("locate", hall / "site.toml", hall / "readings.csv", *options)
+
+    assert publish("localhost", ca).status == 0
+    assert "the host name that the certificate was made for" in publish("127.0.0.1", ca).err
+    assert "the authority that signed it" in publish("localhost", other).err
+
+
+def test_the_status_is_online_after_a_connection_that_the_broker_still_holds(tmp_path, keep):
+    port = keep(mosquitto(tmp_path)).start().port
+    client, address = keep(Client(port)), parse_address(f"mqtt://{LOGIN}127.0.0.1:{port}", ("mqtt",), "It")
+    with MqttResults(address) as results:
+        until(client.status)
+        # A copy of the socket keeps the broker's side open, as a network that fails silently does.
+        with socket.socket(fileno=os.dup(results._client.socket().fileno())):
+            results._client.socket().close()
+            until(lambda: client.status().count(b"online") > 1)
+        client.send("crbtrack/status", b"offline", retain=True)  # as an earlier run's will
+        until(lambda: client.status()[1:] == [b"offline", b"online"] * 2)
+    until(lambda: client.status()[5:] == [b"offline"])
 
 
 def test_a_broker_that_asks_for_a_client_certificate(site, tmp_path, keep):

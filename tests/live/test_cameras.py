@@ -7,7 +7,9 @@ import queue
 import signal
 import socket
 import threading
+from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -146,6 +148,30 @@ def test_a_title_that_is_not_utf8_is_no_matter_and_no_thread_outlives_the_run(si
     with LiveRun(Intake(site), cameras={"middle": camera}) as run:
         next(moment for moment in run.moments() if moment.frames)
     assert set(threading.enumerate()) <= before
+
+
+def test_a_streams_rotation_is_applied_to_every_frame(h264, keep):
+    turn = "h264_metadata=display_orientation=insert:rotate=90"  # anticlockwise, and only in key frames
+    server = keep(ffmpeg(h264, "mpegts", "-bsf:v", turn)).start()
+
+    def first_images():
+        with suppress(ConnectionError), closing(stream(f"http://127.0.0.1:{server.port}")) as frames:
+            return list(islice((image for _, image in frames if image is not None), 7))
+
+    images = until(first_images)
+    turned = [np.rot90(frame.image) for frame in Video(h264)]
+    assert all(any(np.array_equal(image, each) for each in turned) for image in images)
+
+
+def test_a_sub_stream_keeps_its_first_size(site):
+    coming = queue.Queue()
+    camera = LiveCamera("West", site.camera("west"), lambda: (item for item in iter(coming.get, None)))
+    with camera:
+        for count, shape in enumerate([(240, 426, 3), (720, 1280, 3)], 1):
+            coming.put((now_s(), np.zeros(shape, np.uint8)))
+            until(lambda: camera.received == count)  # noqa: B023
+            assert camera.take(now_s())[1].shape == (240, 426, 3) and camera.camera.size_px == (426, 240)
+        coming.put(None)
 
 
 def test_a_playlist_is_not_followed(h264, tmp_path, keep):

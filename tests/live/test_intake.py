@@ -123,15 +123,6 @@ def test_a_backlog_is_not_taken_for_a_wrong_clock(site):
     assert waiting.take(math.inf).value.min() > -50.3 and waiting.counts["too late"] > 1190
 
 
-def test_the_runs_clock_never_goes_back(monkeypatch):
-    walls, steadies, now_s = iter([100, 50, 200]), iter([0, 1, 2]), clock.Clock()
-    with monkeypatch.context() as patch:
-        patch.setattr(clock.time, "time", lambda: next(walls))
-        patch.setattr(clock.time, "monotonic", lambda: next(steadies))
-        times_s = [now_s(), now_s(), now_s()]
-    assert times_s == [100, 101, 200]
-
-
 def test_a_flood_of_ids_leaves_room_for_a_regular_tag(site):
     waiting = Intake(site)
     for number in range(20_000):

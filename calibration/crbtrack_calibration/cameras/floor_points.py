@@ -30,19 +30,30 @@ class FloorPoints:
     sigma_m: float = TAPE_SIGMA_M
     """The error to expect of a measured place."""
     notes: tuple[str, ...] = ()
+    size_px: tuple[int, int] | None = None
+    """Of the frame that the pixels are in, if it may not be the calibrated one."""
 
 
-def read_floor_points(path: str | Path, intrinsics: Intrinsics) -> FloorPoints:
+def read_floor_points(
+    path: str | Path, intrinsics: Intrinsics, frame: np.ndarray | None = None
+) -> FloorPoints:
+    """Pixels are in a frame of the size that the table states; or else in `frame`, if they fit in it."""
     table = read_table(path, ["x_m", "y_m", "u_px", "v_px"])
     if len(table) > MAX_POINTS:
         raise InputError(f"{path}: {len(table)} points, over the limit of {MAX_POINTS}. A dozen are plenty.")
+    pixels, sizes_px = table.numbers("u_px", "v_px"), set()
     if "width_px" in table and "height_px" in table:  # the page for clicking writes them
         for row, size in enumerate(table.numbers("width_px", "height_px", allow_empty=True)):
             if np.isfinite(size).all():
-                intrinsics.require_size(tuple(map(round, size)), table.place(row))
+                sizes_px.add(intrinsics.at_size(tuple(map(round, size)), table.place(row)).size_px)
+            if len(sizes_px) > 1:
+                raise InputError(f"{table.place(row)}: its frame is of another size than the rows' above.")
+    if not sizes_px and frame is not None and (pixels <= frame.shape[1::-1]).all():
+        sizes_px.add((frame.shape[1], frame.shape[0]))
+    size_px = sizes_px.pop() if sizes_px else intrinsics.size_px
     names = [table.place(row).rpartition(", ")[2] for row in range(len(table))]
-    sigma_px = CLICK_SIGMA * float(np.hypot(*intrinsics.size_px))
-    return FloorPoints(str(path), names, _places(table), table.numbers("u_px", "v_px"), sigma_px)
+    sigma_px = CLICK_SIGMA * float(np.hypot(*size_px))
+    return FloorPoints(str(path), names, _places(table), pixels, sigma_px, size_px=size_px)
 
 
 def marker_points(
@@ -51,7 +62,7 @@ def marker_points(
     """The centres of the markers that a table places. Their size and turn do not matter."""
     table = read_table(path, ["marker", "x_m", "y_m"])
     listed, found = table.numbers("marker").tolist(), find_markers(image, dictionary)
-    camera, seen = intrinsics.posed(), [id_ for id_, _ in found]
+    camera, seen = intrinsics.at_size(image.shape[1::-1], path).posed(), [id_ for id_, _ in found]
     rows, pixels, unusable = [], [], []
     for row, id_ in enumerate(listed):
         if id_ in listed[:row]:
@@ -72,7 +83,13 @@ def marker_points(
         )
     names = [f"marker {listed[row]:g}" for row in rows]
     return FloorPoints(
-        str(path), names, _places(table)[rows], np.reshape(pixels, (-1, 2)), DETECTION_SIGMA_PX, notes=notes
+        str(path),
+        names,
+        _places(table)[rows],
+        np.reshape(pixels, (-1, 2)),
+        DETECTION_SIGMA_PX,
+        notes=notes,
+        size_px=camera.size_px,
     )
 
 
@@ -99,7 +116,16 @@ def board_points(
     )
     names = [f"corner {index + 1}" for index in range(len(points))]
     note = "An error in the board's own place or heading adds to this: 1 degree is 0.17 m at 10 m from it."
-    return FloorPoints(name, names, points, corners.pixels, DETECTION_SIGMA_PX, 0.0, (note,))
+    return FloorPoints(
+        name,
+        names,
+        points,
+        corners.pixels,
+        DETECTION_SIGMA_PX,
+        0.0,
+        (note,),
+        (image.shape[1], image.shape[0]),
+    )
 
 
 def _places(table: Table) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera, pixel_scaling
 from crbtrack.geometry.lens import LensModel
 
@@ -52,9 +51,6 @@ class Intrinsics:
         moved = other.posed().pixels_from_normalised(self.posed().normalised_from_pixels(pixels))
         return float(np.nanmax(np.linalg.norm(moved - pixels, axis=1), initial=0))
 
-    def require_size(self, size_px: tuple[int, ...], name: object) -> None:
-        if tuple(size_px) != self.size_px:
-            raise InputError(
-                f"{name}: the frame is {size_text(size_px)}, but the camera was calibrated at "
-                f"{size_text(self.size_px)} (size_px). Use a frame of that size, or calibrate at this one."
-            )
+    def at_size(self, size_px: tuple[int, ...], name: object) -> "Intrinsics":
+        """For a frame of the same shape, such as a sub-stream's."""
+        return Intrinsics.of(self.posed().at_size(size_px, f"{name}: the frame"))

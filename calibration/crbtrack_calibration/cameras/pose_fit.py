@@ -63,6 +63,8 @@ class PoseFit:
 
 
 def fit_pose(points: FloorPoints, intrinsics: Intrinsics) -> PoseFit:
+    """The fit's camera is in the pixels of the points' frame."""
+    intrinsics = intrinsics.at_size(points.size_px or intrinsics.size_px, points.source)
     try:
         solver = PoseSolver(_spread_out(points), intrinsics)
         solution = _solve(solver)

@@ -11,6 +11,7 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.lens import LensModel
 from crbtrack.io.floor_plot import save_figure
 from crbtrack.io.site_file import load_site
+from crbtrack.opencv import cv2
 from crbtrack_calibration.cameras import pictures, reports
 from crbtrack_calibration.cameras.boards import Board, Chessboard
 from crbtrack_calibration.cameras.floor_points import FloorPoints, board_points
@@ -43,7 +44,9 @@ def calibrate_extrinsics(
 ) -> list[str]:
     """`frame` is only the picture's background."""
     fit = fit_pose(points, entry.intrinsics())
-    entry.save_pose(fit.camera)
+    entry.save_pose(fit.camera)  # not its lens, which may be scaled to the points' frame
+    if frame is not None:
+        frame = cv2.resize(frame, fit.camera.size_px)
     site = load_site(entry.target)
     lines = [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
     return [*lines, _written(entry, "extrinsics", pictures.pose_picture(fit, entry.id, site, frame))]
@@ -66,9 +69,9 @@ def calibrate_import(
 
 
 def frame_for(intrinsics: Intrinsics, path: str | Path) -> np.ndarray:
-    """An image or a video's first frame, if it is of the calibrated size."""
+    """An image or a video's first frame, if it is of the calibrated shape."""
     frame = first_frame(path)
-    intrinsics.require_size(frame.shape[1::-1], path)
+    intrinsics.at_size(frame.shape[1::-1], path)
     return frame
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from crbtrack.geometry.camera import is_same_shape
 from crbtrack.io.floor_plot import draw_site, save_figure
 from crbtrack.io.site_file import load_site
+from crbtrack_calibration.cameras.intrinsics import size_text
 from crbtrack_calibration.cameras.reports import pose_summary
 from crbtrack_calibration.cameras.storing import picture_path
 from crbtrack_calibration.cameras.views import first_frame
@@ -38,6 +40,10 @@ def check_file(path: Path, videos: Mapping[str, str | Path], folder: Path | None
     save_figure(figure, pictures[-1])
     for camera_id, camera in site.cameras.items():
         summary.append(f"Camera {camera_id!r}. {pose_summary(camera)}")
+        size_px = sizes_px.get(camera_id, camera.size_px)
+        if size_px != camera.size_px and is_same_shape(size_px, camera.size_px):
+            summary[-1] += f" Its calibration is scaled to the video's {size_text(size_px)}."
+            camera = camera.at_size(size_px)
         figure = Figure(figsize=(11, 8), layout="constrained")
         draw_grid(figure.subplots(), camera, site, frames.get(camera_id))
         pictures.append(picture_path(named, camera_id, "grid"))

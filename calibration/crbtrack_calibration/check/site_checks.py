@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.camera import is_same_shape
 from crbtrack.site import Site
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.check.camera_checks import HIGHEST_CAMERA_M, lens_findings, pose_findings
@@ -24,10 +25,12 @@ def check_site(site: Site, frame_sizes_px: Mapping[str, tuple[int, int]] | None 
     findings = [*_area_findings(site), *_anchor_findings(site)]
     for camera_id, camera in site.cameras.items():
         own = [*lens_findings(Intrinsics.of(camera)), *pose_findings(camera, site.polygon)]
-        if (size_px := (frame_sizes_px or {}).get(camera_id, camera.size_px)) != camera.size_px:
+        size_px = (frame_sizes_px or {}).get(camera_id, camera.size_px)
+        if not is_same_shape(size_px, camera.size_px):
             text = (
                 f"its video is {size_text(size_px)}, but it was calibrated at {size_text(camera.size_px)} "
-                "(size_px). Calibrate at the video's size, or use `calibrate import --resize`."
+                "(size_px), which is another shape. Calibrate at the video's size or, if it is the same "
+                "picture stretched, use `calibrate import --resize`."
             )
             own.append(Finding("mistake", text))
         findings += [finding.about(f"camera {camera_id!r}") for finding in own]

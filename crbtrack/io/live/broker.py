@@ -3,6 +3,7 @@
 import ssl
 import sys
 import threading
+from secrets import token_hex
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -12,6 +13,11 @@ from crbtrack.io.live.link import FIRST_RETRY_S, LONGEST_RETRY_S, Link
 
 KEEPALIVE_S = 5  # a broker that vanishes without a word is given up after twice this
 LOGIN_REFUSALS = (134, 135)  # MQTT's "bad user name or password" and "not authorized"
+ADVICE = {  # by OpenSSL's X509_V_ERR codes
+    (2, 7, 18, 19, 20, 21): ". Give the authority that signed it with --ca-file",
+    (9, 10): ". Check this computer's date, or renew the certificate",
+    (62, 64): ". Use the host name that the certificate was made for",
+}
 
 
 class Broker(Link):
@@ -23,8 +29,9 @@ class Broker(Link):
         self.topic, self._address = unquote(address.path[1:]) or default_topic, address
         if address.path.startswith("?"):
             raise InputError(f"{self.name}: only /TOPIC may follow the port.")
-        self.connected = threading.Event()
-        self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        self.connected, self.answered = threading.Event(), threading.Event()
+        # Known by its id, a new connection ends the broker's half-open one, whose will would come later.
+        self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, f"crbtrack{token_hex(7)}")
         if address.user:
             client.username_pw_set(address.user, address.password or None)
         if address.secure:
@@ -52,6 +59,7 @@ class Broker(Link):
             self._joined()
             self._report_up()
             self.connected.set()
+            self.answered.set()
         elif reason.value in LOGIN_REFUSALS:
             self._refused("it refused the login. Check CRBTRACK_MQTT_USERNAME and CRBTRACK_MQTT_PASSWORD")
         else:
@@ -61,7 +69,8 @@ class Broker(Link):
         error = sys.exception()  # paho calls this while it handles the error
         if isinstance(error, ssl.SSLCertVerificationError):
             cause = error.verify_message.rstrip(".")
-            self._refused(f"its certificate is not trusted ({cause}). Give its authority with --ca-file")
+            advice = next((text for codes, text in ADVICE.items() if error.verify_code in codes), "")
+            self._refused(f"its certificate is not trusted ({cause}){advice}")
         else:
             self._report_down(getattr(error, "strerror", None) or "no answer")
 
@@ -76,6 +85,7 @@ class Broker(Link):
             self._report_down(cause)
         else:
             self.failure = InputError(f"{self.name}: {cause}.")
+            self.answered.set()
 
 
 def tls_context(tls: Tls) -> ssl.SSLContext:
@@ -83,6 +93,8 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:
         raise InputError(f"{tls.ca_file}: cannot be read as PEM certificates ({error.strerror}).") from None
+    # Python 3.13 also wants extensions that home-made authorities lack. Chain and name are still verified.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         if tls.client_cert:
             context.load_cert_chain(tls.client_cert)

@@ -11,19 +11,22 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.live.feeds import OPEN_TIMEOUT_S, READ_TIMEOUT_S, Feed
 from crbtrack.io.live.link import FIRST_RETRY_S, LONGEST_RETRY_S, Link
+from crbtrack.opencv import cv2
 
 MAX_LATENCY_S = 3.0  # the other cameras' frames are kept for this long
 CLOSING_S = 2 * OPEN_TIMEOUT_S + READ_TIMEOUT_S  # FFmpeg cannot be interrupted, but has given up by then
 
 
 class LiveCamera(Link):
-    """`latency_s` is how long a picture takes to get here. A wrong size or login at first ends the run."""
+    """`latency_s` is how long a picture takes to get here. A wrong shape or login at first ends the run."""
 
     def __init__(self, name: str, camera: Camera, feed: Feed, latency_s: float = 0.0) -> None:
         super().__init__(name)
         if not 0 <= latency_s <= MAX_LATENCY_S:
             raise InputError(f"{name}: the latency is from 0 to {MAX_LATENCY_S:g} s, not {latency_s:g}.")
-        self._camera, self._feed, self.latency_s = camera, feed, latency_s
+        self._calibrated, self._feed, self.latency_s = camera, feed, latency_s
+        self.camera = camera
+        """In the stream's own pixels, from its first frame on."""
         self.received = self.taken = 0
         self.hold_s = latency_s
         """The longest latency among the run's cameras: frames wait for it, to stay in time order."""
@@ -81,13 +84,22 @@ class LiveCamera(Link):
             pause_s = FIRST_RETRY_S if self.received > before else min(2 * pause_s, LONGEST_RETRY_S)
             self._stop.wait(pause_s)
 
+    def _fitted(self, image: np.ndarray) -> np.ndarray:
+        """Frames keep the first one's size, so that a run's boxes and its recording have one scale."""
+        camera = self._calibrated.at_size(image.shape[1::-1], "its picture")
+        if not self.has_worked:
+            self.camera = camera
+        if camera.size_px != self.camera.size_px:
+            image = cv2.resize(image, self.camera.size_px, interpolation=cv2.INTER_AREA)
+        return self.camera.check_frame(image, "its picture")
+
     def _receive(self) -> None:
         with closing(self._feed()) as frames:
             for arrived_s, image in frames:
                 if self.ended:
                     return
                 if image is not None:
-                    image = self._camera.check_frame(image, "its picture")
+                    image = self._fitted(image)
                     self._report_up()
                 with self._lock:
                     self.received += 1

@@ -1,6 +1,5 @@
 """A live run's clock, and how senders' time stamps are set against it."""
 
-import math
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -11,22 +10,32 @@ LATE_S = 2.0  # a walker has gone 3 m since, so an older reading would mislead
 AHEAD_S = 0.25  # clocks that are set over a network differ by less
 STEADY_S = 2.0  # a backlog arrives in a burst; stamps that keep pace for this long come from a wrong clock
 DRIFT = 1e-3  # seconds a second: more than any crystal loses
+LEAST_STEP_S = 0.05  # a smaller change of the computer's clock waits until it has grown
 MOST_SENDERS = 20_000
 
 
 class Clock:
-    """Unix time that never goes back, even if the computer's clock is set back."""
+    """The run's clock: Unix time when it was made, and steady from then on.
+
+    The computer's own clock may be set at any time, which would break every track, delay and deadline.
+    """
 
     def __init__(self) -> None:
-        self._offset_s = -math.inf
+        self._offset_s, self._step_s = time.time() - time.monotonic(), 0.0
 
     def __call__(self) -> float:
-        wall_s, steady_s = time.time(), time.monotonic()
-        self._offset_s = max(self._offset_s, wall_s - steady_s)
-        return steady_s + self._offset_s
+        return time.monotonic() + self._offset_s
+
+    def step_s(self) -> float:
+        """How far the computer's clock has been set since. Add it to this clock's time to get Unix time."""
+        before_s, wall_s, after_s = self(), time.time(), self()
+        if not before_s - LEAST_STEP_S < wall_s - self._step_s < after_s + LEAST_STEP_S:
+            self._step_s = round(wall_s - before_s, 3)
+        return self._step_s
 
 
 now_s = Clock()
+clock_step_s = now_s.step_s
 
 
 @dataclass

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from crbtrack.io.cleaning import Sieve
-from crbtrack.io.live.clock import AHEAD_S, LATE_S, SenderClocks, now_s
+from crbtrack.io.live.clock import AHEAD_S, LATE_S, SenderClocks, clock_step_s, now_s
 from crbtrack.io.live.messages import Report
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.readings_file import FARTHEST_M
+from crbtrack.io.times import UNIX_FROM_S
 from crbtrack.radio.readings import Heard, Positions, Readings
 from crbtrack.site import Site
 
@@ -100,6 +101,7 @@ class Intake:
         if stamp_s is not None:
             if self._is_repeat(hash((tag, stamp_s, repr(numbers)))):
                 return self._count("repeated")
+            stamp_s -= clock_step_s() if stamp_s >= UNIX_FROM_S else 0
             # The clock may be the tag's or the anchor's.
             time_s = self._clocks.time_s((tag, numbers[0] if len(numbers) == 2 else None), stamp_s, arrived_s)
         if time_s is None:

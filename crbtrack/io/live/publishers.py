@@ -7,6 +7,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,17 +63,24 @@ class MqttResults(Broker):
         self.topic = self.topic.rstrip("/")
         if set("+#\0") & set(self.topic):
             raise InputError(f"{self.name}: the topic to publish under cannot hold + or #.")
-        self._client.will_set(f"{self.topic}/status", "offline", retain=True)
+        self._status, self._status_lock = f"{self.topic}/status", threading.Lock()
+        self._client.will_set(self._status, "offline", retain=True)
+        self._client.on_message = self._on_status
         self._last: Any = None
 
     def __exit__(self, *error: object) -> None:
-        self._client.publish(f"{self.topic}/status", "offline", retain=True)
+        self.ended = True
+        if self.connected.is_set():
+            # Closing with anything unread would reset the connection, and lose the last results.
+            self._client.unsubscribe(self._status)
+            with suppress(RuntimeError):  # the connection broke, and the will says it
+                self._say_status().wait_for_publish(CLOSING_S)
         super().__exit__(*error)
 
     def send(self, messages: Messages) -> None:
         """Raises ConnectionError if they did not go. Nothing piles up for a broker that has stalled."""
         if not self.has_worked and not self.outages:
-            self.connected.wait(PATIENCE_S)
+            self.answered.wait(PATIENCE_S)
         self.check()
         if self.connected.is_set() and self._has_gone():
             for message in messages:
@@ -92,7 +100,18 @@ class MqttResults(Broker):
 
     def _joined(self) -> None:
         self._last = None
-        self._client.publish(f"{self.topic}/status", "online", retain=True)
+        self._say_status()
+        self._client.subscribe(self._status)
+
+    def _on_status(self, _client: Any, _data: Any, message: Any) -> None:
+        """The will of an earlier run, which the broker has only now missed, must not stand."""
+        if message.payload == b"offline" and not self.ended:
+            self._say_status()
+
+    def _say_status(self) -> Any:
+        with self._status_lock:  # so that the last word is offline
+            status, qos = ("offline", 1) if self.ended else ("online", 0)
+            return self._client.publish(self._status, status, qos, retain=True)
 
 
 class Background:
