@@ -47,7 +47,7 @@ def read_csi(path: str | Path, device: str | None = None) -> Csi:
         return read_npz(path)
     try:
         layout = _layout(data[:SNIFF_BYTES])
-        if layout is None and b"csi_data" in data[:SNIFF_BYTES].lower():
+        if layout is None and b"csi_data" in data[:SNIFF_BYTES].replace(b"\0", b"").lower():  # UTF-16 too
             return read_esp32(path)
         if layout is None:
             raise InputError(
@@ -88,17 +88,17 @@ def _read_capture(path: str | Path, data: bytes, layout: _Layout, device: str | 
             if layout.device == "intel":
                 capture = csiread.Intel(str(checked), 3, shape[1], if_report=False, bufsize=len(kept))
                 capture.read()
-                values, time_us = capture.csi, capture.timestamp_low
+                values, time_s = capture.csi, seconds_from_counter(capture.timestamp_low)
             elif layout.device == "atheros":
                 capture = csiread.Atheros(
                     str(checked), *shape[:2], tones=shape[2], if_report=False, bufsize=len(kept)
                 )
                 capture.read(layout.endian)
-                values, time_us = capture.csi, capture.timestamp
+                values, time_s = capture.csi, seconds_from_counter(capture.timestamp)
             else:
-                values, time_us = decode_apart(checked)
+                values, time_s = decode_apart(checked)
             antennas_last = values.reshape(*values.shape[:2], -1)
-            csi, decoded = Csi(antennas_last.transpose(0, 2, 1), seconds_from_counter(time_us)), len(values)
+            csi, decoded = Csi(antennas_last.transpose(0, 2, 1), time_s), len(values)
     log = logging.getLogger(__name__)
     if end < len(data):
         log.warning(
@@ -107,7 +107,7 @@ def _read_capture(path: str | Path, data: bytes, layout: _Layout, device: str | 
     if decoded < len(found):
         log.warning(
             f"{path}: left out {len(found) - decoded} of {len(found)} packets, "
-            "which have another sender, bandwidth or number of antennas."
+            "which have another sender, channel, bandwidth or number of antennas."
         )
     return csi
 

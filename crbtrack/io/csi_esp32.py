@@ -6,25 +6,37 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.csi import Csi, seconds_from_counter
+from crbtrack.io.csi_esp32_tones import first_field, subcarriers
+from crbtrack.io.text import read_text
 
-TONES = 64  # the legacy training field, which comes first and is in every packet
-FALSE_TONES = 2  # the chip overwrites the first four bytes
 NUMBERS = re.compile(r"\[([-\d ,]*)\]")
-# Without a header, each tool is known by its number of cells: (sender, time, whether seconds).
-LAYOUTS = {26: (2, 23, True), 25: (2, 18, False), 15: (2, 9, False)}
+# Each tool's columns, known by the place of its list of numbers. Only the WiFi 6 chips print fft_gain there.
+LAYOUTS = {
+    25: {"mac": 2, "real_timestamp": 23},
+    24: {"mac": 2, "local_timestamp": 18},
+    14: {"mac": 2, "fft_gain": 6, "local_timestamp": 9, "len": 12, "first_word": 13},
+}
+
+
+class _Packet(NamedTuple):
+    sender: str
+    time: float
+    in_seconds: bool
+    numbers: np.ndarray
+    false_start: bool
 
 
 def read_esp32(path: str | Path) -> Csi:
     """Other lines, such as the chip's log, are passed over."""
     packets, broken = [], []
     header: list[str] = []
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(_text(path).splitlines(), 1):
         if "timestamp" in line.lower() and len(line) < csv.field_size_limit():
             header = [name.lower().replace(" ", "_") for name in _cells(line)]
         elif "csi_data" in line.lower():
@@ -40,16 +52,22 @@ def read_esp32(path: str | Path) -> Csi:
         log.warning(
             f"{path}: left out {len(broken)} lines that are cut short or damaged, from line {broken[0]}."
         )
-    sender, count = Counter(packet[0] for packet in packets).most_common(1)[0]
-    if count < len(packets):
-        log.warning(f"{path}: left out {len(packets) - count} packets from senders other than {sender!r}.")
-    _, in_seconds, times, pairs = map(np.array, zip(*(p for p in packets if p[0] == sender), strict=True))
-    values = pairs[:, 1::2] + 1j * pairs[:, ::2]
-    values[:, :FALSE_TONES] = 0
-    level = np.abs(values).mean(axis=0)
-    if level[28:37].mean() < level[-5:].mean():  # the guard band is in the middle: these are in FFT order
-        values = np.fft.fftshift(values, axes=1)
+    sender, size = Counter((packet.sender, len(packet.numbers)) for packet in packets).most_common(1)[0][0]
+    own = [packet for packet in packets if packet.sender == sender]
+    kept = [packet for packet in own if len(packet.numbers) == size]
+    if len(own) < len(packets):
+        log.warning(f"{path}: left out {len(packets) - len(own)} packets from senders other than {sender!r}.")
+    if len(kept) < len(own):
+        log.warning(f"{path}: left out {len(own) - len(kept)} packets with another number of subcarriers.")
+    _, times, in_seconds, fields, false_starts = map(np.array, zip(*kept, strict=True))
+    values = subcarriers(fields, bool(false_starts.any()))
     return Csi(values[:, None], times if in_seconds.all() else seconds_from_counter(times))
+
+
+def _text(path: str | Path) -> str:
+    """A log straight from the serial port is ASCII, with noise that is text in no encoding."""
+    data = Path(path).read_bytes()
+    return data.decode("utf-8-sig", "replace") if b"csi_data" in data.lower() else read_text(path)
 
 
 def _cells(line: str) -> list[str]:
@@ -57,18 +75,20 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def _packet(line: str, header: list[str]) -> tuple[str, bool, float, np.ndarray]:
-    numbers, cells = NUMBERS.findall(line)[0], _cells(NUMBERS.sub("", line))
-    if header:
-        in_seconds = "real_timestamp" in header
-        sender, time = (
-            header.index("mac"),
-            header.index("real_timestamp" if in_seconds else "local_timestamp"),
-        )
-    else:
-        sender, time, in_seconds = LAYOUTS[len(cells)]
-    pairs = np.array(numbers.replace(",", " ").split(), np.int16)
-    stamp = float(cells[time].replace(",", "."))
-    if len(pairs) < 2 * TONES or len(pairs) % 2 or len(cells) < len(header) or not math.isfinite(stamp):
+def _packet(line: str, header: list[str]) -> _Packet:
+    listed, cells = NUMBERS.findall(line)[0], _cells(NUMBERS.sub("[]", line))
+    row = {name: cells[place] for name, place in _columns(cells.index("[]"), header).items()}
+    numbers = np.array(listed.replace(",", " ").split(), np.int16)
+    in_seconds, wifi6 = "real_timestamp" in row, "fft_gain" in row and "sig_mode" not in row
+    time = float(row["real_timestamp" if in_seconds else "local_timestamp"].replace(",", "."))
+    if not math.isfinite(time) or (wifi6 and float(row["len"]) != len(numbers)):
         raise ValueError
-    return cells[sender].upper(), in_seconds, stamp, pairs[: 2 * TONES]
+    false_start = not wifi6 or float(row["first_word"]) != 0
+    return _Packet(row["mac"].upper(), time, in_seconds, first_field(numbers, wifi6), false_start)
+
+
+def _columns(list_place: int, header: list[str]) -> dict[str, int]:
+    """Espressif's logger writes the older chips' header over a WiFi 6 chip's shorter rows."""
+    if not header or (list_place == min(LAYOUTS) and header[list_place : list_place + 1] == ["noise_floor"]):
+        return LAYOUTS[list_place]
+    return {name: place for place, name in enumerate(header) if name}

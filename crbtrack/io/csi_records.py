@@ -12,6 +12,8 @@ PCAP_ORDERS = {
 }
 PCAP_HEADER_BYTES = 24
 PICOSCENES_MAGIC = b"\x15\x03\x15\x20"
+PICOSCENES_KIND_BYTES = 32  # a CSI segment's version, device, format, channel, tones and antennas
+WIFI_REPLIES = (b"\xc4", b"\xd4")  # CTS and ACK
 NEXMON_HEADER_BYTES = 60  # Ethernet, IP, UDP and its own
 INTEL_CSI, INTEL_PAYLOAD = 0xBB, 0xC1
 CSIREAD_BUFFER_BYTES = 4096
@@ -85,5 +87,19 @@ def nexmon_record(data: bytes, start: int) -> Record | None:
 
 
 def picoscenes_record(data: bytes, start: int) -> Record | None:
-    length, magic = struct.unpack_from("<I4s", data, start)
-    return Record(length + 4, ()) if magic == PICOSCENES_MAGIC else None
+    """A frame is named segments, then the WiFi packet itself."""
+    length, magic, segments = struct.unpack_from("<I4s2xB", data, start)
+    if magic != PICOSCENES_MAGIC:
+        return None
+    at, kind = start + 11, None
+    for _ in range(segments):
+        size, name_size = struct.unpack_from("<IB", data, at)
+        if data[at + 5 : at + 5 + name_size].rstrip(b"\0") == b"CSI":
+            kind = size, struct.unpack_from(f"{PICOSCENES_KIND_BYTES}s", data, at + 5 + name_size)
+        at += size + 4
+    if at > start + length + 4:
+        return None
+    packet = data[at : min(at + 16, start + length + 4)]
+    # A reply does not name its sender, but replies to one station mostly come from one other.
+    sender = (b"to", packet[4:10]) if packet[:1] in WIFI_REPLIES else packet[10:16]
+    return Record(length + 4, kind and (kind, sender))
