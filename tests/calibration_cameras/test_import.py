@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import suppress
 from xml.etree import ElementTree
 
@@ -199,3 +200,92 @@ def test_a_damaged_file_gives_a_usable_lens_or_a_clear_error(tmp_path_factory, t
     path.write_text(text[:start] + filler + text[start + length :])
     with suppress(InputError):
         assert np.isfinite(read(path).intrinsics.posed().project([0.1, 0.1, 1])).all()
+
+
+def camera_info(second=0, **changes):
+    """One message, as `ros2 topic echo` prints it."""
+    keys = {
+        "height": 480,
+        "width": 640,
+        "distortion_model": "plumb_bob",
+        "d": "\n- 0.1\n- -0.05\n- 0.0\n- 0.0\n- 0.0",
+        "k": [800.0, 0.0, 320.0, 0.0, 800.0, 240.0, 0.0, 0.0, 1.0],
+        "r": [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
+        "p": [750.0, 0.0, 320.0, -40.0, 0.0, 750.0, 240.0, 0.0, 0.0, 0.0, 1.0, 0.0],
+        "binning_x": 0,
+        "binning_y": 0,
+        "roi": "\n  x_offset: 0\n  y_offset: 0\n  height: 0\n  width: 0\n  do_rectify: false",
+    }
+    lines = "".join(f"{key}: {value}\n" for key, value in (keys | changes).items())
+    return f"header:\n  stamp:\n    sec: {second}\n    nanosec: 0\n  frame_id: cámara\n{lines}---\n"
+
+
+def assert_is_the_800_px_lens(imported):
+    lens = imported.intrinsics
+    assert (lens.size_px, lens.lens_model, imported.camera) == ((640, 480), "pinhole", None)
+    np.testing.assert_allclose(lens.K, [[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    np.testing.assert_allclose(lens.dist[:2], [0.1, -0.05], atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["opencv_with_comment.json", "ros2_topic_echo_camera_info.yaml"])
+def test_real_files_with_comments_or_from_a_topic(real_data, name):
+    assert_is_the_800_px_lens(read(real_data / "awkward" / name))
+
+
+@pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
+@pytest.mark.parametrize("packing", [0, cv2.FILE_STORAGE_BASE64])
+def test_opencvs_comments_base64_and_appended_parts(tmp_path, suffix, packing):
+    path = tmp_path / f"lens{suffix}"
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE | packing)
+    storage.write("source", "rtsp://door // east /* wing")
+    storage.writeComment('flags: +fix_principal_point\n"K": none')
+    storage.write("image_size", np.array([[640, 480]], np.int32))
+    storage.writeComment("in pixels", True)
+    storage.write("camera_matrix", np.array([[800.0, 0, 320], [0, 800, 240], [0, 0, 1]]))
+    storage.release()
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_APPEND | packing)
+    storage.write("distortion_coefficients", np.array([[0.1, -0.05, 0, 0, 0]], np.float32))
+    storage.release()
+    assert_is_the_800_px_lens(read(path))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        camera_info(),
+        camera_info().removesuffix("---\n"),
+        "".join(map(camera_info, range(300))) + camera_info(300)[:200],
+        re.sub(r"(?m)^[dkrp]:", lambda key: key[0].upper(), camera_info()),
+    ],
+    ids=["once", "no dashes", "until Ctrl-C", "ROS 1"],
+)
+def test_a_topics_messages_give_a_lens_and_no_pose(tmp_path, text, encoding):
+    (path := tmp_path / "info.yaml").write_text(text, encoding=encoding, newline="\r\n")
+    assert_is_the_800_px_lens(read(path))
+    rectified = read(path, rectified=True).intrinsics
+    assert (rectified.K[0, 0], len(rectified.dist)) == (750, 0)
+
+
+def test_a_messages_roi_and_binning_give_the_published_images_lens(tmp_path):
+    roi = "{x_offset: 100, y_offset: 40, height: 400, width: 480}"
+    (path := tmp_path / "info.yaml").write_text(camera_info(binning_x=2, binning_y=2, roi=roi), "utf-8")
+    lens = read(path).intrinsics
+    assert lens.size_px == (240, 200)
+    # The image's pixel 0 is the mean of the sensor's pixels 100 and 101.
+    np.testing.assert_allclose(lens.K[:2], [[400, 0, (320 - 100.5) / 2], [0, 400, (240 - 40.5) / 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (camera_info(k=[0.0] * 9), "has not been calibrated"),
+        (camera_info() + camera_info(1, width=800), "width more than once"),
+        ('{"K": "$base64$MWQgICAgICAgICAgICAgICAgICAgICAgAAAA"}', "K holds something that is not a number"),
+    ],
+    ids=["uncalibrated", "two cameras", "cut Base64"],
+)
+def test_messages_and_base64_that_give_no_one_lens_are_refused(tmp_path, text, message):
+    (path := tmp_path / "info.yaml").write_text(text, "utf-8")
+    with pytest.raises(InputError, match=message):
+        read(path)

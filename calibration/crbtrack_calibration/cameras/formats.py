@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.camera import pixel_scaling
 from crbtrack.geometry.lens import COEFFICIENT_COUNTS, LensModel
 from crbtrack.io.site_schema import MAX_SIDE_PX
 from crbtrack_calibration.cameras.foreign_files import Tree
@@ -20,6 +21,7 @@ MATRIX_KEYS = ("camera_matrix", "cameraMatrix", "K", "mtx", "M")
 DISTORTION_KEYS = ("distortion_coefficients", "distCoeffs", "dist_coeffs", "dist_coeff", "dist", "D")
 STEREO_KEYS = ("R1", "Q", "E", "F", "M2", "K2")
 WORST_TSAI_ERROR_PX = 2.0
+RAW_IMAGE_NOTE = "This is the lens of the raw image. For a rectified one, use --rectified."
 
 
 @dataclass
@@ -39,6 +41,8 @@ def describe(tree: Tree, camera_id: str, select: str | None, rectified: bool) ->
     """`select` names one camera of a file that holds several; failing that, `camera_id` may."""
     if names := [key for key in tree.nodes if re.fullmatch(r"cam\d+", key)]:
         tree = tree.branch(_choose(names, camera_id, select))
+    if all(map(tree.find, ("width", "height", "K", "P"))):
+        return _camera_info(tree, rectified)
     if rectified and not tree.find("projection_matrix"):
         raise InputError("--rectified needs a ROS file's projection_matrix.")
     if tree.find("Geometry"):
@@ -96,6 +100,34 @@ def _kalibr(tree: Tree) -> Described:
     return described
 
 
+def _camera_info(tree: Tree, rectified: bool) -> Described:
+    """A sensor_msgs/CameraInfo message. Its R rectifies a stereo pair, and is not a pose."""
+    if not tree.number("width") or not tree.numbers("K", 9)[0]:
+        raise InputError("it is from a camera that has not been calibrated: its size or its k is 0.")
+    full_px = _size(tree.number("width"), tree.number("height"))
+    roi = tree.branch("roi") if tree.find("roi") else Tree({})
+    left, top, *sides = (
+        roi.number(key) if roi.nodes else 0 for key in ("x_offset", "y_offset", "width", "height")
+    )
+    window_px = _size(*sides) if any(sides) else full_px
+    if rectified and window_px != full_px:
+        raise InputError(
+            "its roi crops the image, so --rectified cannot place it. Import the raw image's lens."
+        )
+    bins = [max(int(tree.number(key)), 1) if tree.find(key) else 1 for key in ("binning_x", "binning_y")]
+    size_px = _size(window_px[0] // bins[0], window_px[1] // bins[1])
+    # K and P are for the whole sensor. The published image is its roi, binned.
+    to_image = pixel_scaling((bins[0], bins[1]), (1, 1)) @ [[1, 0, -left], [0, 1, -top], [0, 0, 1]]
+    if rectified:
+        matrix = to_image @ tree.numbers("P", 12).reshape(3, 4)[:, :3]
+        return Described("ROS", size_px, matrix, np.zeros(0), "pinhole")
+    matrix, dist = (
+        to_image @ tree.numbers("K", 9).reshape(3, 3),
+        tree.numbers("D", *COEFFICIENT_COUNTS["pinhole"]),
+    )
+    return Described("ROS", size_px, matrix, dist, _lens_model(tree), notes=(RAW_IMAGE_NOTE,))
+
+
 def _opencv_or_ros(tree: Tree, camera_id: str, select: str | None, rectified: bool) -> Described:
     described = Described("ROS" if tree.find("projection_matrix") else "OpenCV", lens_model=_lens_model(tree))
     if tree.find("image_width"):
@@ -113,7 +145,7 @@ def _opencv_or_ros(tree: Tree, camera_id: str, select: str | None, rectified: bo
         described.K = tree.numbers(key, 9).reshape(3, 3)
         described.dist = tree.numbers(dist_key, *COEFFICIENT_COUNTS["pinhole"])
         if described.format == "ROS":
-            described.notes += ("This is the lens of the raw image. For a rectified one, use --rectified.",)
+            described.notes += (RAW_IMAGE_NOTE,)
 
     if turn_key := tree.find("rvec", "R", "rotation_matrix"):
         if tree.find(*STEREO_KEYS):

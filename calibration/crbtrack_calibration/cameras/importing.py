@@ -9,7 +9,8 @@ import numpy as np
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.lens import LensModel
-from crbtrack_calibration.cameras.foreign_files import read_tree
+from crbtrack.io.text import read_text
+from crbtrack_calibration.cameras.foreign_files import MAX_FILE_BYTES, parse_tree
 from crbtrack_calibration.cameras.formats import Described, describe
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.cameras.storing import CameraEntry
@@ -68,8 +69,9 @@ def import_camera(paths: Sequence[str | Path], entry: CameraEntry, answers: Answ
 
 
 def _read(path: Path, camera_id: str, answers: Answers) -> Described:
+    text = read_text(path, MAX_FILE_BYTES)
     try:
-        return describe(read_tree(path), camera_id, answers.select, answers.rectified)
+        return describe(parse_tree(text), camera_id, answers.select, answers.rectified)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
