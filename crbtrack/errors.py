@@ -2,16 +2,33 @@
 
 import difflib
 import importlib
+import os
+import re
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
+
+from crbtrack.screening import screen_error, screened
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place and the cause; commands exit with status 2."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(screened(message))
+        screen_error(sys.exception())  # what is being handled will be this one's context
+
 
 class SetupError(ImportError):
     """A missing or broken dependency. The message gives the command that repairs it."""
+
+
+def file_path(path: str | Path) -> Path:
+    """Refuses an address with a secret in it: the system's own error, or a new file's name, would show it."""
+    if re.search(r"\w\w:[/\\]", text := str(path)) and screened(text) != text and not os.path.exists(text):  # noqa: PTH110
+        raise InputError(f"{text} is an address, where a file is needed.")
+    return Path(path)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -7,8 +7,6 @@ import typer
 
 from crbtrack.errors import InputError
 
-# Typer would quote a stray argument in its error, password and all.
-SETTINGS = {"allow_extra_args": True}
 MAY_BE_ADDRESSES = ("readings", "video", "publish")
 
 
@@ -36,12 +34,9 @@ ClientCert = Annotated[
 
 
 def check_arguments(context: typer.Context) -> None:
-    """Refuse options that do not go together, and an address where it would be quoted or name a file."""
+    """Refuse options that do not go together, and an address where it would name a file."""
     from crbtrack.io.live.addresses import is_address
 
-    if context.args:
-        stray = "" if any(map(is_address, context.args)) else f": {' '.join(context.args)}"
-        raise InputError(f"There are extra arguments{stray}. Each video takes a --video of its own.")
     for name, value in context.params.items():
         texts = map(str, value if isinstance(value, list | tuple) else [value])
         if name not in (*MAY_BE_ADDRESSES, "tag", "tracker_option") and any(map(is_address, texts)):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(context_settings=shared.SETTINGS)(locate)
+    app.command()(locate)
 
 
 def locate(

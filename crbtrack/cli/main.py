@@ -2,17 +2,19 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
 from importlib.metadata import entry_points, version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from crbtrack.cli import demo, evaluate, locate, plan, reid, simulate, track
 from crbtrack.cli.console import spell_out_missing_characters
 from crbtrack.errors import InputError, SetupError
+from crbtrack.screening import screen_error, screened
 
 # Plain help spares the import of rich; tracebacks without locals cannot show a password.
 app = typer.Typer(
@@ -49,13 +51,21 @@ def main(arguments: list[str] | None = None) -> None:
     spell_out_missing_characters()
     logging.basicConfig(format="crbtrack: %(message)s")
     try:
-        app(arguments, prog_name="crbtrack")
+        sys.exit(app(arguments, prog_name="crbtrack", standalone_mode=False) or 0)
+    except typer.TyperException as error:  # a usage error, which quotes what it did not expect
+        usage: Any = error
+        usage.show(shown := io.StringIO())
+        print(screened(shown.getvalue()), end="", file=sys.stderr)
+        sys.exit(usage.exit_code)
     except (InputError, SetupError) as error:
         _refuse(str(error))
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except Exception as error:
+        screen_error(error)
+        raise
 
 
 def _refuse(message: str) -> None:
-    print(f"crbtrack: {message}", file=sys.stderr)
+    print(f"crbtrack: {screened(message)}", file=sys.stderr)
     sys.exit(2)

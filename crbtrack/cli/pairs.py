@@ -19,7 +19,7 @@ def parse_pairs(option: str, texts: list[str] | None, names: Collection[str] | N
                 )
             shared = dict.fromkeys(names, text)
         elif not (name and value) or "://" in name:
-            raise InputError(f"{option} takes NAME=VALUE.")  # the text may hold a password
+            raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
         elif names is not None and name not in names:
             raise InputError(f"{option}: there is no video for camera {name!r}. {suggest(name, names)}")
         elif name in named:

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def register(app: typer.Typer) -> None:
-    app.command(context_settings=shared.SETTINGS)(track)
+    app.command()(track)
 
 
 def track(

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from crbtrack.errors import file_path
+
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
@@ -47,7 +49,7 @@ def remove_leftovers(path: Path) -> None:
 
 def check_writable(path: str | Path) -> None:
     """Fail before the work, not after it. Renaming would also replace a file that was made read-only."""
-    if Path(path).is_dir():
+    if file_path(path).is_dir():
         raise IsADirectoryError(errno.EISDIR, "a folder, where a file's name is needed", str(path))
     if Path(path).exists() and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crbtrack.errors import InputError, import_extra, suggest
+from crbtrack.errors import InputError, file_path, import_extra, suggest
 from crbtrack.io import csi_records as records
 from crbtrack.io.csi import Csi, read_npz, seconds_from_counter
 from crbtrack.io.csi_esp32 import read_esp32
@@ -40,7 +40,7 @@ def read_csi(path: str | Path, device: str | None = None) -> Csi:
 
     Subcarriers come in order of frequency. `device` names a Nexmon chip whose packets do not say which it is.
     """
-    if Path(path).stat().st_size > MAX_CAPTURE_BYTES:
+    if file_path(path).stat().st_size > MAX_CAPTURE_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_CAPTURE_BYTES >> 20} MiB. Cut it into clips.")
     data = Path(path).read_bytes()
     if data.startswith(b"PK\x03\x04") or Path(path).suffix.lower() == ".npz":

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from pydantic import ValidationError
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, file_path
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.map_file import read_map
 from crbtrack.io.site_messages import explain, quote_line
@@ -31,7 +31,7 @@ def load_site(path: str | Path) -> Site:
 
 
 def site_text(path: str | Path) -> str:
-    if Path(path).stat().st_size > MAX_SITE_BYTES:
+    if file_path(path).stat().st_size > MAX_SITE_BYTES:
         raise InputError(f"{path}: over {MAX_SITE_BYTES // 10**6} MB, too large for a site file.")
     return read_text(path)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, file_path
 
 # In order of preference. Given every code page, the library takes a short file's "Søren" for Czech.
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
@@ -13,7 +13,7 @@ ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 def read_text(path: str | Path, most_bytes: int = 10**9) -> str:
     """The text, with no byte-order mark, and with "\\n" at its lines' ends."""
-    with Path(path).open("rb") as file:  # a pipe does not tell its size beforehand
+    with file_path(path).open("rb") as file:  # a pipe does not tell its size beforehand
         if Path(path).stat().st_size > most_bytes or len(data := file.read(most_bytes + 1)) > most_bytes:
             raise InputError(f"{path}: over the limit of {most_bytes / 1e9:g} GB. Split it.")
     # Ids and numbers are not prose, so how much they look like a language must not count.

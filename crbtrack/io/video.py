@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, file_path
 from crbtrack.io.video_file import NoFrameRate, VideoFile
 from crbtrack.opencv import cv2
 
@@ -22,7 +22,7 @@ class Frame(NamedTuple):
 
 
 def read_image(path: str | Path) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
+    data = np.fromfile(file_path(path), np.uint8)
     image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
     if image is None:
         raise InputError(f"{path}: not an image that OpenCV can read.")
@@ -33,7 +33,7 @@ class Video:
     """Frame n is at `start_s + (n - 1) / fps`; with no `fps`, a file's own time stamps are used."""
 
     def __init__(self, path: str | Path, fps: float | None = None, start_s: float = 0.0) -> None:
-        self.path, self.start_s, self._given_fps = Path(path), start_s, fps
+        self.path, self.start_s, self._given_fps = file_path(path), start_s, fps
         if fps is not None and not 0 < fps < 10_000:
             raise InputError(f"{path}: the frame rate must be between 0 and 10000, not {fps:g}.")
         if not self.path.exists():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, file_path
 from crbtrack.io import gallery_file as keys
 from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, VIDEO
@@ -72,7 +72,7 @@ def _write(gallery: Gallery, path: str | Path) -> None:
 
 
 def load_gallery(path: str | Path) -> Gallery:
-    with Path(path).open("rb") as file:
+    with file_path(path).open("rb") as file:
         index, arrays = keys.read_gallery(path, file)
         gallery = Gallery(index.max_entries)
         gallery.checksums[Path(path).resolve()] = keys.checksums(file)

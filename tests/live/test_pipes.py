@@ -86,7 +86,7 @@ def test_input_of_no_use_is_an_error(cli, hall, stdin, text, cause):
         (f"locate mqtt://ann:{SECRET}/x@127.0.0.1:0 --out a", "%2F"),
         (f"locate - --out mqtt://{URL}", "--out cannot be an address"),
         (f"locate - --publish rtsp://{URL}", "must begin with mqtt://"),
-        (f"track - --out a --video west=0 rtsp://{URL}", "extra arguments"),
+        (f"track - --out a --video west=0 rtsp://{URL}", "extra argument"),
         (f"track - --out a --video rtsp://{URL}/?a=b", "takes NAME=VALUE"),
         (f"track - --out a --video west=ftp://{URL}", "must begin with rtsp://"),
         (f"track r.csv --out a --video west=rtsp://{URL}", "needs live readings"),

@@ -1,4 +1,4 @@
-"""Addresses of brokers and cameras. They may hold secrets, so no message quotes one as it was given."""
+"""Addresses of brokers and cameras."""
 
 import os
 import re
@@ -57,7 +57,7 @@ class Address:
 
 
 def is_address(text: str) -> bool:
-    """Also true of a mistyped one, so that it is not quoted as the name of a missing file."""
+    """Also true of a mistyped one, so that it is not taken for the name of a file."""
     return bool(re.search(r"://|^\w{2,}:/|:[^\\/].*@", text)) and not os.path.exists(text)  # noqa: PTH110
 
 
@@ -72,7 +72,7 @@ def parse_address(text: str, schemes: tuple[str, ...], what: str) -> Address:
     place = re.split(r"[/?]", rest, maxsplit=1)[0]
     match = HOST_AND_PORT.fullmatch(place)
     if not match or not 0 < int(match[2] or 1) < 2**16:
-        raise InputError(f"{what} must have the form {scheme}://[USER:PASSWORD@]HOST[:PORT][/PATH].")
+        raise InputError(f"{what} must have the form HOST[:PORT][/PATH] after its {scheme}://.")
     user, _, password = login.partition(":")
     port = int(match[2]) if match[2] else None
     return Address(scheme.lower(), match[1], port, rest[len(place) :], unquote(user), unquote(password))
