@@ -22,7 +22,9 @@ MANY_ROWS = 40_000  # fewer are converted in Python in less time than pyarrow.co
 NO_VALUE = {"", "-", "--", "na", "n/a", "#n/a", "nan", "none", "null"}
 MARKS = {".": "point", ",": "comma"}
 # A number whose mark must be a decimal one, since it cannot be the one in 1,234 or 1.234.
-DECIMAL = re.compile(r"[-+−]?(?![1-9]\d{0,2}[.,]\d{3}$)(?=.?\d)\d*[.,]\d*(?:[eE][-+]?\d+)?")
+DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?=.?\d)\d*[.,]\d*(?:[eE][-+]?\d+)?")
+# Thousands separators that can be nothing else: 1 234, 1,234.5, 1.234,5 and 1,234,567.
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?![.,]\d{3}$)([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 class Table:
@@ -117,19 +119,16 @@ class Table:
         texts, codes = self._distinct(column)
         values = np.full(len(texts), math.nan)
         for code, text in enumerate(texts):
-            text = unicodedata.normalize("NFKC", text).replace("−", "-").replace(",", ".").strip()
             try:
-                values[code] = float(text.replace("_", "?"))  # float() would skip the _ in 1_0
+                values[code] = float(plain_number(text).replace(",", "."))
             except ValueError:
-                if text.lower() not in NO_VALUE:
-                    grouped = re.fullmatch(r"-?\d{1,3}([.' ]\d{3})+(\.\d+)?", text)
-                    cause = f"not a number{'. Save it without thousands separators' if grouped else ''}"
-                    raise self.bad(column, int(np.argmax(codes == code)), cause) from None
+                if text.strip().lower() not in NO_VALUE:
+                    raise self.bad(column, int(np.argmax(codes == code)), "not a number") from None
         return values[codes]
 
     def _check_marks(self, column: str) -> None:
         """Refuse 1,234 and 1.234 unless the table shows which of the two marks is the decimal one."""
-        marks = sorted((*first, mark) for mark in MARKS if (first := next(self.having(column, mark), None)))
+        marks = sorted((*first, mark) for mark in MARKS if (first := next(self._marked(column, mark), None)))
         if not marks:
             return
         row, cell, mark = marks[0]
@@ -142,8 +141,12 @@ class Table:
             fixes = f"{cell}0 for a decimal {MARKS[mark]}, or {cell.replace(mark, '')} for thousands"
             raise self.bad(column, row, f"which is ambiguous. Write {fixes}, throughout the column")
 
+    def _marked(self, column: str, mark: str) -> Iterator[tuple[int, str]]:
+        cells = ((row, plain_number(cell)) for row, cell in self.having(column, mark))
+        return (found for found in cells if mark in found[1])
+
     def _shows(self, column: str, mark: str) -> bool:
-        return any(DECIMAL.fullmatch(cell) for _, cell in self.having(column, mark))
+        return any(DECIMAL.fullmatch(cell) for _, cell in self._marked(column, mark))
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -153,6 +156,12 @@ class Table:
 def plain_name(title: str) -> str:
     """A header's `Time (s)` or `TIME_S` as `time_s`."""
     return re.sub(r"[\W_]+", "_", title.casefold()).strip("_")
+
+
+def plain_number(cell: str) -> str:
+    """In ASCII, and without thousands separators. The _ is spoilt, since float() would read 1_0 as 10."""
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("_", "?").strip()
+    return text.replace(found[1], "") if (found := GROUPED.fullmatch(text)) else text
 
 
 def plain_text(cell: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from crbtrack.errors import InputError
-from crbtrack.io.columns import Table, plain_name
+from crbtrack.io.columns import Table, plain_name, plain_number
 from crbtrack.io.table_text import cells_of, head_of, table_bytes
 from crbtrack.io.times import is_number
 
@@ -113,7 +113,7 @@ def _mot_table(path: Path, data: bytes) -> Table | None:
     for index, line in enumerate(head := head_of(data)):
         for separator in ";\t, ":  # decimal commas make the comma the weaker sign
             titles = [cell.strip() for cell in cells_of(line.strip(" "), separator)]
-            has_header = len(titles) < 6 or not all(map(is_number, titles[:6]))
+            has_header = len(titles) < 6 or not all(is_number(plain_number(cell)) for cell in titles[:6])
             names = _mot_names(titles) if has_header else [*MOT_COLUMNS, *[""] * len(titles)][: len(titles)]
             if not set(MOT_COLUMNS[:6]) <= set(names):
                 continue

@@ -69,7 +69,8 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
         ("x\ty\n7\t1\n1,234\t2\n", "line 3: x is '1,234', which is ambiguous"),
         ('x,y\n"1,234",0.5\n', "line 2: x is '1,234', which is ambiguous"),
         ("x;y\n0,5;1\n\n1.234;2\n", "line 4: x is '1.234', but line 2 has a decimal comma"),
-        ("x;y\n1.234,5;1\n", "line 2: .* without thousands separators"),
+        ("x;y\n1.234,5;1\n1.234;1\n", "line 3: x is '1.234', but line 2 has a decimal comma"),
+        ("x;y\n1.23,5;1\n", "line 2: x is '1.23,5', not a number"),
         ("x,y\n1,5,2,5\n", "line 2: 4 cells, not 2.* semicolons"),
         ("Title\nx,y\n1,2\n1_0,2\n", "line 4: x is '1_0', not a number"),
         ("x,y\ninf,2\n", "line 2: x is 'inf', not a number"),
@@ -85,6 +86,13 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
 def test_what_is_wrong_or_ambiguous_is_named(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(text), ["x", "y"]).numbers("x", "y")
+
+
+@given(st.integers(-(10**10), 10**10), st.sampled_from([",.", ".,", " ,", "\xa0,", "'."]))
+def test_thousands_separators_beside_a_decimal_mark_are_plain(tmp_path_factory, cents, marks):
+    path, cell = tmp_path_factory.getbasetemp() / "grouped.csv", f"{cents / 100:,.2f}"
+    path.write_text(f"x;y\n{cell.translate(str.maketrans(',.', marks))};1\n0{marks[1]}5;1\n", "utf-8")
+    assert read_table(path, ["x"]).numbers("x").tolist() == [cents / 100, 0.5]
 
 
 @pytest.mark.parametrize(
