@@ -16,6 +16,7 @@ from crbtrack.io.csi_esp32_tones import first_field, subcarriers
 from crbtrack.io.text import read_text
 
 NUMBERS = re.compile(r"\[([-\d ,]*)\]")
+THOUSANDS_MARK = re.compile(r"[,.'\s](?=\d{3}(?!\d))")  # microseconds are whole, so it is no decimal point
 # Each tool's columns, known by the place of its list of numbers. Only the WiFi 6 chips print fft_gain there.
 LAYOUTS = {
     25: {"mac": 2, "real_timestamp": 23},
@@ -80,7 +81,8 @@ def _packet(line: str, header: list[str]) -> _Packet:
     row = {name: cells[place] for name, place in _columns(cells.index("[]"), header).items()}
     numbers = np.array(listed.replace(",", " ").split(), np.int16)
     in_seconds, wifi6 = "real_timestamp" in row, "fft_gain" in row and "sig_mode" not in row
-    time = float(row["real_timestamp" if in_seconds else "local_timestamp"].replace(",", "."))
+    stamp = row["real_timestamp"] if in_seconds else THOUSANDS_MARK.sub("", row["local_timestamp"])
+    time = float(stamp.replace(",", "."))
     if not math.isfinite(time) or (wifi6 and float(row["len"]) != len(numbers)):
         raise ValueError
     false_start = not wifi6 or float(row["first_word"]) != 0

@@ -6,11 +6,13 @@ import sys
 import numpy as np
 import pytest
 
+from crbtrack import Resolver, edit_gallery
 from crbtrack.io.csi import write_npz
 from crbtrack.io.tables import read_mot
 from crbtrack.opencv import cv2
 from crbtrack.reid.crowds import matches_across_cameras
 from crbtrack.reid.models import OwnModel
+from crbtrack.reid.sighting import Sighting
 from reid.made_up import backdrop, channel, draw, seen
 
 MEAN_COLOUR = OwnModel("mean colour", video=lambda frames: frames[0].mean(axis=(0, 1)) - 115)
@@ -125,6 +127,19 @@ def test_link_joins_tracks_and_csi_clips(cli, recording, tmp_path):
     before, after = read_mot(tmp_path / "hall.txt"), read_mot(tmp_path / "out/hall.txt")
     before[:, 1] = [ids[track] for track in before[:, 1]]
     assert sorted(after.tolist()) == sorted(before.tolist())
+
+
+def test_link_does_not_name_a_track_after_a_tag_that_its_looks_contradict(cli, recording, tmp_path):
+    with edit_gallery(tmp_path / "people") as gallery:
+        for person, name in [(1, "ann"), (2, "bob")]:
+            Resolver(gallery).enroll(name, Sighting("hall", clip=seen(person), tag=f"t{person}"))
+    write_npz(tmp_path / "bob.npz", channel(2))
+    options = ["--clips", tmp_path / "clips.csv", "--beside", "router=hall", "--gallery", tmp_path / "people"]
+    for tag, names in [("t2", {"bob"}), ("t1", set())]:
+        (tmp_path / "clips.csv").write_text(f"sensor,csi,time_s,tag\nrouter,bob.npz,21,{tag}\n")
+        assert cli(*recording, *options, "--out", tmp_path / tag).status == 0
+        links = csv.DictReader((tmp_path / tag / "links.csv").read_text().splitlines())
+        assert {link["person"] for link in links if link["track"] in ("31", "32")} & {"ann", "bob"} == names
 
 
 def test_link_refuses_to_overwrite_or_to_guess(cli, recording, tmp_path):

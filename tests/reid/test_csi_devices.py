@@ -63,6 +63,13 @@ def test_a_wifi_6_chips_rows_however_they_were_saved(tmp_path, header, padding, 
     assert (csi.time_s.tolist(), csi.live.sum(), caplog.text) == ([0, 0.01, 0.02], 114, "")
 
 
+@pytest.mark.parametrize("mark", ",. ")
+def test_microseconds_that_a_spreadsheet_has_grouped(tmp_path, mark):
+    rows = [row(pairs(band(57, 1, 28)), step).replace("0000,47", f'0{mark}000",47') for step in (1, 2)]
+    csi = read_lines(tmp_path, [OWN_HEADER, *(line.replace(",4,11,", ',4,11,"', 1) for line in rows)])
+    assert csi.time_s.tolist() == [0.01, 0.02]
+
+
 def test_a_serial_log_with_noise_lost_numbers_and_other_kinds_of_packet(tmp_path, caplog):
     numbers = pairs(band(57, 1, 28))
     lost = row(numbers, 3).replace(f",{numbers[4]},{numbers[5]},", ",", 1)
