@@ -44,7 +44,7 @@ def _screened_line(line: str) -> str:
 def _screened_address(found: re.Match[str]) -> str:
     """Cameras also take a password or a token in the path, or in a query."""
     scheme, login, rest = found.groups()
-    after_host = rest[len(_place(rest).removesuffix("/...")) :]
+    after_host = rest[len(_place(rest).removesuffix("/***")) :]
     is_stream = scheme.lower().startswith(("rtsp", "rtmp"))
     is_secret = login or is_stream or after_host.startswith(":") or re.search("[?=]", after_host)
     return f"{scheme.partition(':')[0]}://{_place(rest)}" if is_secret and (login or rest) else found[0]
@@ -53,7 +53,7 @@ def _screened_address(found: re.Match[str]) -> str:
 def _place(rest: str) -> str:
     host = _HOST.match(rest)
     assert host
-    return host[0] + "/..." * (host[0] != rest)
+    return host[0] + "/***" * (host[0] != rest)
 
 
 _make_record = logging.getLogRecordFactory()

@@ -109,9 +109,8 @@ def track(
             videos = open_videos(sources, fps, video_start, place.clock_offsets_s, heard)
             place = at_video_sizes(place, videos)
         options = parse_pairs("--tracker-option", tracker_option)
-        engine = SiteTracker(place, mode, tracker, tracker_options=options, smooth=smooth)
-        for name in tag or ():
-            engine.reserve(name)
+        new_engine = partial(SiteTracker, mode=mode, tracker=tracker, tracker_options=options, smooth=smooth)
+        engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
         inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
         out = unused_folder(out) if out and links.live else out
         links.open_publishers(inputs)
@@ -119,7 +118,10 @@ def track(
             feeds = live_cameras.open_cameras(place, sources, latency, tls)
             moments = links.run_live(seconds, record, feeds)
             scaled = {name: feed.camera for name, feed in feeds.items()}
-            place = replace(place, cameras={**place.cameras, **scaled})
+            if any(camera is not place.camera(name) for name, camera in scaled.items()):
+                engine = new_engine(place := replace(place, cameras={**place.cameras, **scaled}))
+        for name in tag or ():
+            engine.reserve(name)
         firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
         rate = LIVE_RENDER_FPS
         if links.live:

@@ -19,12 +19,14 @@ from crbtrack.errors import InputError
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import iou
 from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.person import person_box
 from crbtrack.io.live import feeds
 from crbtrack.io.live.addresses import STREAM_SCHEMES, Tls, parse_address
 from crbtrack.io.live.cameras import LiveCamera
 from crbtrack.io.live.clock import now_s
 from crbtrack.io.live.intake import Intake
 from crbtrack.io.live.messages import Report
+from crbtrack.io.site_editor import save_site
 from crbtrack.io.starts_file import read_starts
 from crbtrack.io.tables import read_mot
 from crbtrack.io.video import Frame, Video
@@ -191,7 +193,26 @@ def test_a_recording_of_an_odd_size_replays(site, tmp_path):
     assert again == [(5, (181, 321, 3)), (9, (181, 321, 3))] and len(list(tmp_path.iterdir())) == 1
 
 
-def test_a_stream_of_the_wrong_size_is_refused(hall, h264, tmp_path, keep):
+def test_a_sub_stream_is_tracked_in_its_own_pixels_live_and_replayed(cli, site, h264, tmp_path, keep):
+    small = site.camera("middle")
+    main_stream = replace(small, size_px=(1920, 1080), K=np.diag([3, 3, 1]) @ small.K)
+    save_site(replace(site, cameras={"middle": main_stream}), tmp_path / "site.toml")
+    video = f"middle=http://127.0.0.1:{keep(ffmpeg(h264)).start().port}"
+    options = ["--mode", "radio", "--publish", "-", "--record", "rec", "--out", "out", "--render"]
+    run = keep(Command(tmp_path, "track", "site.toml", "-", "--video", video, *options))
+    reading = json.dumps({"tag": "ann", "values": values_at(site, (8, 5))}) + "\n"
+    run.wait_for("Running")
+    run.wait_for(lambda: sum("camera" in line for line in run.lines) >= 3, lambda: run.write(reading))
+    assert run.end() == 0
+    for row in (live := rows_of(tmp_path / "out/tracks.csv")):
+        expected = person_box(small, [float(row["x_m"]), float(row["y_m"])])
+        assert iou(np.array([float(row[key]) for key in "xywh"]), np.array(expected)) > 0.9
+    again = ["--mode", "radio", "--out", tmp_path / "again"]
+    assert cli("track", tmp_path / "site.toml", tmp_path / "rec", *again).status == 0
+    assert rows_of(tmp_path / "again/tracks.csv") == live
+
+
+def test_a_stream_of_the_wrong_shape_is_refused(hall, h264, tmp_path, keep):
     (tmp_path / "site.toml").write_text((hall / "site.toml").read_text().replace("[640, 360]", "[800, 360]"))
     video = f"middle=http://127.0.0.1:{keep(ffmpeg(h264)).start().port}"
     run = keep(

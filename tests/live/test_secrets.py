@@ -75,7 +75,8 @@ def test_no_function_raises_a_password(site, tmp_path, monkeypatch, url):
 
 def test_log_records_and_the_causes_of_errors_are_screened(caplog):
     logging.getLogger("crbtrack.io").warning("%s: 100%% lost.", ADDRESSES[0])
-    assert caplog.messages == ["rtsp://127.0.0.1:0/...: 100% lost."]
+    assert caplog.messages == ["rtsp://127.0.0.1:0/***: 100% lost."]
+    assert str(crbtrack.InputError(caplog.messages[0])) == caplog.messages[0]
     with pytest.raises(crbtrack.InputError) as caught:
         try:
             Path(ADDRESSES[0]).read_bytes()
