@@ -30,14 +30,14 @@ def demo(
 ) -> None:
     """Track a person past a look-alike in a simulated hall, with and without the radio's help."""
     from crbtrack.demo.hall import FPS, INPUT_NAMES, POSES, write_inputs
+    from crbtrack.io.own_files import own_files
     from crbtrack.simulation.footage import STARTS, labels_name, video_name
-    from crbtrack.simulation.own_files import own_files
 
     print(
         f"Simulating {seconds:g} s: three cameras, RSS readings, a tag's wearer and a look-alike.", flush=True
     )
     if inputs_only:
-        with own_files(out, INPUT_NAMES):
+        with own_files(out, "simulated", INPUT_NAMES):
             write_inputs(out, seconds, seed)
     else:
         from crbtrack.demo.comparison import PICTURE, compare_modes, comparison_video
@@ -46,7 +46,7 @@ def demo(
 
         tracker_factory(tracker)  # an unknown name is refused before anything is written
         video = comparison_video(out).path
-        with own_files(out, [*INPUT_NAMES, PICTURE, video.name]):
+        with own_files(out, "simulated", [*INPUT_NAMES, PICTURE, video.name]):
             write_inputs(out, seconds, seed)
             print(
                 f"Tracking with {tracker} in four modes. A first run also compiles for a while.", flush=True

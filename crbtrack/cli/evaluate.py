@@ -49,9 +49,13 @@ def evaluate(
     from crbtrack.evaluation.wearers import read_first_boxes, read_wearers
     from crbtrack.io.readings_file import read_truth
     from crbtrack.io.tables import read_mot
+    from crbtrack.io.unlisted_files import check_picture
 
     if not labels and not truth:
         raise InputError("Give something to score against: --labels CAMERA=FILE, --truth FILE, or both.")
+    for name, wanted in (("tracking.png", labels), ("positioning.png", truth)):
+        if out and wanted:
+            check_picture(out / name)
     tables: list[dict[str, dict[str, float]]] = []
     if labels:
         boxes = score_tracks(

@@ -75,6 +75,7 @@ def plan(
     from crbtrack.cli import plan_inputs as inputs
     from crbtrack.cli.progress import with_progress
     from crbtrack.planning.maps import map_shape
+    from crbtrack.planning.outputs import check_folder
     from crbtrack.planning.sweeps import own_trials
 
     floor = inputs.with_cameras(inputs.floor(site, room), camera or [])
@@ -98,6 +99,7 @@ def plan(
     )
     map_shape(floor, spacing_m, max(counts or [len(floor.anchors) or 1]))  # refused now, not after the sweep
     if out:
+        check_folder(out, floor, question)
         out.mkdir(parents=True, exist_ok=True)
     found = planning.make_plan(
         inputs.moving_at(floor, speed_m_s),

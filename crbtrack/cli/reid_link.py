@@ -1,5 +1,6 @@
 """`crbtrack reid link`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -46,9 +47,10 @@ def link(
 ) -> None:
     """Give one id to each person in any tracker's per-camera tracks, and in CSI clips. It needs no tags."""
     from crbtrack.io.clips import read_clips
+    from crbtrack.io.own_files import check_own, own_files
     from crbtrack.io.site_file import load_site
     from crbtrack.io.tables import read_mot
-    from crbtrack.io.writing import check_outputs
+    from crbtrack.io.unlisted_files import linked
     from crbtrack.reid import link_files, linking
     from crbtrack.reid.models import load_embedder
     from crbtrack.reid.movement import Movement
@@ -63,8 +65,10 @@ def link(
         raise InputError(
             "Give --tracks CAMERA=FILE and --video CAMERA=PATH for each camera, or --clips, or both."
         )
-    outputs = [out / "links.csv", *link_files.mot_paths(out, files).values()]
-    check_outputs(outputs, [*files.values(), clips, travel])
+    outputs = ["links.csv", *(path.name for path in link_files.mot_paths(out, files).values())]
+    inputs = [*files.values(), *paths.values(), clips, travel, site, gallery]
+    unlisted = partial(linked, cameras=files)
+    check_own(out, "linked", outputs, inputs, unlisted)
     place = load_site(site) if site else None
     videos = open_videos(paths, fps, video_start, place.clock_offsets_s if place else {})
     cameras = at_video_sizes(place, videos).cameras if place else {}
@@ -93,7 +97,8 @@ def link(
         resolver.gather(Sighting.of_row(row)) for row in with_progress(clip_rows, "Clips", len(clip_rows))
     ]
     by_tracklet, by_clip = linking.link(tracklets, heard, resolver, pairs, appearance_only)
-    count = link_files.write_links(out, rows, by_tracklet, list(zip(clip_rows, by_clip, strict=True)))
+    with own_files(out, "linked", outputs, inputs, unlisted):
+        count = link_files.write_links(out, rows, by_tracklet, list(zip(clip_rows, by_clip, strict=True)))
     unknown = sum(found.person is None for found in by_clip)
     of_clips = f" and {len(by_clip)} clips ({unknown} unknown)" if by_clip else ""
     print(f"Found {count} people in {len(tracklets)} tracks{of_clips}. Wrote {out / 'links.csv'}")

@@ -54,9 +54,9 @@ def simulate(
     """Make up a site's readings for given or random walks, and perhaps its videos."""
     import numpy as np
 
+    from crbtrack.io.own_files import own_files
     from crbtrack.io.readings_file import write_readings, write_truth
     from crbtrack.io.site_file import load_site
-    from crbtrack.simulation.own_files import own_files
     from crbtrack.simulation.readings import simulate_readings
     from crbtrack.simulation.walks import random_walk, read_walks, truth_of
 
@@ -82,10 +82,15 @@ def simulate(
         start_s, duration_s = spans.min(), max(np.ptp(spans), 1 / fps)
         scene = crowd_scene(place, walks, bystanders, rng)
         names += footage_names(place.cameras)
-    with own_files(out, names):
+    truth = out / "truth.csv"
+    with own_files(out, "simulated", names, [site, walk]) as stale:
+        earlier_walks = truth.exists() and truth.read_bytes()
         write_readings(out / "readings.csv", readings, place)
         if not truth_is_given:
-            write_truth(out / "truth.csv", truth_of(walks))
+            write_truth(truth, truth_of(walks))
+        stale.discard("site.toml")  # the demo's, which says nothing of the walks
+        if not video and earlier_walks == truth.read_bytes():
+            stale.clear()  # the videos and labels are still of these walks
         if video:
             write_footage(scene, out, walks, fps, duration_s, start_s, with_progress)
     print(f"Simulated {len(readings):,} readings. Wrote to {out}: {', '.join(names)}")

@@ -148,7 +148,6 @@ def _write(
     render_fps: float | None,
     inputs: list[str | Path | None],
 ) -> None:
-    from crbtrack.io.writing import check_outputs
     from crbtrack.running.live_results import StepMessages
     from crbtrack.running.outputs import TrackFiles
 
@@ -156,8 +155,8 @@ def _write(
     with ExitStack() as stack:
         sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
         if out:
-            check_outputs([out / "tracks.mp4"] if render_fps else [], inputs)
-            sinks.append(stack.enter_context(TrackFiles(out, cameras, inputs)).add)
+            files = TrackFiles(out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site.cameras)
+            sinks.append(stack.enter_context(files).add)
         if out and render_fps:
             from crbtrack.running.render import Renderer
 

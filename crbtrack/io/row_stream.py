@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Self
 
 from crbtrack.io.atomic import check_writable
 from crbtrack.io.writing import table_row
@@ -46,3 +47,9 @@ class RowStream:
         with self._partial.open("rb+") as file:
             os.fsync(file.fileno())
         self._partial.replace(self.path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.close() if error_type else self.finish()

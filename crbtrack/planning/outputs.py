@@ -11,11 +11,13 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.io.atomic import write_text
+from crbtrack.io.own_files import check_own, own_files
 from crbtrack.io.site_editor import SiteEditor, camera_keys, noise_keys, save_site
 from crbtrack.io.site_file import load_site
+from crbtrack.io.unlisted_files import planned
 from crbtrack.io.writing import write_table
 from crbtrack.planning.maps import BoundMap, bound_map
-from crbtrack.planning.plan import Plan, without_infinities
+from crbtrack.planning.plan import Plan, Question, without_infinities
 from crbtrack.planning.section import Section
 from crbtrack.planning.wording import sections
 from crbtrack.radio.anchors import Anchor
@@ -64,15 +66,27 @@ def write_plan(
     bounds = bound_map(plan.chosen.accuracy.site, spacing_m, plan.readings)
     tables = {part.name: list(map(without_infinities, part.rows)) for part in parts if part.rows}
     words = {part.name: part.sentences for part in parts if part.sentences}
-    write_text(folder / "report.html", report_html(plan, parts, bounds, notes))
-    write_text(folder / "plan.json", json.dumps(tables | {"words": words}, indent=2) + "\n")
-    for name, rows in tables.items():
-        write_table(folder / f"{name}.csv", list(rows[0]), (row.values() for row in rows))
-    _write_map(folder / "map.csv", bounds)
-    for path, site in sites.items():
-        write_layout(site, path, source)
     names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables), "map.csv"]
-    return [*(folder / name for name in names), *sites]
+    names += [path.name for path in sites]
+    with own_files(folder, "planned", names, [source], planned) as stale:
+        stale -= {name for name in stale if name.endswith(".toml")}  # a layout may be on the walls by now
+        write_text(folder / "report.html", report_html(plan, parts, bounds, notes))
+        write_text(folder / "plan.json", json.dumps(tables | {"words": words}, indent=2) + "\n")
+        for name, rows in tables.items():
+            write_table(folder / f"{name}.csv", list(rows[0]), (row.values() for row in rows))
+        _write_map(folder / "map.csv", bounds)
+        for path, site in sites.items():
+            write_layout(site, path, source)
+    return [folder / name for name in names]
+
+
+def check_folder(folder: Path, site: Site, question: Question) -> None:
+    """Refuse before the sweep, if a file that the plan is likely to write is the user's."""
+    tables = ["map", "sweep", *([] if question.at_m else ["losses"]), *(["cameras"] if site.cameras else [])]
+    tables += ["placement", "anchors"] if question.place else []
+    names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables)]
+    names += [f"site-{count}-anchors.toml" for count in question.anchors or () if question.place]
+    check_own(folder, "planned", names, unlisted=planned)
 
 
 def _places(site: Site) -> list[tuple[float, float, float]]:

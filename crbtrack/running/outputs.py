@@ -1,15 +1,19 @@
 """The files that `track` and `locate` write."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import shapely
 
 from crbtrack.fusion.results import Location
+from crbtrack.io.own_files import Inputs, own_files
 from crbtrack.io.row_stream import RowStream
-from crbtrack.io.writing import check_outputs, file_stems
+from crbtrack.io.unlisted_files import tracked
+from crbtrack.io.writing import file_stems
 
 if TYPE_CHECKING:  # `locate` needs no OpenCV
     from crbtrack.running.steps import Step
@@ -28,21 +32,34 @@ def position_row(at: Location) -> list[object]:
 class TrackFiles:
     """tracks.csv, positions.csv, a MOTChallenge file for each camera, and tags.csv with the MOT ids.
 
-    It refuses to take the place of any of the run's `inputs`.
+    They take the place of an earlier run's results, and never of the run's `inputs` or of a user's files.
+    `others` are the names of more results, which the caller writes inside the `with` block.
     """
 
     def __init__(
-        self, folder: str | Path, cameras: Iterable[str], inputs: Iterable[str | Path | None] = ()
+        self,
+        folder: str | Path,
+        cameras: Iterable[str],
+        inputs: Inputs = (),
+        others: Iterable[str] = (),
+        site_cameras: Iterable[str] = (),
     ) -> None:
-        folder = Path(folder)
-        mot = {camera: folder / f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
-        check_outputs(
-            [*(folder / f"{name}.csv" for name in ("tracks", "positions", "tags")), *mot.values()], inputs
+        folder, mot = Path(folder), {camera: f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
+        headers: dict[str, Sequence[str] | None] = {
+            "tracks.csv": TRACK_COLUMNS,
+            "positions.csv": POSITION_COLUMNS,
+            "tags.csv": ("id", "tag"),
+            **dict.fromkeys(mot.values()),
+        }
+        unlisted = partial(tracked, cameras=[*mot, *site_cameras])
+        with ExitStack() as stack:
+            stack.enter_context(own_files(folder, "tracked", [*headers, *others], inputs, unlisted))
+            streams = {n: stack.enter_context(RowStream(folder / n, header)) for n, header in headers.items()}
+            self._stack = stack.pop_all()
+        self._tracks, self._positions, self._tags = (
+            streams[f"{n}.csv"] for n in ("tracks", "positions", "tags")
         )
-        self._tracks = RowStream(folder / "tracks.csv", TRACK_COLUMNS)
-        self._positions = RowStream(folder / "positions.csv", POSITION_COLUMNS)
-        self._tags = RowStream(folder / "tags.csv", ("id", "tag"))
-        self._mot = {camera: RowStream(path, None) for camera, path in mot.items()}
+        self._mot = {camera: streams[name] for camera, name in mot.items()}
         self._ids: dict[str, int] = {}
         self._positions_tick = -math.inf
 
@@ -67,6 +84,5 @@ class TrackFiles:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        for stream in (self._tracks, self._positions, self._tags, *self._mot.values()):
-            stream.close() if error_type else stream.finish()
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)

@@ -9,6 +9,7 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.site_editor import SiteEditor, camera_keys
 from crbtrack.io.site_schema import CameraKeys
+from crbtrack.io.unlisted_files import check_picture
 from crbtrack.io.writing import file_stem
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
 
@@ -17,8 +18,8 @@ FITTED_KEYS = ("size_px", "lens", "K", "dist", "R", "T_m")  # a lens and a pose 
 
 
 def picture_path(site_path: Path, *names: str) -> Path:
-    """Beside the site file, and named after it."""
-    return site_path.with_name("-".join([site_path.stem, *map(file_stem, names)]) + ".png")
+    """Beside the site file, and named after it. A user's own picture of that name is refused."""
+    return check_picture(site_path.with_name("-".join([site_path.stem, *map(file_stem, names)]) + ".png"))
 
 
 class CameraEntry:

@@ -60,8 +60,9 @@ def save_calibration(
         if (offset_s := site.clock_offsets_s.get(camera.id, 0.0)) != camera.clock_offset_s:
             editor.set_entry("camera", camera.id, {"clock_offset_s": round(offset_s, 3)})
             editor.depend_on("camera", camera.id)  # the walk was measured by it
+    picture = picture_path(target, "radio")
     editor.save(target)
-    save_figure(draw_calibration(calibration), picture := picture_path(target, "radio"))
+    save_figure(draw_calibration(calibration), picture)
     return [target, *[map_path(target)] * bool(site.radio_map), picture]
 
 
