@@ -11,6 +11,7 @@ from crbtrack import SiteTracker, load_site, read_readings
 from crbtrack.errors import InputError
 from crbtrack.io import readings_file
 from crbtrack.io.cleaning import Sieve, repeats
+from crbtrack.io.live.messages import Lines
 from crbtrack.io.readings_file import check_one_clock, read_survey_rows, read_truth
 from crbtrack.radio.ids import id_key
 
@@ -111,6 +112,11 @@ def test_real_dwm1001_logs_put_the_tag_where_it_says_it_is(cli, real_data, tmp_p
         cli("locate", folder / "dwm1001_site.toml", folder / name, "--every", 0.1, "--out", out).status == 0
     )
     np.testing.assert_allclose(read_truth(out).xy_m[-1], [2.55, 2.0], atol=0.2)
+
+
+def test_a_live_lec_line_says_what_a_les_line_does():
+    [les], [lec] = (Lines(lambda _: True).reports(line) for line in (LES, LEC))
+    assert les.values == lec.values == {"CD37": 2.8, "1495": 2.74}
 
 
 def test_positions_with_gaps(saved, site, caplog):

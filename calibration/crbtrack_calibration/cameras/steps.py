@@ -32,40 +32,43 @@ def calibrate_intrinsics(
     keep_pose: bool = False,
 ) -> list[str]:
     """`frames` are named BGR images, as `read_frames` gives them."""
+    picture = picture_path(entry.target, entry.id, "intrinsics")
     views = find_views(frames, board)
     fit = fit_lens(views, lens_model)
     lines = [*reports.lens_report(fit, views), *map(str, lens_findings(fit.intrinsics))]
     lines.append(entry.save_intrinsics(fit.intrinsics, keep_pose))
-    return [*lines, _written(entry, "intrinsics", pictures.lens_fit_picture(fit))]
+    return [*lines, _written(entry, picture, pictures.lens_fit_picture(fit))]
 
 
 def calibrate_extrinsics(
     entry: CameraEntry, points: FloorPoints, frame: np.ndarray | None = None
 ) -> list[str]:
     """`frame` is only the picture's background."""
+    picture = picture_path(entry.target, entry.id, "extrinsics")
     fit = fit_pose(points, entry.intrinsics())
     entry.save_pose(fit.camera)  # not its lens, which may be scaled to the points' frame
     if frame is not None:
         frame = cv2.resize(frame, fit.camera.size_px)
     site = load_site(entry.target)
     lines = [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
-    return [*lines, _written(entry, "extrinsics", pictures.pose_picture(fit, entry.id, site, frame))]
+    return [*lines, _written(entry, picture, pictures.pose_picture(fit, entry.id, site, frame))]
 
 
 def calibrate_import(
     entry: CameraEntry, paths: Sequence[str | Path], answers: Answers, keep_pose: bool = False
 ) -> list[str]:
+    picture = picture_path(entry.target, entry.id, "import")
     imported = import_camera(paths, entry, answers)
     lens, camera = imported.intrinsics, imported.camera
     lines = [*imported.notes, reports.lens_summary(lens), *map(str, lens_findings(lens))]
     if camera is None:
         lines.append(entry.save_intrinsics(lens, keep_pose))
-        return [*lines, _written(entry, "import", pictures.lens_picture(lens))]
+        return [*lines, _written(entry, picture, pictures.lens_picture(lens))]
     entry.save_camera(camera)
     site = load_site(entry.target)
     lines += [reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
     lines.append("An import has no residuals of its own: see it over a frame with `crbtrack check --video`.")
-    return [*lines, _written(entry, "import", pictures.site_picture(entry.id, site))]
+    return [*lines, _written(entry, picture, pictures.site_picture(entry.id, site))]
 
 
 def frame_for(intrinsics: Intrinsics, path: str | Path) -> np.ndarray:
@@ -102,6 +105,6 @@ def board_on_floor(
     )
 
 
-def _written(entry: CameraEntry, step: str, figure: Figure) -> str:
-    save_figure(figure, path := picture_path(entry.target, entry.id, step))
+def _written(entry: CameraEntry, path: Path, figure: Figure) -> str:
+    save_figure(figure, path)
     return f"Wrote camera {entry.id!r} to {entry.target}, and a picture to {path}."

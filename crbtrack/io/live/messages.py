@@ -53,7 +53,7 @@ def json_reports(text: str | bytes, topic: str = "") -> list[Report]:
 
 
 class Lines:
-    """Reads a stream's lines: JSON, the rows of a table after its header, or a DWM1001's `les` output."""
+    """Reads a stream's lines: JSON, the rows of a table after its header, or a DWM1001's `les` or `lec`."""
 
     def __init__(self, is_anchor: Callable[[str], bool]) -> None:
         self._is_anchor, self._separator = is_anchor, ""
@@ -66,7 +66,7 @@ class Lines:
         text = line.strip()
         if not text.strip(f'{SEPARATORS}" '):
             return []
-        if "]=" in text and (ranges := les_values(text)):
+        if ("]=" in text or "DIST," in text) and (ranges := les_values(text)):
             return [Report(LONE_TAG, None, ranges)]
         if self._separator:
             return self._row(cells_of(line, self._separator))
