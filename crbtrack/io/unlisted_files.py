@@ -90,8 +90,8 @@ def planned(folder: Path) -> Iterator[str]:
 
 
 def check_picture(path: Path) -> Path:
-    """The path, if it is free or holds one of crbtrack's plots."""
-    if path.exists() and not (b"Matplotlib" in (start := _start(path)) and PICTURE_SCALE in start):
+    """The path, if it is free, empty, or holds one of crbtrack's plots."""
+    if (start := _start(path)) and not (b"Matplotlib" in start and PICTURE_SCALE in start):
         raise foreign_file(path)
     return path
 
