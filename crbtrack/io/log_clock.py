@@ -39,7 +39,9 @@ def logged_times(
 
 def _steps(time_s: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows by source, and each one's time after the row before it; NaN for a source's first."""
-    order = np.argsort(source, kind="stable")
+    order = np.argsort(
+        source.astype(np.min_scalar_type(source.max())), kind="stable"
+    )  # short ones sort faster
     steps_s = np.diff(time_s[order], prepend=np.nan)
     steps_s[1:][np.diff(source[order]) != 0] = np.nan
     return order, steps_s
@@ -84,6 +86,8 @@ def _past_midnight(time_s: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 def _restart(time_s: np.ndarray, source: np.ndarray, values: np.ndarray) -> tuple[int, str] | None:
+    if not (_steps(time_s, source)[1] < -JITTER_S).any():  # only sorted by tag or by anchor
+        return None
     new = np.flatnonzero(~repeats([time_s, source, values]))  # joined files may overlap
     order, steps_s = _steps(time_s[new], source[new])
     if _is_shuffled(steps_s):
