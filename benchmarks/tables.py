@@ -75,6 +75,12 @@ def measure(path: str, reader: str) -> None:
     print(f"{count:,} | {time.process_time() - started:.2f} | {peak_mb:.0f} |")
 
 
+def median_run(path: Path, reader: str, settings: dict[str, str]) -> str:
+    command = [sys.executable, __file__, "--measure", str(path), reader]
+    rows = [subprocess.check_output(command, env=os.environ | settings, text=True).strip() for _ in range(3)]
+    return sorted(rows, key=lambda row: float(row.split("|")[1]))[1]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readings", type=int, default=5_000_000)
@@ -90,15 +96,13 @@ def main() -> None:
         path = Path(folder) / "readings.csv"
         for form, readings in [("plain", 75_000), *((form, options.readings) for form in forms)]:
             write(path, form, readings)
-            for reader in ("crbtrack", "numpy.loadtxt") if form == "plain" else ("crbtrack",):
-                print(f"| {form} | {reader} | ", end="", flush=True)
-                subprocess.run([sys.executable, __file__, "--measure", path, reader], check=True)
+            runs = {"crbtrack": ("crbtrack", {})}
             if options.against:
-                print(f"| {form} | {options.against} | ", end="", flush=True)
-                other = {**os.environ, "PYTHONPATH": options.against}
-                subprocess.run(
-                    [sys.executable, __file__, "--measure", path, "crbtrack"], check=True, env=other
-                )
+                runs[options.against] = ("crbtrack", {"PYTHONPATH": options.against})
+            if form == "plain":
+                runs["numpy.loadtxt"] = ("numpy.loadtxt", {})
+            for name, (reader, settings) in runs.items():
+                print(f"| {form} | {name} | {median_run(path, reader, settings)}", flush=True)
     return None
 
 
