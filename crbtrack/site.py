@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from crbtrack.errors import InputError, suggest
@@ -86,6 +87,11 @@ class Site:
     def channels(self) -> dict[str, int]:
         """Each anchor's index, by id."""
         return {anchor.id: channel for channel, anchor in enumerate(self.anchors)}
+
+    @cached_property
+    def windows_s(self) -> np.ndarray:
+        """Each channel's `window_s`."""
+        return np.array([anchor.window_s for anchor in self.anchors] or np.zeros(self.model.size))
 
     def camera(self, camera_id: str) -> Camera:
         if camera_id in self.unfinished_cameras:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crbtrack.fusion.fix_window import FixWindow
 from crbtrack.fusion.mode import PATIENCE_S, ParallelMap, Shot
 from crbtrack.fusion.protocol import Tracker
 from crbtrack.fusion.radio_filter import RadioFilter
@@ -14,6 +13,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import person_box, search_region, share_in_frame
 from crbtrack.geometry.search_region import SearchRegion
+from crbtrack.radio.fix_window import FixWindow
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 

@@ -2,9 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-import shapely
-
 from crbtrack.geometry.boxes import Box
+from crbtrack.radio.filtering.estimate import Location as Location
 
 State = Literal["tracked", "coasting"]
 
@@ -21,13 +20,3 @@ class Track(NamedTuple):
     confidence: float
     """From 0 to 1."""
     xy_m: tuple[float, float]
-
-
-class Location(NamedTuple):
-    """One tag on the floor. With no estimate, the position is NaN and the region is empty."""
-
-    time_s: float
-    tag: str
-    xy_m: tuple[float, float]
-    region: shapely.Geometry
-    """Holds the tag 95% of the time."""

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from crbtrack.geometry.camera import NEAREST_DEPTH_M, Camera
 from crbtrack.geometry.search_region import SearchRegion
+from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M
 
-PERSON_HEIGHT_M = 1.72  # an average adult, in shoes
-PERSON_WIDTH_M = 0.62  # a walker's box, averaged over stride and heading
 CENTRE_HEIGHTS_M = (0.72, 1.0)  # half the height of a short adult and of a tall one
 TALLEST_M = 2.0
 CURVE_STEP = 0.1  # on the normalised plane: distortion bends an edge this long by under a pixel

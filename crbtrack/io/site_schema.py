@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
 from crbtrack.geometry.lens import LensModel
 from crbtrack.io.site_schema_planning import MountingKeys, WallKeys
-from crbtrack.radio.anchors import Kind
+from crbtrack.radio.anchors import MAX_WINDOW_S, Kind
 from crbtrack.radio.motion import WALKING
 
 FORMAT_VERSION = 1
@@ -62,6 +62,7 @@ class RadioKeys(Keys):
     blocked_spread_sigmas: Positive = 5.0
     persistent_share: Annotated[Number, Field(ge=0, le=1)] | None = None
     correlation_m: Positive | None = None
+    window_s: Annotated[Number, Field(ge=0, le=MAX_WINDOW_S)] = 0.0
     rate_hz: Positive | None = None
     range_m: Positive | None = None
     planning_scale: Annotated[Number, Field(ge=0.1, le=10)] = 1.0

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from crbtrack.fusion.radio_evidence import channel_means
 from crbtrack.geometry.floor import inside
 from crbtrack.planning.links import FIX_WINDOW_S, Links
 from crbtrack.planning.monte_carlo import Trials, achieved
 from crbtrack.planning.posterior import USUAL_CORRELATION_M
+from crbtrack.radio.filtering.observations import channel_means
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.site import Site
 

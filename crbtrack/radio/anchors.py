@@ -15,6 +15,7 @@ from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.noise import GAUSSIAN, Noise
 
 Kind = Literal["rss", "range", "tdoa", "aoa"]
+MAX_WINDOW_S = 120.0  # a longer mean says little of where anyone is now
 FARTHEST_SIGMAS = 100.0  # the heaviest tails have no variance unless they end somewhere
 
 
@@ -37,6 +38,8 @@ class Anchor:
     """The share of the noise's variance that belongs to the place, so that averaging leaves it."""
     correlation_m: float | None = None
     """The distance over which that share's correlation falls to 1 / e."""
+    window_s: float = 0.0
+    """Each reading is the receiver's mean over this long before it."""
     rate_hz: float | None = None
     """Readings a second from one tag that is in range, for planning."""
     range_m: float | None = None

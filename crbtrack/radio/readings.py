@@ -76,6 +76,13 @@ class Readings(TagRows):
 
     anchor: np.ndarray
     value: np.ndarray
+    window_s: np.ndarray | None = None
+    """The time before each reading over which its receiver averaged it. NaN leaves that to the site."""
+
+    def windows_s(self, usual_s: np.ndarray) -> np.ndarray:
+        """Each reading's window, given each anchor's usual one."""
+        usual_s = usual_s[self.anchor]
+        return usual_s if self.window_s is None else np.where(np.isnan(self.window_s), usual_s, self.window_s)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +101,15 @@ class Positions(TagRows):
 
 
 Heard = Readings | Positions
+
+
+def joined(tag: str, parts: Sequence[Heard]) -> Heard:
+    """One tag's rows, from several tables of one kind."""
+    if len(parts) == 1:
+        return parts[0]
+    tables = [part.columns for part in parts]
+    columns = {
+        name: np.concatenate([table.get(name, table["time_s"] * np.nan) for table in tables])
+        for name in set().union(*tables) - {"tag"}
+    }
+    return type(parts[0]).of(tag=tag, **columns)

@@ -9,19 +9,17 @@ from typing import Literal
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.fusion.estimate import Estimate, location_of, unknown_location
-from crbtrack.fusion.fix_window import FixWindow
-from crbtrack.fusion.inbox import Inbox
-from crbtrack.fusion.mode import PATIENCE_S
-from crbtrack.fusion.radio_filter import RadioFilter
-from crbtrack.fusion.results import Location
 from crbtrack.geometry.ellipse import chi_square
-from crbtrack.radio.readings import Heard
+from crbtrack.radio.filtering.estimate import Estimate, Location
+from crbtrack.radio.filtering.filter import RadioFilter
+from crbtrack.radio.filtering.monitor import SiteMonitor
+from crbtrack.radio.fix_window import FixWindow
+from crbtrack.radio.readings import Heard, Readings
+from crbtrack.radio.tags import Presence, TagRegistry
 from crbtrack.site import Site
 
 METHODS = ("filter", "paper")
 LISTED_S = 60.0  # a silent tag is reported as unknown for this long, and then left out until it is heard
-PARTICLES = 1000  # with no video to keep up with, enough that chance adds nothing to the error
 LEAST_EVERY_S = 0.01  # a walker moves 1.4 cm in this time
 
 
@@ -33,38 +31,35 @@ class Locator:
             raise InputError(f"There is no method {method!r}. {suggest(method, METHODS)}")
         chi_square(level)
         self.site, self.method, self.level, self.time_s = site, method, level, -math.inf
-        self._inbox = Inbox()
+        self._tags, self._monitor = TagRegistry(), SiteMonitor(site)
         self._followers: dict[str, RadioFilter | FixWindow] = {}
-        self._heard_s: dict[str, float] = {}
 
     def hear(self, readings: Heard) -> None:
         """Queue readings. Each is used by the first `at` that is not before it."""
-        self._inbox.add(readings)
+        self._tags.queue(readings)
 
     def at(self, time_s: float) -> list[Location]:
         """Every tag heard lately, from the readings up to this time. Times must not go back."""
         if not self.time_s <= time_s < math.inf:
             raise InputError(f"Time must be finite and not go back: {time_s:g} s after {self.time_s:g} s.")
         self.time_s = time_s
-        for tag, rows in self._inbox.take(time_s).items():
+        for tag, rows in self._tags.take(time_s).items():
             if tag not in self._followers:
-                self._followers[tag] = self._follower(tag, float(rows.time_s[0]))
+                self._followers[tag] = (
+                    FixWindow(self.site, tag)
+                    if self.method == "paper"
+                    else RadioFilter(self._monitor, tag, rows)
+                )
             self._followers[tag].hear(rows)
-            self._heard_s[tag] = max(float(rows.time_s[-1]), self._heard_s.get(tag, -math.inf))
-        locations = []
-        for tag, heard_s in list(self._heard_s.items()):
-            if time_s - heard_s <= PATIENCE_S:
-                locations.append(self._followers[tag].location(time_s, self.level))
-                continue
-            locations.append(unknown_location(tag, time_s))
-            if time_s - heard_s >= LISTED_S:
-                del self._heard_s[tag], self._followers[tag]
+        locations = [
+            Location.unknown(time_s, tag)
+            if self._tags[tag].has_lapsed(time_s)
+            else follower.location(time_s, self.level)
+            for tag, follower in self._followers.items()
+        ]
+        for tag in self._tags.expire(time_s, LISTED_S):
+            del self._followers[tag]
         return locations
-
-    def _follower(self, tag: str, time_s: float) -> RadioFilter | FixWindow:
-        if self.method == "paper":
-            return FixWindow(self.site, tag)
-        return RadioFilter(self.site, tag, time_s, PARTICLES)
 
 
 def locate(
@@ -83,31 +78,51 @@ def locate(
         raise InputError("Smoothing is part of the filter; the paper's method uses only the latest readings.")
     locator = Locator(site, method, level)
     if smooth:
-        tags = (_smoothed(site, tag, rows, every_s, level) for tag, rows in readings.by_tag())
+        monitors = SiteMonitor(site), SiteMonitor(site, is_quiet=True)
+        tags = (_smoothed(monitors, tag, rows, every_s, level) for tag, rows in readings.by_tag())
         return heapq.merge(*tags, key=lambda at: at.time_s)
     locator.hear(readings)
     return (at for time_s in ticks(readings.time_s, every_s) for at in locator.at(time_s))
 
 
-def _smoothed(site: Site, tag: str, rows: Heard, every_s: float, level: float) -> Iterator[Location]:
+def _smoothed(
+    monitors: tuple[SiteMonitor, SiteMonitor], tag: str, rows: Heard, every_s: float, level: float
+) -> Iterator[Location]:
     """One filter runs forward and one back, and each reading counts in only one of them at a time."""
-    times_s = list(ticks(rows.time_s, every_s))
-    reverse = replace(rows[::-1], time_s=-rows.time_s[::-1])
-    later = list(_estimates(site, tag, reverse, [-time_s for time_s in reversed(times_s)], "left"))
-    for time_s, past in zip(times_s, _estimates(site, tag, rows, times_s, "right"), strict=True):
-        future = later.pop()
+    site, times_s = monitors[0].site, list(ticks(rows.time_s, every_s))
+    reverse = replace(rows, time_s=-(rows.time_s - _windows_s(site, rows)))[::-1].in_order()
+    later = list(_estimates(monitors[1], tag, reverse, [-time_s for time_s in reversed(times_s)], "left"))
+    for time_s, (past, fits) in zip(
+        times_s, _estimates(monitors[0], tag, rows, times_s, "right"), strict=True
+    ):
+        future, will_fit = later.pop()
         both = past.joined(future) if past and future else past or future
-        yield location_of(site, tag, time_s, both, level)
+        yield (
+            both.location(site, tag, time_s, level)
+            if both and fits and will_fit
+            else Location.unknown(time_s, tag)
+        )
+
+
+def _windows_s(site: Site, rows: Heard) -> np.ndarray | float:
+    return rows.windows_s(site.windows_s) if isinstance(rows, Readings) else 0.0
 
 
 def _estimates(
-    site: Site, tag: str, rows: Heard, times_s: list[float], side: Literal["left", "right"]
-) -> Iterator[Estimate | None]:
-    radio, first = RadioFilter(site, tag, float(rows.time_s[0]), PARTICLES), 0
+    monitor: SiteMonitor, tag: str, rows: Heard, times_s: list[float], side: Literal["left", "right"]
+) -> Iterator[tuple[Estimate | None, bool]]:
+    """Each time's estimate, and False if the readings allow no place in the area."""
+    radio, presence, first = RadioFilter(monitor, tag, rows), Presence(), 0
     for time_s, end in zip(times_s, rows.time_s.searchsorted(times_s, side), strict=True):
-        radio.hear(rows[first:end])
+        if end > first:
+            radio.hear(rows[first:end])
+            presence.hear(rows.time_s[first:end])
         first = end
-        yield radio.estimate(time_s) if end and time_s - rows.time_s[end - 1] <= PATIENCE_S else None
+        yield (
+            (None, True)
+            if presence.has_lapsed(time_s)
+            else (radio.estimate(time_s), radio.integrity.is_placed)
+        )
 
 
 def ticks(heard_s: np.ndarray, every_s: float) -> Iterator[float]:

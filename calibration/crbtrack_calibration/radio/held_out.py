@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.fusion.radio_filter import RadioFilter
 from crbtrack.geometry.ellipse import chi_square
+from crbtrack.radio.filtering.filter import RadioFilter
+from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Readings
-from crbtrack.running.locating import PARTICLES
 from crbtrack.site import Site
 from crbtrack_calibration.radio.samples import SURVEY, Samples
 
 LEVEL = 0.95
+USUAL_SCALE = 1.17  # about what real recordings need
 MOST_S = 720.0  # of walking is tried: some 70 independent errors, in a few seconds' work
 SETTLING_S = 2.0  # a stretch's first readings only find the tag
 LONGEST_MEMORY_S = 30
@@ -50,10 +51,15 @@ class Trial(NamedTuple):
         return len(ranks) / (1 + 2 * alike[np.minimum.accumulate(alike) > 0].sum())
 
     def region_scale(self, judged_at: float = LEVEL) -> float:
-        """What makes regions of this level hold, and more for a short trial, which may have been lucky."""
+        """What the trial needed, and more, up to the usual, for a short one that may have been lucky.
+
+        One quantile of a few dozen independent errors is mostly chance, so several are averaged.
+        """
         doubt = math.sqrt(SECONDS_DOUBT**2 / self.independent + WALKS_DOUBT**2 / len(set(self.stretch)))
-        needed = np.quantile(self.misses, judged_at) * chi_square(LEVEL) / chi_square(judged_at)
-        return math.sqrt(needed * (1 + doubt))
+        levels = np.linspace(0.5, judged_at, 10)
+        ratios = np.quantile(self.misses, levels) * chi_square(LEVEL) / list(map(chi_square, levels))
+        needed = float(ratios.mean())
+        return math.sqrt(min(max(USUAL_SCALE**2, needed), needed * (1 + doubt)))
 
     def median_area_m2(self, scale: float) -> float:
         return math.pi * chi_square(LEVEL) * scale**2 * math.sqrt(np.median(np.linalg.det(self.covariance)))
@@ -66,13 +72,14 @@ def try_filter(sites: Sequence[Site], samples: Samples) -> Trial | None:
     for stretch in np.random.default_rng(0).permutation(stretches):
         part = samples[samples.stretch == stretch]
         readings = Readings(("",), part.time_s, np.zeros(len(part), np.int32), part.anchor, part.value)
-        radio, last_s = RadioFilter(sites[part.fold[0]], "", part.time_s[0], PARTICLES), -math.inf
+        radio, last_s = RadioFilter(SiteMonitor(sites[part.fold[0]], is_quiet=True), "", readings), -math.inf
         seconds = np.unique(np.ceil(part.time_s))
         for time_s in seconds[(seconds >= part.time_s[0] + SETTLING_S) & (seconds <= part.time_s[-1])]:
             radio.hear(readings.between(last_s, time_s))
             if estimate := radio.estimate(last_s := time_s):
                 truth = np.array([np.interp(time_s, part.time_s, axis) for axis in part.xy_m.T])
-                rows.append((stretch, truth, estimate.mean[:2] - truth, estimate.region_covariance(1.0)))
+                mean, covariance = estimate.nearest(truth)
+                rows.append((stretch, truth, mean - truth, covariance))
         if (tried_s := tried_s + len(seconds)) > MOST_S:
             break
     return Trial(*map(np.array, zip(*rows, strict=True))) if len(rows) >= 10 else None

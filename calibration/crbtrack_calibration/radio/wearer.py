@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from crbtrack.fusion.radio_evidence import channel_means
 from crbtrack.geometry.floor import grid_points
 from crbtrack.radio.anchors import model_of
+from crbtrack.radio.filtering.observations import channel_means
 from crbtrack.radio.readings import Readings
 from crbtrack.site import Site
 from crbtrack_calibration.radio.plain_fit import USUAL_EXPONENT, Lines, PlainFit, bare, wrapped

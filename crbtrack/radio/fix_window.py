@@ -1,15 +1,18 @@
 """The paper's positioning: a least-squares fix from the latest readings alone, and its ellipse."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
-from crbtrack.fusion.radio_evidence import channel_means, position_sigma_m
-from crbtrack.fusion.results import Location
 from crbtrack.geometry.ellipse import Ellipse
+from crbtrack.radio.filtering.estimate import Location
+from crbtrack.radio.filtering.observations import channel_means, position_sigma_m
 from crbtrack.radio.readings import Heard, Positions
-from crbtrack.site import Site
+
+if TYPE_CHECKING:
+    from crbtrack.site import Site
 
 FRESH_S = 1.0  # anchors are not in step, so one that was heard this recently still counts
 
@@ -17,7 +20,7 @@ FRESH_S = 1.0  # anchors are not in step, so one that was heard this recently st
 class FixWindow:
     """Each anchor's mean over the readings last heard from it."""
 
-    def __init__(self, site: Site, tag: str) -> None:
+    def __init__(self, site: "Site", tag: str) -> None:
         self._site, self.tag = site, tag
         self._means, self._counts = np.zeros((2, len(site.anchors)))
         self._heard_s = np.full(len(site.anchors), -np.inf)

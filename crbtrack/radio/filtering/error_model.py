@@ -1,0 +1,77 @@
+"""What is known of the errors of a site's readings, before any one tag is heard."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crbtrack.geometry.floor import grid_points
+from crbtrack.radio.anchors import FARTHEST_SIGMAS, moments
+from crbtrack.radio.mixed import Mixed
+from crbtrack.radio.models import FunctionModel, MeasurementModel
+from crbtrack.radio.noise import Noise, StudentT
+
+if TYPE_CHECKING:
+    from crbtrack.site import Site
+
+CORRELATION_M = 3.0  # of indoor shadowing, where the site does not say
+POSITIONS = FunctionModel(lambda xy_m: xy_m, 2, 1.0, StudentT(6.0))  # a commercial system's
+# Standard deviations of a tag's own offset: one like the site's, another of its make, and a stranger.
+OFFSETS_DB, OFFSETS_SIGMAS, FARTHEST_OFFSET_M = (0.4, 3.0, 10.0), (0.1, 0.5, 3.0), 2.0
+OFFSET_DRIFT = {"rss": 3.0**2 / 1500, "range": 0.05**2 / 600}  # variance a second: a pocket; a warming chip
+SLOPE_NODES = 100
+
+
+class ErrorModel:
+    """For a site's anchors, or for its `positions`. Arrays have an entry for each channel."""
+
+    def __init__(self, site: "Site", positions: bool) -> None:
+        self.model = POSITIONS if positions else site.model
+        self.is_the_sites = not positions and site.own_model is None
+        """Whether the model is the one that the site file describes."""
+        self.radio_map = None if positions else site.radio_map
+        anchors, size = () if positions else site.anchors, self.model.size
+        laws = [self.radio_map.noise if self.radio_map else _law_of(self.model, n) for n in range(size)]
+        self.laws = [(law, _mass(law), np.array([law == own for own in laws])) for law in dict.fromkeys(laws)]
+        """Each noise law, the integral of its density, and a mask of the channels that follow it."""
+        self.mean, self.deviation = np.array([moments(law) for law in laws], np.float32).T
+        self.persistent_share = np.array([a.persistent_share for a in anchors] or [None] * size, float)
+        """NaN where the site does not say."""
+        self.correlation_m = float(
+            np.median([a.correlation_m or CORRELATION_M for a in anchors] or CORRELATION_M)
+        )
+        self.places_m = np.array([anchor.position_m[:2] for anchor in anchors]).reshape(-1, 2)
+        self.kinds = kinds = np.array(
+            [anchor.kind for anchor in anchors] if self.is_the_sites else [""] * size
+        )
+        self.is_rss = kinds == "rss"
+        shifted = [kind for kind in ("rss", "range") if kind in kinds]
+        self.offset_channels = np.array(shifted, str)[:, None] == kinds
+        """(kinds, channels): where each of a tag's own offsets applies."""
+        self.offset_sigmas = np.reshape([self._offset_sigmas(kind) for kind in shifted], (-1, 3))
+        self.offset_drift = np.array([OFFSET_DRIFT[kind] for kind in shifted])
+        nodes = grid_points(site.area.envelope, math.sqrt(site.area.envelope.area / SLOPE_NODES))
+        self.slope = np.median(np.hypot(*self.model.linearise(nodes)[1]), axis=0).astype(np.float32)
+        """How much a reading usually changes over a metre."""
+
+    def _offset_sigmas(self, kind: str) -> np.ndarray:
+        if kind == "rss":
+            return np.array(OFFSETS_DB)
+        sigma_m = np.median(self.model.sigma[self.kinds == kind])
+        return np.maximum(sigma_m * np.array(OFFSETS_SIGMAS), [0, 0, FARTHEST_OFFSET_M])
+
+
+def _mass(law: Noise) -> float:
+    z = np.linspace(-FARTHEST_SIGMAS, FARTHEST_SIGMAS, 4001)
+    return float(np.trapezoid(np.exp(law.log_density(z)), z))
+
+
+def _law_of(model: MeasurementModel, channel: int) -> Noise:
+    while isinstance(model, Mixed):
+        model, channels = next((part, at) for part, at in model.parts if channel in at)
+        channel = channels.tolist().index(channel)
+    return model.noise
+
+
+error_model = lru_cache(maxsize=16)(ErrorModel)

@@ -1,0 +1,106 @@
+"""One tag's particle filter."""
+
+import zlib
+from typing import Protocol
+
+import numpy as np
+
+from crbtrack.radio.filtering.estimate import Estimate, Location
+from crbtrack.radio.filtering.integrity import Integrity
+from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
+from crbtrack.radio.filtering.monitor import SiteMonitor
+from crbtrack.radio.filtering.moves import mirror, slide
+from crbtrack.radio.filtering.observations import Observation, observations
+from crbtrack.radio.filtering.particles import ParticleSet, log_mean
+from crbtrack.radio.filtering.recovery import Past, Recovery
+from crbtrack.radio.readings import Heard, Positions
+
+PARTICLES = 1500  # at least: with radio alone, enough that chance adds little to the error
+TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
+FIRST_S = 1.0  # time for every anchor to be heard
+MOVE_EVERY_S = 1.0
+
+
+class Rivals(Protocol):
+    """Hypotheses that compete with the particles, such as a camera's tracks. All weights sum to 1."""
+
+    weights: np.ndarray
+
+    def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
+        """Update their errors. Returns the fit, those errors, and each one's speed."""
+
+    def reweigh(self, ratios: np.ndarray, particles_ratio: float) -> None: ...
+
+
+class RadioFilter:
+    """`monitor` is shared by the tags of one run. The `first` readings must be given to `hear` too."""
+
+    def __init__(self, monitor: SiteMonitor, tag: str, first: Heard, particles: int = PARTICLES) -> None:
+        self.tag, self._site = tag, monitor.site
+        self._rng = rng = np.random.default_rng(zlib.crc32(tag.encode()))
+        source = monitor.source(isinstance(first, Positions))
+        observation = next(observations(self._site, first, FIRST_S))
+        window_s = 0.0 if observation.window_s is None else float(observation.window_s.max())
+        self.likelihood = likelihood = Likelihood(*source, window_s)
+        self._began_s = self._moved_s = time_s = float(first.time_s[0])
+        self.particles = ParticleSet(self._site, likelihood, time_s, rng, particles)
+        self.integrity = Integrity(monitor, tag, likelihood, time_s)
+        self._recovery = Recovery(self.particles, time_s)
+
+    def hear(self, rows: Heard, rivals: Rivals | None = None, together_s: float = TOGETHER_S) -> None:
+        """Take in this tag's readings, each at its own time."""
+        for observation in observations(self._site, rows, together_s):
+            self._update(observation, rivals)
+
+    def estimate(self, time_s: float) -> Estimate | None:
+        """Of the particles alone. None where nothing fits, outside the area, and at the very first."""
+        particles = self.particles
+        particles.predict(time_s)
+        if not self.integrity.is_placed or (time_s < self._began_s + FIRST_S and self._is_one_curve()):
+            return None
+        weights = particles.weights * ~particles.outside() + 1e-300
+        return Estimate.of(particles.state, weights, self._site.region_scale)
+
+    def location(self, time_s: float, level: float = 0.95) -> Location:
+        if estimate := self.estimate(time_s):
+            return estimate.location(self._site, self.tag, time_s, level)
+        return Location.unknown(time_s, self.tag)
+
+    def _update(self, observation: Observation, rivals: Rivals | None) -> None:
+        particles, likelihood, time_s = self.particles, self.likelihood, observation.time_s
+        particles.predict(time_s)
+        unseen = particles.weights.sum()
+        evidence = likelihood.observe(observation, particles.weights @ particles.xy_m / unseen)
+        fit, foreseen = particles.update(evidence)
+        rival_means: list = [0.0] * 4
+        if rivals and len(rivals.weights):
+            other, *rest = rivals.fit(evidence)
+            # Regions that had to be widened show that the readings tell less than they seem to.
+            gains = np.append(0, (other.log_likelihood - foreseen) / max(self._site.region_scale, 1) ** 2)
+            total = log_mean(gains, np.append(unseen, rivals.weights))
+            ratios, foreseen = np.exp(np.maximum(gains - total, -600)), foreseen + total
+            particles.reweigh(ratios[0])
+            rivals.reweigh(ratios[1:], ratios[0])
+            rival_means = [values @ rivals.weights for values in (other.outliers, other.residuals, *rest)]
+        own = fit.outliers, fit.residuals, particles.errors, np.hypot(*particles.state[2:])
+        weights = particles.weights.astype(np.float32)
+        outliers, residuals, errors, likelihood.speed_m_s = (
+            values @ weights + mean for values, mean in zip(own, rival_means, strict=True)
+        )
+        self.integrity.check(evidence, residuals, errors, particles)
+        if time_s - self._moved_s >= MOVE_EVERY_S:
+            self._moved_s = time_s
+            mirror(particles, likelihood, self.integrity.relied_on(time_s), self._rng)
+            slide(particles, likelihood, observation.sigma, self._rng)
+        if found := self._recovery.challenge(Past(evidence, foreseen, outliers), self.integrity.is_odd):
+            kept = 1 - found.weights.sum()
+            if rivals:
+                ratio = kept + (1 - kept) / particles.weights.sum()
+                rivals.reweigh(np.full(len(rivals.weights), kept), ratio)
+            particles.reweigh(kept)
+            particles.add(found)
+
+    def _is_one_curve(self) -> bool:
+        """Whether all that has been heard is one anchor's range or bearing, which singles out no place."""
+        heard = np.flatnonzero(np.isfinite(self.likelihood.white_noise.heard_s))
+        return len(heard) == 1 and self.likelihood.known.kinds[heard[0]] in ("range", "tdoa", "aoa")

@@ -1,0 +1,73 @@
+"""Integrity monitoring of one tag: whether any place in the area fits its readings."""
+
+import math
+
+import numpy as np
+
+from crbtrack.radio.filtering.likelihood import Evidence, Likelihood
+from crbtrack.radio.filtering.mistakes import Snapshot
+from crbtrack.radio.filtering.monitor import SiteMonitor
+from crbtrack.radio.filtering.particles import ROAMING, ParticleSet
+
+IN_RANGE_S, RELIED_ON_S = (
+    5.0,
+    30.0,
+)  # after an anchor's last reading: it still votes; it still shapes the posterior
+FEWEST_SOUND = 2.1  # anchors: two ranges fit some place whatever they are, so they can accuse no third
+MISFIT_MEMORY_S, MOST_MISFIT = 10.0, 0.25  # a fit that has failed for more of this time may be luck
+ODD_OFFSET = 1.5  # times the spread among tags of one make
+REPORT_EVERY_S, SAID_AFTER_S = 1.0, 5.0  # a shorter loss of a tag is not worth a message
+
+
+class Integrity:
+    def __init__(self, monitor: SiteMonitor, tag: str, likelihood: Likelihood, time_s: float) -> None:
+        self._monitor, self._tag, self._likelihood = monitor, tag, likelihood
+        self._checked_s = self._reported_s = self._placed_s = time_s
+        self._is_misfit, self._is_outside, self._misfit_share = False, False, 0.0
+        self._fault = np.zeros(likelihood.known.model.size)
+        self.is_odd = False
+        """Whether the fit needs an excuse: a faulty anchor, a large offset, or a place outside the area."""
+
+    @property
+    def fits(self) -> bool:
+        return not (self._is_misfit or self._misfit_share > MOST_MISFIT or self._monitor.is_wrong)
+
+    @property
+    def is_placed(self) -> bool:
+        return self.fits and not self._is_outside
+
+    def relied_on(self, time_s: float) -> np.ndarray:
+        """A mask of the channels on which the posterior rests."""
+        return (self._likelihood.white_noise.heard_s > time_s - RELIED_ON_S) & (self._fault < 0.5)
+
+    def check(
+        self, evidence: Evidence, residuals: np.ndarray, errors: np.ndarray, particles: ParticleSet
+    ) -> None:
+        """`residuals` and `errors` are the posterior's means.
+
+        Leaving anchors out is believed only if most agree, and more of them than a position needs.
+        """
+        likelihood, time_s = self._likelihood, evidence.observation.time_s
+        self._fault, silent_s = errors[likelihood.fault], time_s - likelihood.white_noise.heard_s
+        faulty = self._fault[silent_s < IN_RANGE_S].sum()
+        has_fault, sound = faulty > 0.9, (silent_s < IN_RANGE_S).sum() - faulty
+        self._is_misfit = bool(has_fault and sound < max(FEWEST_SOUND, faulty))
+        settled = -math.expm1(-max(time_s - self._checked_s, 0) / MISFIT_MEMORY_S)
+        self._misfit_share += (self._is_misfit - self._misfit_share) * settled
+        self._checked_s, roaming = time_s, particles.weights @ (particles.mode == ROAMING)
+        self._is_outside = roaming > 0.5 and particles.weights @ particles.outside() > 0.5
+        if self.is_placed:
+            self._placed_s, squared = time_s, residuals**2 / np.maximum(evidence.white[:, 0], 1)
+            likelihood.health.note(time_s, evidence.observation.heard, squared)
+        if time_s - self._reported_s < REPORT_EVERY_S:
+            return
+        self._reported_s, known, offset = time_s, likelihood.known, errors[likelihood.offset]
+        is_offset = (np.abs(offset) > ODD_OFFSET * known.offset_sigmas[:, 1]).any()
+        self.is_odd = has_fault or self._is_outside or is_offset or likelihood.health.excess.max() > 1
+        if known.is_the_sites:
+            values = likelihood.white_noise.values.copy()
+            self._monitor.note(
+                time_s, Snapshot(values, silent_s, offset @ known.offset_channels), self.is_odd
+            )
+        if time_s - self._placed_s > SAID_AFTER_S:
+            self._monitor.say_lost(self._tag, is_outside=self.fits)

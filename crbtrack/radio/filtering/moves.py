@@ -1,0 +1,69 @@
+"""Metropolis moves between places that the readings cannot tell apart.
+
+Resampling would sooner or later keep one of them by chance, and the region would miss the others.
+"""
+
+import numpy as np
+
+from crbtrack.geometry.floor import inside
+from crbtrack.radio.filtering.likelihood import Likelihood
+from crbtrack.radio.filtering.particles import PARKED, STILL, ParticleSet
+
+FLATNESS = 0.15  # the anchors' spread across their line, against that along it
+WORTH_SLIDING, LONGEST_SLIDE_M = 0.2, 1.0  # of the probability; in one move
+READINGS_REMEMBERED = 10.0  # the two sides must look alike to this many independent readings
+
+
+def mirror(
+    particles: ParticleSet,
+    likelihood: Likelihood,
+    used: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """To the other side of a line of anchors, or round a single one. `used` is a mask of those heard."""
+    known = likelihood.known
+    if len(known.places_m) != len(used) or not used.any():
+        return
+    centre = known.places_m[used].mean(axis=0)
+    offsets = known.places_m[used] - centre
+    spreads, axes = np.linalg.eigh(offsets.T @ offsets)
+    if spreads[0] > FLATNESS**2 * spreads[1] + 1e-6:
+        return
+    normal = axes[:, 0] if spreads[1] > 1e-6 else rng.standard_normal(2)
+    flip = np.eye(2) - 2 * np.outer(normal, normal) / (normal @ normal)
+    here, there = particles.xy_m, (particles.xy_m - centre) @ flip + centre
+    differences = (
+        known.model.residual(likelihood.predicted(there), likelihood.predicted(here)) / known.model.sigma
+    )
+    cost = READINGS_REMEMBERED * (differences[:, used] ** 2).sum(axis=1) / 2
+    moving = np.flatnonzero((rng.random(len(cost)) < np.exp(-cost) / 2) & inside(particles.area, there))
+    particles.state[:2, moving], particles.state[2:, moving] = (
+        there[moving].T,
+        flip @ particles.state[2:, moving],
+    )
+    trail = particles.errors[likelihood.trail].reshape(-1, 2, len(cost))
+    trail[..., moving] = flip @ trail[..., moving]
+
+
+def slide(
+    particles: ParticleSet,
+    likelihood: Likelihood,
+    sigma: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """A tag that does not move cannot tell its shadowing from a step aside: trade one for the other."""
+    known, still = likelihood.known, np.flatnonzero((particles.mode == STILL) | (particles.mode == PARKED))
+    if particles.weights[still].sum() < WORTH_SLIDING:
+        return
+    errors, here = particles.errors[:, still], particles.xy_m[still]
+    learnt, scale = 1 - errors[likelihood.shadow_variance], np.sqrt(likelihood.persistent) * known.deviation
+    if known.radio_map:
+        scale = scale * known.radio_map.spread[known.radio_map.cells(here.mean(axis=0))]
+    reach_m = 1 / np.sqrt((known.slope / (sigma * scale)) ** 2 @ learnt + 1 / LONGEST_SLIDE_M**2)
+    there = here + reach_m[:, None] * rng.standard_normal(here.shape)
+    change = known.model.residual(likelihood.predicted(there), likelihood.predicted(here))
+    change = (known.model.whiten(change, np.isfinite(likelihood.white_noise.heard_s) / sigma) / scale).T
+    cost = (change * (change * learnt / 2 - errors[likelihood.shadow])).sum(axis=0)
+    taken = (cost < rng.exponential(size=len(cost))) & inside(particles.area, there)
+    particles.state[:2, still[taken]] = there[taken].T
+    particles.errors[likelihood.shadow, still[taken]] -= (change * learnt)[:, taken]
