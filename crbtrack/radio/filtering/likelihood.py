@@ -80,7 +80,7 @@ class Likelihood:
         rows = list(map(slice, ends, ends[1:]))
         self.offset, self.offset_variance, self.shadow, self.shadow_variance, self.fault, self.trail = rows
         self.size, self.white_noise = ends[-1], WhiteNoise(size)
-        self._correlation_m = known.correlation_m
+        self._correlation_m, self._windows_s = known.correlation_m, np.zeros(size)
         self.persistent, self._fading = np.ones((2, size), np.float32)
         """Each channel's latest persistent variance."""
 
@@ -103,7 +103,10 @@ class Likelihood:
         stir = (STIR_M_S * elapsed_s) ** 2
         change_m = (own + stir) ** (OWN_SPEED_SHARE / 2) * (common + stir) ** ((1 - OWN_SPEED_SHARE) / 2)
         fading = self._fading[:, None] if self._fading.min() < 1 else 1
-        kept = np.exp((change_m / -self._correlation_m).astype(np.float32) * fading)
+        decay = change_m / self._correlation_m
+        if self.window_s:  # a running mean's shadowing cannot change faster than its window is refilled
+            decay = decay / (1 + decay * self._windows_s[:, None] / elapsed_s)
+        kept = np.exp(-decay.astype(np.float32) * fading)
         errors[self.shadow] *= kept
         errors[self.shadow_variance] *= kept**2
         errors[self.shadow_variance] += 1 - kept**2
@@ -143,6 +146,7 @@ class Likelihood:
             (share + EXCESS_FADING * excess) / (share + excess),
         )
         white = white / observation.counts[heard]
+        self._windows_s[heard] = 0 if observation.window_s is None else observation.window_s[heard]
         if observation.window_s is not None:
             overlap = INDEPENDENT_MEANS_S / np.maximum(gap_s, 0.1) * (observation.window_s[heard] > 0)
             white *= np.maximum(overlap, 1)

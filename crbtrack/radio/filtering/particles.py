@@ -28,6 +28,9 @@ RATES_PER_S = np.array(  # from each mode to each
         [3 * _FORGET, 0, 0, 0, 0],
     ]
 )
+# Running means hardly tell a parked tag from one that circles a room, and show a departure late.
+AVERAGED_RATES_PER_S = RATES_PER_S.copy()
+AVERAGED_RATES_PER_S[PARKED, :STILL] = 0.5 * _FORGET, 0.1 * _FORGET
 LYING = Motion(speed_m_s=0.005, heading_memory_s=0.5)
 EDGE_M, BEYOND_M = 0.3, 15.0  # past the area: a tag is only held over its edge; it is looked for
 MOST, PER_SQUARE_METRE = 6000, 12  # particles; the latter, of the floor that they cover
@@ -124,7 +127,8 @@ class ParticleSet:
 
     def resample(self) -> None:
         """Draw each particle's next mode and its copies together, as the IMM particle filter does."""
-        switches = -np.expm1(-RATES_PER_S * min(self.time_s - self._mixed_s, 2 * LONGEST_STEP_S))
+        rates_per_s = AVERAGED_RATES_PER_S if self._likelihood.window_s else RATES_PER_S
+        switches = -np.expm1(-rates_per_s * min(self.time_s - self._mixed_s, 2 * LONGEST_STEP_S))
         switches[MODES, MODES] = 1 - switches.sum(axis=1)
         blur_m, total, came = self.blur_m(), self.weights.sum(), self.mode
         joint = switches.T.take(came, axis=1) * (shares := self.weights / total)
