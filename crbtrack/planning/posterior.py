@@ -9,7 +9,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import block_diag, expm, solve_discrete_are
+from scipy.linalg import block_diag, solve_discrete_are
 
 from crbtrack.planning.links import Links
 from crbtrack.radio.fisher import fisher_information
@@ -48,15 +48,9 @@ def filtered_bound_m(links: Links, points_m: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=4096)
 def _steady_variance(variance_m2: float, share: float, fading: float, step_s: float, motion: Motion) -> float:
     """Of the position just after a round. The state is position, velocity and the lasting error."""
-    # Van Loan's exponential gives the transition and the process noise together.
-    drift = np.array([[0, 1], [0, -1 / motion.heading_memory_s]])
-    both = expm(step_s * np.block([[-drift, np.diag([0, 1])], [np.zeros((2, 2)), drift.T]]))
-    moves = both[2:, 2:].T
-    wander = moves @ both[:2, 2:] * motion.speed_m_s**2 / motion.heading_memory_s
+    moves, wander = motion.along_axis(step_s)
     transition = block_diag(moves, fading)
-    process = block_diag(
-        (wander + wander.T) / 2 / variance_m2, share * (1 - fading**2)
-    )  # in the round's variance
+    process = block_diag(wander / variance_m2, share * (1 - fading**2))  # in the round's variance
     seen = np.array([1.0, 0, 1])
     before = solve_discrete_are(transition.T, seen[:, None], process, 1 - share)
     gain = before @ seen / (seen @ before @ seen + 1 - share)
