@@ -68,6 +68,11 @@ def site_keys(text: str, path: Path) -> SiteKeys:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}.{quote_line(text, str(error))}") from None
     if (version := tables.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        if type(version) is not int or version < FORMAT_VERSION:
+            raise InputError(
+                f"{path}: format_version is {version!r}. Write format_version = {FORMAT_VERSION}, "
+                "a whole number with no quotes."
+            )
         raise InputError(
             f"{path}: format_version is {version!r}, but this crbtrack reads {FORMAT_VERSION}. Upgrade it."
         )
