@@ -15,6 +15,7 @@ from crbtrack.io.table_text import release_memory, table_bytes
 from crbtrack.io.tables import Table, read_table, table_of
 from crbtrack.io.times import UNIX_FROM_S
 from crbtrack.io.writing import unguarded, write_table
+from crbtrack.radio.anchors import MAX_WINDOW_S
 from crbtrack.radio.readings import Heard, Positions, Readings, coded_tags
 from crbtrack.site import Site
 
@@ -24,7 +25,7 @@ MAX_ANCHOR_NAMES = 100_000  # known or not
 FARTHEST_M = 1e8  # map grids reach 10,000 km
 LONE_TAG = "tag"
 """The name of the one tag in a file that names none."""
-KNOWN_COLUMNS = ("time_s", "date", "tag", "anchor", "value", "x_m", "y_m", "z_m", "sigma_m")
+KNOWN_COLUMNS = ("time_s", "date", "tag", "anchor", "value", "window_s", "x_m", "y_m", "z_m", "sigma_m")
 
 Rows = TypeVar("Rows", Readings, Positions)
 
@@ -47,7 +48,9 @@ def read_readings(path: str | Path, site: Site) -> Heard:
     rows, anchor, value = _values(table, sieve, ", or x_m and y_m")
     tags, tag = _tags(table, rows, sieve)
     time_s, zoneless = logged_times(table, rows, tag * len(site.anchors) + anchor, value)
-    readings = Readings(tags, time_s, tag, anchor, value, local_time=local or zoneless)
+    readings = Readings(
+        tags, time_s, tag, anchor, value, _windows_s(table, rows), local_time=local or zoneless
+    )
     del table, rows, time_s, tag, anchor, value  # sorting makes a copy
     release_memory()
     readings, sieve.repeats = _tidy(readings)
@@ -83,8 +86,10 @@ def write_readings(path: str | Path, readings: Readings, site: Site) -> None:
         (readings.tags[code] for code in readings.tag),
         (site.anchors[a].id for a in readings.anchor),
     )
-    rows = zip(readings.time_s, tags, anchors, readings.value, strict=True)
-    write_table(path, ["time_s", "tag", "anchor", "value"], rows)
+    columns = {"time_s": readings.time_s, "tag": tags, "anchor": anchors, "value": readings.value}
+    if readings.window_s is not None:
+        columns["window_s"] = readings.window_s
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def write_truth(path: str | Path, truth: Positions) -> None:
@@ -134,6 +139,18 @@ def _values(table: Table, sieve: Sieve, otherwise: str) -> tuple[np.ndarray, np.
     del parts
     order = np.argsort(rows, kind="stable")
     return rows[order], anchor[order], value[order]
+
+
+def _windows_s(table: Table, rows: np.ndarray) -> np.ndarray | None:
+    if "window_s" not in table:
+        return None
+    window_s = table.numbers("window_s", allow_empty=True, finite=False)
+    if len(wrong := np.flatnonzero((window_s < 0) | (window_s > MAX_WINDOW_S))):
+        raise InputError(
+            f"{table.place(wrong[0])}: window_s is from 0 to {MAX_WINDOW_S:g} seconds, "
+            f"not {window_s[wrong[0]]:g}."
+        )
+    return None if np.isnan(window_s).all() else window_s[rows]
 
 
 def _check_count(table: Table, count: int) -> None:

@@ -18,10 +18,11 @@ from crbtrack.fusion.results import Location
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.atomic import write_text
 from crbtrack.io.cleaning import Sieve
-from crbtrack.io.live.intake import Row, heard_of
+from crbtrack.io.live.intake import Position, Reading, Row, heard_of
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.writing import file_stems, unguarded
+from crbtrack.radio.anchors import MAX_WINDOW_S
 from crbtrack.radio.readings import Heard, Readings
 from crbtrack.running.live import Moment
 from crbtrack.site import Site
@@ -62,7 +63,7 @@ def recorded(
         for moment in moments:
             yield moment
             if moment.heard:
-                columns = _columns(moment.heard, site) | {"used_s": [moment.time_s] * len(moment.heard)}
+                columns = _columns(moment.heard, site, moment.time_s)
                 readings = readings or stack.enter_context(
                     growing_table(folder / "readings.csv", list(columns))
                 )
@@ -158,13 +159,15 @@ class Replay:
 
     def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
         def parse(row: dict[str, str]) -> tuple[float, Row] | None:
-            numbers: tuple[float, ...]
+            numbers: Reading | Position
             if "anchor" in row:
                 if (channel := sieve.admit(unguarded(row["anchor"]), float(row["value"]))) is None:
                     return None
-                numbers = (channel, float(row["value"]))
+                numbers = Reading(channel, float(row["value"]), float(row.get("window_s") or "nan"))
+                if numbers.window_s < 0 or numbers.window_s > MAX_WINDOW_S:
+                    raise ValueError
             else:
-                numbers = (float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"))
+                numbers = Position(float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"))
             tag = unguarded(row["tag"])
             wanted = self._roster.wants(tag)
             return (float(row["used_s"]), (float(row["time_s"]), tag, numbers)) if wanted else None
@@ -184,11 +187,16 @@ def _parsed(path: Path, parse: Callable[[dict[str, str]], Item]) -> Iterator[Ite
             raise InputError(f"{path}, line {reader.line_num}: not as --record wrote it.") from None
 
 
-def _columns(heard: Heard, site: Site) -> dict[str, Any]:
+def _columns(heard: Heard, site: Site, used_s: float) -> dict[str, Any]:
     columns = {"time_s": heard.time_s, "tag": [heard.tags[code] for code in heard.tag]}
+    used = {"used_s": [used_s] * len(heard)}
     if isinstance(heard, Readings):
-        return columns | {"anchor": [site.anchors[at].id for at in heard.anchor], "value": heard.value}
-    return columns | {"x_m": heard.xy_m[:, 0], "y_m": heard.xy_m[:, 1], "sigma_m": heard.sigma_m}
+        columns |= {"anchor": [site.anchors[at].id for at in heard.anchor], "value": heard.value}
+        # Always there, since a later reading may have one; last, so that the others keep their places.
+        return (
+            columns | used | {"window_s": [None] * len(heard) if heard.window_s is None else heard.window_s}
+        )
+    return columns | {"x_m": heard.xy_m[:, 0], "y_m": heard.xy_m[:, 1], "sigma_m": heard.sigma_m} | used
 
 
 def _video_writer(path_without_suffix: Path) -> "VideoWriter":

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.radio.averaging import mean_along, path_times_s
 from crbtrack.radio.models import per_channel
 from crbtrack.radio.readings import Readings
 from crbtrack.simulation.walks import Walk
@@ -70,6 +71,7 @@ def simulate_readings(
     `in_step`: all at the same instants, as in the paper. `loss`: the share of readings that go missing.
     `outages_s`: spans, from and until, in which nothing is heard.
     `shadowing`: on top of that noise; by default, only what the site itself describes.
+    An anchor with a `window_s` gives running means.
     """
     model, rng = site.model, np.random.default_rng(seed)
     _check(model.size, walks, rate_hz, loss)
@@ -80,11 +82,20 @@ def simulate_readings(
             times = start_s + np.arange(phase, (end_s - start_s) * rate_hz + 1e-9) / rate_hz
             for from_s, until_s in outages_s:
                 times = times[(times < from_s) | (times >= until_s)]
-            xy = walk.at(np.minimum(times, end_s))
-            errors = shadowing.noise_gain * model.errors(rng, times.shape)
-            for channel in channels[shadowing.sigma[channels] > 0]:
-                errors[:, channel] += shadowing.at(xy, channel)
-            values = model.residual(model.predict(xy), -errors)  # the sum, wrapped if an angle
+            noise = shadowing.noise_gain * model.errors(rng, times.shape)
+            values = np.empty_like(noise)
+            for window_s in np.unique(site.windows_s[channels]):
+                alike = channels[site.windows_s[channels] == window_s]
+                path_m = walk.at(
+                    path_times_s(times, np.clip(times - start_s, 0, window_s)).clip(start_s, end_s)
+                )
+                errors = _running_means(noise, times, window_s) if window_s else noise
+                for channel in alike[shadowing.sigma[alike] > 0]:
+                    errors[:, channel] += np.mean(
+                        [shadowing.at(xy, channel) for xy in path_m.swapaxes(0, 1)], 0
+                    )
+                # The sum, wrapped if an angle.
+                values[:, alike] = model.residual(mean_along(model, path_m), -errors)[:, alike]
             row, column = np.nonzero(rng.random((len(times), len(channels))) >= loss)
             columns.append(
                 (times[row], np.full(len(row), code), channels[column], values[row, channels[column]])
@@ -94,6 +105,12 @@ def simulate_readings(
     time_s = np.floor(time_s * 1e4 + 1e-6) / 1e4
     readings = Readings(tuple(walks), time_s, tag.astype(np.int32), anchor.astype(np.int32), value)
     return readings[np.argsort(time_s, kind="stable")]
+
+
+def _running_means(rows: np.ndarray, times_s: np.ndarray, window_s: float) -> np.ndarray:
+    first = np.minimum(times_s.searchsorted(times_s - window_s, side="right"), np.arange(len(rows)))
+    sums = rows.cumsum(axis=0)
+    return (sums - sums[first] + rows[first]) / (np.arange(len(rows)) + 1 - first)[:, None]
 
 
 def _clocks(site: Site, rng: np.random.Generator) -> list[tuple[float, np.ndarray]]:

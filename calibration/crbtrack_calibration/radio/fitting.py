@@ -57,7 +57,7 @@ def calibrate_radio(
     nothing of how tags move out of its view.
     """
     reference = check_site(site)
-    samples = gather(walks, survey)
+    samples = gather(site, walks, survey)
     if reference is not None:
         samples = samples[samples.anchor != site.channels[reference.id]]
     plain = PlainFit(site, _on_the_floor(site, samples))

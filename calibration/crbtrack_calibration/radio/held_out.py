@@ -71,13 +71,13 @@ def try_filter(sites: Sequence[Site], samples: Samples) -> Trial | None:
     rows, tried_s = [], 0.0
     for stretch in np.random.default_rng(0).permutation(stretches):
         part = samples[samples.stretch == stretch]
-        readings = Readings(("",), part.time_s, np.zeros(len(part), np.int32), part.anchor, part.value)
+        readings = Readings.of(part.time_s, "", anchor=part.anchor, value=part.value, window_s=part.window_s)
         radio, last_s = RadioFilter(SiteMonitor(sites[part.fold[0]], is_quiet=True), "", readings), -math.inf
         seconds = np.unique(np.ceil(part.time_s))
         for time_s in seconds[(seconds >= part.time_s[0] + SETTLING_S) & (seconds <= part.time_s[-1])]:
             radio.hear(readings.between(last_s, time_s))
             if estimate := radio.estimate(last_s := time_s):
-                truth = np.array([np.interp(time_s, part.time_s, axis) for axis in part.xy_m.T])
+                truth = np.array([np.interp(time_s, part.time_s, axis) for axis in part.path_m[:, -1].T])
                 mean, covariance = estimate.nearest(truth)
                 rows.append((stretch, truth, mean - truth, covariance))
         if (tried_s := tried_s + len(seconds)) > MOST_S:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.radio.anchors import Anchor, model_of
+from crbtrack.radio.averaging import mean_along
 from crbtrack.site import Site
 from crbtrack_calibration.radio.samples import Samples, groups
 
@@ -56,7 +57,7 @@ class PlainFit:
             if (rows := samples.anchor == channel).any():
                 pair = [reference, anchor] if reference and anchor.kind == "tdoa" else [anchor]
                 model = model_of([bare(one) for one in pair], site.tag_height_m)
-                self.basis[rows] = model.predict(samples.xy_m[rows])[:, -1]
+                self.basis[rows] = mean_along(model, samples.path_m[rows])[:, -1]
         self._weight = samples.weight
         if by_patch:
             patch = groups(samples.anchor, *(samples.xy_m // PATCH_M).T)

@@ -10,6 +10,7 @@ import numpy as np
 from crbtrack.errors import InputError
 from crbtrack.io.readings_file import check_one_clock, read_readings, read_survey_rows, read_truth
 from crbtrack.io.times import show_span
+from crbtrack.radio.averaging import path_times_s
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.site import Site
 
@@ -37,9 +38,11 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    xy_m: np.ndarray
+    path_m: np.ndarray
+    """(n, points, 2): where the tag was through each reading's window. One point if none has a window."""
     anchor: np.ndarray
     value: np.ndarray
+    window_s: np.ndarray
     time_s: np.ndarray
     stretch: np.ndarray
     """Which piece of which walk, or SURVEY."""
@@ -49,10 +52,15 @@ class Samples:
     """Less than 1 where the tag lingered."""
 
     @classmethod
-    def unfolded(cls, xy_m: np.ndarray, anchor: np.ndarray, value: np.ndarray) -> "Samples":
+    def unfolded(cls, path_m: np.ndarray, anchor: np.ndarray, value: np.ndarray) -> "Samples":
         """For a quick fit, with nothing held out."""
         zeros = np.zeros(len(value), int)
-        return cls(xy_m, anchor, value, zeros, zeros, zeros, zeros + 1.0)
+        return cls(path_m, anchor, value, zeros, zeros, zeros, zeros, zeros + 1.0)
+
+    @property
+    def xy_m(self) -> np.ndarray:
+        """The one place that stands for each reading: the middle of its path."""
+        return self.path_m[:, self.path_m.shape[1] // 2]
 
     def __len__(self) -> int:
         return len(self.value)
@@ -89,11 +97,11 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
             f"{readings_path} and {truth_path} have no tag in common: "
             f"{', '.join(readings.tags[:5]) or 'none'} against {', '.join(truth.tags[:5]) or 'none'}."
         )
-    if not any(len(_known(walk)) for walk in walks):
+    if not any(len(_known(walk, site)) for walk in walks):
         raise InputError(
             f"{readings_path} runs {show_span(*readings.time_s[[0, -1]])}, and "
             f"{truth_path} {show_span(*truth.time_s[[0, -1]])}. They need one clock, and "
-            f"a true position at least every {LONGEST_TRUTH_GAP_S:g} s."
+            f"a true position at least every {LONGEST_TRUTH_GAP_S:g} s, also through any reading's window_s."
         )
     return walks
 
@@ -102,29 +110,34 @@ def read_survey(path: str | Path, site: Site) -> Survey:
     return Survey(*read_survey_rows(path, site))
 
 
-def gather(walks: Sequence[Walk], survey: Survey | None) -> Samples:
+def gather(site: Site, walks: Sequence[Walk], survey: Survey | None) -> Samples:
     """Walks are held out a stretch at a time; a survey's points only if there is no walk."""
-    known = [(rows, walk.truth) for walk in walks if len(rows := _known(walk))]
+    known = [(rows, walk.truth) for walk in walks if len(rows := _known(walk, site))]
     total_s = sum(np.ptp(rows.time_s) for rows, _ in known)
     stretch_s = max(min(STRETCH_S, total_s / FEWEST_STRETCHES), 1e-3)
-    parts, first = [], 0
+    paths, parts, first = [], [], 0
     for rows, truth in known:
         pieces = max(round(np.ptp(rows.time_s) / stretch_s), 1)
         ends_s = np.linspace(rows.time_s[0], rows.time_s[-1], pieces + 1)[1:-1]
         stretch = first + np.unique(ends_s.searchsorted(rows.time_s), return_inverse=True)[1]
-        parts.append((truth.at(rows.time_s), rows.anchor, rows.value, rows.time_s, stretch, stretch % FOLDS))
+        window_s = rows.windows_s(site.windows_s)
+        paths.append(truth.at(path_times_s(rows.time_s, window_s)))
+        parts.append((rows.anchor, rows.value, window_s, rows.time_s, stretch, stretch % FOLDS))
         first = stretch[-1] + 1
     if survey is not None:
         point = np.unique(survey.xy_m, axis=0, return_inverse=True)[1].ravel()
         marks = np.full(len(point), SURVEY)
         fold = marks if known else np.random.default_rng(0).permutation(len(point))[point] % FOLDS
-        parts.append((*survey, np.zeros(len(point)), marks, fold))
+        paths.append(survey.xy_m[:, None])
+        parts.append((survey.anchor, survey.value, np.zeros(len(point)), np.zeros(len(point)), marks, fold))
     if not parts:
         raise InputError(
             "There is nothing to calibrate with: give --walk READINGS TRUTH, --survey FILE or both."
         )
-    xy, anchor, value, time_s, stretch, fold = map(np.concatenate, zip(*parts, strict=True))
-    return _weighed(Samples(xy, anchor, value, time_s, stretch, fold, np.ones(len(value))))
+    points = max(path.shape[1] for path in paths)
+    path_m = np.concatenate([np.broadcast_to(path, (len(path), points, 2)) for path in paths])
+    anchor, value, window_s, time_s, stretch, fold = map(np.concatenate, zip(*parts, strict=True))
+    return _weighed(Samples(path_m, anchor, value, window_s, time_s, stretch, fold, np.ones(len(value))))
 
 
 def groups(*columns: np.ndarray) -> np.ndarray:
@@ -143,12 +156,15 @@ def _weighed(samples: Samples) -> Samples:
     return replace(samples, weight=1 / np.where(means, SPOT_SHARE, 1 + (counts - 1) * SPOT_SHARE))
 
 
-def _known(walk: Walk) -> Readings:
-    """The readings for which the truth says where the tag was."""
+def _known(walk: Walk, site: Site) -> Readings:
+    """The readings for which the truth says where the tag was, through the whole of any window."""
     readings, truth = walk
     if len(truth) < 2:
         return readings[:0]
-    inside = readings[(readings.time_s >= truth.time_s[0]) & (readings.time_s <= truth.time_s[-1])]
+    began_s = readings.time_s - readings.windows_s(site.windows_s)
+    inside = (began_s >= truth.time_s[0]) & (readings.time_s <= truth.time_s[-1])
     stayed = np.hypot(*np.diff(truth.xy_m, axis=0).T) < 0.01
     followed = (np.diff(truth.time_s) <= LONGEST_TRUTH_GAP_S) | stayed
-    return inside[followed[truth.time_s[1:-1].searchsorted(inside.time_s)]]
+    first, last = truth.time_s[1:-1].searchsorted([began_s, readings.time_s])
+    gaps_before = np.append(0, np.cumsum(~followed))
+    return readings[inside & (gaps_before[last + 1] == gaps_before[first])]

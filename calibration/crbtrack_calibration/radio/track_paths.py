@@ -3,6 +3,7 @@
 import numpy as np
 
 HIDDEN_S = 0.6  # a track is not interpolated across a longer gap
+LEAST_SEEN = 0.75  # of the window of a running mean, for the rest of its path to be interpolated
 SWITCH_COST = 6.0  # in log-likelihood, for a tag to pass from one track to another
 UNSEEN = -1
 
@@ -12,6 +13,14 @@ def along(track: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     xy = np.column_stack([np.interp(time_s, track[:, 0], axis, np.nan, np.nan) for axis in track.T[1:]])
     xy[np.diff(track[:, 0])[track[1:-1, 0].searchsorted(time_s)] > HIDDEN_S] = np.nan
     return xy
+
+
+def behind(track: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """A track's paths (n, points, 2) at the times of `path_times_s`; NaN where too little was in sight."""
+    seen = np.isfinite(along(track, times_s.ravel())[:, 0]).reshape(times_s.shape)
+    path_m = np.stack([np.interp(times_s, track[:, 0], axis, np.nan, np.nan) for axis in track.T[1:]], -1)
+    path_m[~seen[:, -1] | (seen.mean(axis=1) < LEAST_SEEN) | np.isnan(path_m[:, 0, 0])] = np.nan
+    return path_m
 
 
 def best_paths(gains: np.ndarray, tick: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

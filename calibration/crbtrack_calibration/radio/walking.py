@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.errors import InputError
+from crbtrack.radio.averaging import path_times_s
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.site import Site
 from crbtrack_calibration.radio.fitting import RadioCalibration, calibrate_radio, check_site
 from crbtrack_calibration.radio.plain_fit import PlainFit
 from crbtrack_calibration.radio.samples import Samples, Walk, groups
-from crbtrack_calibration.radio.track_paths import UNSEEN, along
+from crbtrack_calibration.radio.track_paths import UNSEEN, behind
 from crbtrack_calibration.radio.wearer import TICK_S, Match, Matcher
 
 MOST_OFFSET_S = 10.0
@@ -43,7 +44,8 @@ def calibrate_walk(
 ) -> tuple[RadioCalibration, dict[str, Clock]]:
     """`tracks` has each camera's, as `watch` gives them, on its own clock. Other people may be about."""
     check_site(site)
-    clocks, xy_m = {}, np.full((len(readings), 2), np.nan)
+    times_s = path_times_s(readings.time_s, readings.windows_s(site.windows_s))
+    clocks, path_m = {}, np.full((*times_s.shape, 2), np.nan)
     for camera, own in tracks.items():
         match = _match(site, readings, camera, own, most_offset_s)
         offset_s, sigma_s = _fine_offset(site, readings, own, match)
@@ -52,14 +54,15 @@ def calibrate_walk(
                 f"Camera {camera!r}: the walk fixes the clock only to {sigma_s:.1f} s. Walk for longer, and "
                 "briskly, past the anchors."
             )
-        places = _places(readings, own, match, offset_s)
-        seen = np.isfinite(places[:, 0])
+        paths = _paths(site, readings, own, match, offset_s)
+        seen = np.isfinite(paths[:, 0, 0])
         seen_s = groups(readings.tag[seen], readings.time_s[seen] // 1).max() + 1
         clocks[camera] = Clock(offset_s, sigma_s, float(seen_s), len(own))
-        xy_m = np.where(np.isnan(xy_m), places, xy_m)
-    truth = Positions(readings.tags, readings.time_s, readings.tag, xy_m, np.full(len(xy_m), np.nan))
-    seen = np.isfinite(xy_m[:, 0])
-    walks = [Walk(rows, truth[seen].only(tag)) for tag, rows in readings[seen].by_tag()]
+        path_m = np.where(np.isnan(path_m), paths, path_m)
+    seen = np.isfinite(path_m[:, 0, 0])
+    tags, xy_m = readings.tag[seen].repeat(times_s.shape[1]), path_m[seen].reshape(-1, 2)
+    truth = Positions(readings.tags, times_s[seen].ravel(), tags, xy_m, np.full(len(xy_m), np.nan)).in_order()
+    walks = [Walk(rows, truth.only(tag)) for tag, rows in readings[seen].by_tag()]
     offsets_s = {**site.clock_offsets_s, **{camera: clock.offset_s for camera, clock in clocks.items()}}
     return calibrate_radio(replace(site, clock_offsets_s=offsets_s), walks, by_camera=True), clocks
 
@@ -78,38 +81,43 @@ def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndar
     hint = (
         f"They fit better about {match.rival_s:+.0f} s apart. " if match and match.lead < -LEAST_LEAD else ""
     )
+    longest_s = readings.windows_s(site.windows_s).max(initial=0)
+    averaged = f" A mean over {longest_s:g} s needs them in view for all of that time." if longest_s else ""
     raise InputError(
         f"Nobody whom camera {camera!r} saw walks as the readings do, with clocks up to {most_s:g} s apart. "
         f"{hint}Give --video-start or a larger --max-offset-s, check the anchors' positions, and keep the "
-        "wearer walking in view for a minute or more, with few others about."
+        f"wearer walking in view for a minute or more, with few others about.{averaged}"
     )
 
 
-def _places(readings: Readings, tracks: Sequence[np.ndarray], match: Match, offset_s: float) -> np.ndarray:
-    """Where the wearer was seen at each reading (n, 2), or NaN."""
+def _paths(
+    site: Site, readings: Readings, tracks: Sequence[np.ndarray], match: Match, offset_s: float
+) -> np.ndarray:
+    """Where the wearer was seen through each reading's window (n, points, 2), or NaN."""
     ticks = np.rint((readings.time_s - match.offset_s - match.start_s) / TICK_S).astype(int)
     wearer = np.full(len(readings), UNSEEN)
     for tag, path in match.tracks.items():
         rows = (readings.tag == readings.tags.index(tag)) & (ticks >= 0) & (ticks < len(path))
         wearer[rows] = path[ticks[rows]]
-    xy_m = np.full((len(readings), 2), np.nan)
+    times_s = path_times_s(readings.time_s - offset_s, readings.windows_s(site.windows_s))
+    path_m = np.full((*times_s.shape, 2), np.nan)
     for index in np.unique(wearer[wearer != UNSEEN]):
-        xy_m[wearer == index] = along(tracks[index], readings.time_s[wearer == index] - offset_s)
-    return xy_m
+        path_m[wearer == index] = behind(tracks[index], times_s[wearer == index])
+    return path_m
 
 
 def _fine_offset(
     site: Site, readings: Readings, tracks: Sequence[np.ndarray], match: Match
 ) -> tuple[float, float]:
     """The offset at which the model fits best, and its standard error by resampling blocks of the walk."""
-    places = np.array([_places(readings, tracks, match, match.offset_s + nudge) for nudge in NUDGES_S])
-    rows = np.isfinite(places).all(axis=(0, 2))
+    paths = np.array([_paths(site, readings, tracks, match, match.offset_s + nudge) for nudge in NUDGES_S])
+    rows = np.isfinite(paths).all(axis=(0, 2, 3))
     if not rows.any():
         return match.offset_s, np.inf
     heard, costs, sigma = readings[rows], [], None
     block = groups(heard.tag, heard.time_s // BLOCK_S)
-    for xy_m in places[:, rows]:
-        plain = PlainFit(site, Samples.unfolded(xy_m, heard.anchor, heard.value), by_patch=False)
+    for path_m in paths[:, rows]:
+        plain = PlainFit(site, Samples.unfolded(path_m, heard.anchor, heard.value), by_patch=False)
         lines, own_sigma = plain.quick_fit()
         errors, sigma = plain.residuals(lines), own_sigma if sigma is None else sigma
         costs.append(np.bincount(block, np.log1p((errors / sigma[heard.anchor]) ** 2 / 4)))

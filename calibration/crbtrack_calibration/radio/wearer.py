@@ -12,12 +12,13 @@ from scipy.special import logsumexp
 
 from crbtrack.geometry.floor import grid_points
 from crbtrack.radio.anchors import model_of
+from crbtrack.radio.averaging import mean_along, path_times_s
 from crbtrack.radio.filtering.observations import channel_means
 from crbtrack.radio.readings import Readings
 from crbtrack.site import Site
 from crbtrack_calibration.radio.plain_fit import USUAL_EXPONENT, Lines, PlainFit, bare, wrapped
 from crbtrack_calibration.radio.samples import Samples
-from crbtrack_calibration.radio.track_paths import along, best_paths
+from crbtrack_calibration.radio.track_paths import behind, best_paths
 
 TICK_S = 0.25  # a walker moves about 0.3 m in this time
 ROUNDS = 3
@@ -57,11 +58,17 @@ class Matcher:
         count = int((max(track[-1, 0] for track in tracks) - self._start_s) / TICK_S) + 1
         self._shifts = np.arange(-(reach := math.ceil(most_offset_s / TICK_S)), reach + 1)
         times_s = self._start_s + TICK_S * np.arange(count)
-        places = np.stack([along(track, times_s) for track in tracks], axis=1)
-        self._tick, self._track = np.nonzero(np.isfinite(places[..., 0]))
-        self._xy_m = places[self._tick, self._track]
+        # One window stands for all the anchors that average.
+        windows_s = readings.windows_s(site.windows_s)
+        self._averages = np.bincount(readings.anchor, np.sign(windows_s) - 0.5, len(site.anchors)) > 0
+        window_s = float(np.median(windows_s[windows_s > 0])) if self._averages.any() else 0.0
+        paths = np.stack([behind(track, path_times_s(times_s, window_s)) for track in tracks], axis=1)
+        self._tick, self._track = np.nonzero(np.isfinite(paths[..., 0, 0]))
+        self._path_m = paths[self._tick, self._track]
         geometry = model_of([bare(anchor) for anchor in site.anchors], site.tag_height_m)
-        self._basis = geometry.predict(self._xy_m)
+        self._basis = np.where(
+            self._averages, mean_along(geometry, self._path_m), geometry.predict(self._path_m[:, -1])
+        )
         self._nodes_m = grid_points(site.area, math.sqrt(site.area.area / FLOOR_NODES))
         self._floor = geometry.predict(self._nodes_m)
         heard = readings.between(self._start_s - FARTHEST_S, times_s[-1] + FARTHEST_S)
@@ -70,18 +77,18 @@ class Matcher:
 
     def match(self) -> Match | None:
         """None if no tag's readings fit anyone in sight."""
-        xy_m, values = self._paired({tag: np.ones(len(self._tick), bool) for tag in self._tags}, 0)
+        path_m, values = self._paired({tag: np.ones(len(self._tick), bool) for tag in self._tags}, 0)
         if not len(values):
             return None
-        lines, sigma = self._first_guess(_samples(xy_m, values))
+        lines, sigma = self._first_guess(self._samples(path_m, values))
         for _ in range(ROUNDS):
             _, shift, paths = self._best_of(self._shifts, lines, sigma)
-            xy_m, values = self._paired(
+            path_m, values = self._paired(
                 {tag: path[self._tick] == self._track for tag, path in paths.items()}, shift
             )
             if not len(values):
                 return None
-            lines, sigma = self._fit(xy_m, values)
+            lines, sigma = self._fit(path_m, values)
         score, shift, paths = self._best_of(self._shifts, lines, sigma)
         apart = np.rint(np.arange(RIVAL_S, FARTHEST_S, RIVAL_STEP_S) / TICK_S).astype(int)
         rival, rival_shift, _ = self._best_of(shift + np.append(-apart, apart), lines, sigma)
@@ -91,7 +98,7 @@ class Matcher:
             self._start_s,
             score - rival,
             rival_shift * TICK_S,
-            self._misfit(xy_m, values),
+            self._misfit(path_m, values),
         )
 
     def _best_of(
@@ -122,16 +129,16 @@ class Matcher:
         return sightings, rows[sightings]
 
     def _paired(self, chosen: dict[str, np.ndarray], shift: int) -> tuple[np.ndarray, np.ndarray]:
-        """The places of each tag's chosen sightings, and what was heard then."""
-        xy, values = [np.zeros((0, 2))], [np.zeros((0, len(self._angles)))]
+        """The paths of each tag's chosen sightings, and what was heard then."""
+        xy, values = [self._path_m[:0]], [np.zeros((0, len(self._angles)))]
         for name, tag in self._tags.items():
             sightings, rows = self._rows(tag, shift)
-            xy.append(self._xy_m[sightings[kept := chosen[name][sightings]]])
+            xy.append(self._path_m[sightings[kept := chosen[name][sightings]]])
             values.append(tag.values[rows[kept]])
         return np.vstack(xy), np.vstack(values)
 
-    def _fit(self, xy_m: np.ndarray, values: np.ndarray) -> tuple[Lines, np.ndarray]:
-        return PlainFit(self._site, _samples(xy_m, values)).quick_fit()
+    def _fit(self, path_m: np.ndarray, values: np.ndarray) -> tuple[Lines, np.ndarray]:
+        return PlainFit(self._site, self._samples(path_m, values)).quick_fit()
 
     def _first_guess(self, samples: Samples) -> tuple[Lines, np.ndarray]:
         """From everyone in sight: one path loss for all anchors, no bias, and each one's own heading."""
@@ -163,20 +170,20 @@ class Matcher:
         errors[..., self._angles] = wrapped(errors[..., self._angles])
         return -3 * STRENGTH * np.nansum(np.log1p((errors / sigma) ** 2 / 5), axis=-1)  # Student-t
 
-    def _misfit(self, xy_m: np.ndarray, values: np.ndarray) -> float:
+    def _misfit(self, path_m: np.ndarray, values: np.ndarray) -> float:
         """The errors along this path, over those along the one that the readings alone would choose."""
         step = len(values) // (MOST_WINDOWS * WINDOW_TICKS) + 1
         kept = np.arange(len(values)) // WINDOW_TICKS % step == 0
-        xy_m, values = xy_m[kept], values[kept]
-        lines, sigma = self._fit(xy_m, values)
+        path_m, values = path_m[kept], values[kept]
+        lines, sigma = self._fit(path_m, values)
         heard, first = np.isfinite(values).any(axis=0), sigma
         for _ in range(ROUNDS):
             scores = np.array([self._scores(row, self._floor, lines, sigma) for row in values])
             nodes = np.add.reduceat(scores, np.arange(0, len(values), WINDOW_TICKS)).argmax(axis=1)
-            lines, sigma = self._fit(self._nodes_m[nodes].repeat(WINDOW_TICKS, axis=0), values)
+            lines, sigma = self._fit(self._nodes_m[nodes, None].repeat(WINDOW_TICKS, axis=0), values)
         return float(np.mean(first[heard] / sigma[heard]))
 
-
-def _samples(xy_m: np.ndarray, values: np.ndarray) -> Samples:
-    row, anchor = np.nonzero(np.isfinite(values))
-    return Samples.unfolded(xy_m[row], anchor, values[row, anchor])
+    def _samples(self, path_m: np.ndarray, values: np.ndarray) -> Samples:
+        row, anchor = np.nonzero(np.isfinite(values))
+        paths = np.where(self._averages[anchor, None, None], path_m[row], path_m[row, -1:])
+        return Samples.unfolded(paths, anchor, values[row, anchor])

@@ -5,6 +5,7 @@ import math
 import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from crbtrack.io.live.messages import Report
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.readings_file import FARTHEST_M
 from crbtrack.io.times import UNIX_FROM_S
+from crbtrack.radio.anchors import MAX_WINDOW_S
 from crbtrack.radio.readings import Heard, Positions, Readings
 from crbtrack.site import Site
 
@@ -21,10 +23,23 @@ MOST_WAITING = 200_000
 MOST_REMEMBERED = 50_000  # readings, to know a repeat by
 DECIMALS = 4  # as many as tables keep, so that a replay has the same numbers
 
-Row = tuple[float, str, tuple[float, ...]]
-"""Time, tag, and either channel and value or x, y and sigma."""
-
 logger = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    channel: int
+    value: float
+    window_s: float
+
+
+class Position(NamedTuple):
+    x_m: float
+    y_m: float
+    sigma_m: float
+
+
+Row = tuple[float, str, Reading | Position]
+"""With its time and its tag."""
 
 
 class Intake:
@@ -39,7 +54,7 @@ class Intake:
         self._lock, self._waiting = threading.Lock(), deque[Row]()
         self._seen = OrderedDict[int, None]()
         self._latest_s: dict[str, float] = {}
-        self._width = 0
+        self._kind: type | None = None
 
     def offer(self, report: Report, arrived_s: float | None = None) -> None:
         with self._lock:
@@ -78,32 +93,38 @@ class Intake:
             sieved = self.sieve.summary()
             return f"Readings: {self.counts['used']:,} used{others}.{f' Also {sieved}' if sieved else ''}"
 
-    def _usable(self, report: Report) -> list[tuple[float, ...]]:
-        rows: list[tuple[float, ...]] = [
-            (channel, round(value, DECIMALS))
+    def _usable(self, report: Report) -> list[Reading | Position]:
+        window_s = math.nan if report.window_s is None else round(report.window_s, DECIMALS)
+        if report.values and (window_s < 0 or window_s > MAX_WINDOW_S):
+            notice = f"Leaving out readings whose window_s is not from 0 to {MAX_WINDOW_S:g} seconds."
+            self._count("with an impossible window_s", notice, len(report.values))
+            return []
+        rows: list[Reading | Position] = [
+            Reading(channel, round(value, DECIMALS), window_s)
             for anchor, value in report.values.items()
             if (channel := self.sieve.admit(anchor, value)) is not None
         ]
         if report.position_m:
             x, y, sigma = (round(number, DECIMALS) for number in report.position_m)
             if abs(x) < FARTHEST_M and abs(y) < FARTHEST_M and not sigma >= FARTHEST_M:
-                rows.append((x, y, sigma if sigma > 0 else math.nan))
+                rows.append(Position(x, y, sigma if sigma > 0 else math.nan))
             else:
                 self._count("with no possible position")
-        if rows and len(rows[0]) != (self._width or len(rows[0])):
+        if rows and self._kind not in (None, type(rows[0])):
             notice = "Both raw readings and positions are arriving. Only the kind that came first is used."
             self._count("of the other kind", notice, len(rows))
             return []
         return rows
 
-    def _queue(self, tag: str, stamp_s: float | None, numbers: tuple[float, ...], arrived_s: float) -> None:
+    def _queue(self, tag: str, stamp_s: float | None, numbers: Reading | Position, arrived_s: float) -> None:
         time_s: float | None = arrived_s
         if stamp_s is not None:
             if self._is_repeat(hash((tag, stamp_s, repr(numbers)))):
                 return self._count("repeated")
             stamp_s -= clock_step_s() if stamp_s >= UNIX_FROM_S else 0
             # The clock may be the tag's or the anchor's.
-            time_s = self._clocks.time_s((tag, numbers[0] if len(numbers) == 2 else None), stamp_s, arrived_s)
+            channel = numbers.channel if isinstance(numbers, Reading) else None
+            time_s = self._clocks.time_s((tag, channel), stamp_s, arrived_s)
         if time_s is None:
             return self._count("too late", f"Leaving out readings that are over {LATE_S:g} s old on arrival.")
         if stamp_s is not None and abs(time_s - stamp_s) > AHEAD_S:
@@ -117,7 +138,7 @@ class Intake:
             self._waiting.popleft()
             self._count_overflow(1)
         self._waiting.append((round(time_s, DECIMALS), tag, numbers))
-        self._width, self.heard_s = len(numbers), arrived_s
+        self._kind, self.heard_s = type(numbers), arrived_s
 
     def _is_repeat(self, key: int) -> bool:
         if key in self._seen:
@@ -142,6 +163,7 @@ def heard_of(rows: Sequence[Row]) -> Heard | None:
         return None
     time_s, tags, numbers = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
     table = np.array(numbers, float)
-    if table.shape[1] == 2:
-        return Readings.of(time_s, tags, anchor=table[:, 0].astype(np.int32), value=table[:, 1])
+    if isinstance(numbers[0], Reading):
+        windows = {} if np.isnan(table[:, 2]).all() else {"window_s": table[:, 2]}
+        return Readings.of(time_s, tags, anchor=table[:, 0].astype(np.int32), value=table[:, 1], **windows)
     return Positions.of(time_s, tags, xy_m=table[:, :2], sigma_m=table[:, 2])

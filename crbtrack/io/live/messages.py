@@ -20,6 +20,7 @@ MAX_MESSAGE_CHARACTERS = 65_536
 MAX_ID_CHARACTERS = 200
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 ESPRESENSE_TOPIC = re.compile(r"(?:.*/)?espresense/devices/([^/]+)/([^/]+)")
+ESPRESENSE_4_WINDOW_S = 15.0  # its firmware's `rssi` is a trimmed mean over this long
 
 
 class Report(NamedTuple):
@@ -30,6 +31,8 @@ class Report(NamedTuple):
     values: Mapping[str, float]
     position_m: tuple[float, float, float] | None = None
     """x, y and sigma, which is NaN if not stated."""
+    window_s: float | None = None
+    """The time before the message over which the values were averaged. None leaves that to the site."""
 
 
 def json_reports(text: str | bytes, topic: str = "") -> list[Report]:
@@ -48,7 +51,7 @@ def json_reports(text: str | bytes, topic: str = "") -> list[Report]:
         raise InputError("it is not a JSON object")
     if device:
         tag, node = _id(device[1], "the device"), _id(device[2], "the node")
-        return [Report(tag, None, {node: _number(item.get("rssi", "?"), "rssi")}) for item in items]
+        return [_espresense_report(tag, node, item) for item in items]
     return [_report({plain_name(key): value for key, value in item.items()}) for item in items]
 
 
@@ -108,8 +111,15 @@ class Lines:
 
     def _has_one_tag(self) -> bool:
         """Any other column may be what tells several tags apart."""
-        known = {"", "time_s", "anchor", "value", "x_m", "y_m", "z_m", "sigma_m", *OTHER_TIME_NAMES}
+        known = {"", "time_s", "anchor", "value", "window_s", "x_m", "y_m", "z_m", "sigma_m"}
+        known.update(OTHER_TIME_NAMES)
         return all(name in known or at in self._anchors for at, name in enumerate(self._names))
+
+
+def _espresense_report(tag: str, node: str, fields: Mapping[str, Any]) -> Report:
+    """Messages name no version. Only version 4 sends `rxAdj`; version 3 sends `raw`, and a fresh `rssi`."""
+    window_s = ESPRESENSE_4_WINDOW_S if "rxAdj" in fields else 0.0 if "raw" in fields else None
+    return Report(tag, None, {node: _number(fields.get("rssi", "?"), "rssi")}, window_s=window_s)
 
 
 def _report(fields: Mapping[str, Any], decimal_comma: bool = False) -> Report:
@@ -117,11 +127,12 @@ def _report(fields: Mapping[str, Any], decimal_comma: bool = False) -> Report:
         return _number(fields.get(name), name, decimal_comma)
 
     tag, stamp_s = _id(fields.get("tag"), "tag"), _stamp_s(fields)
+    window_s = None if math.isnan(stated_s := number("window_s")) else stated_s
     if isinstance(values := fields.get("values"), dict):
         numbers = {_id(a, "an anchor"): _number(v, "a value", decimal_comma) for a, v in values.items()}
-        return Report(tag, stamp_s, numbers)
+        return Report(tag, stamp_s, numbers, window_s=window_s)
     if "anchor" in fields and "value" in fields:
-        return Report(tag, stamp_s, {_id(fields["anchor"], "anchor"): number("value")})
+        return Report(tag, stamp_s, {_id(fields["anchor"], "anchor"): number("value")}, window_s=window_s)
     if "x_m" in fields and "y_m" in fields:
         return Report(tag, stamp_s, {}, (number("x_m"), number("y_m"), number("sigma_m")))
     raise InputError("it needs anchor and value, or values, or x_m and y_m")
