@@ -30,7 +30,7 @@ RATES_PER_S = np.array(  # from each mode to each
 )
 # Running means hardly tell a parked tag from one that circles a room, and show a departure late.
 AVERAGED_RATES_PER_S = RATES_PER_S.copy()
-AVERAGED_RATES_PER_S[PARKED, :STILL] = 0.5 * _FORGET, 0.1 * _FORGET
+AVERAGED_RATES_PER_S[PARKED, :STILL] = RATES_PER_S[STILL, :STILL]
 LYING = Motion(speed_m_s=0.005, heading_memory_s=0.5)
 EDGE_M, BEYOND_M = 0.3, 15.0  # past the area: a tag is only held over its edge; it is looked for
 MOST, PER_SQUARE_METRE = 6000, 12  # particles; the latter, of the floor that they cover
