@@ -7,12 +7,14 @@ import numpy as np
 ADVERT_S, WINDOW_S, REPORT_S = 0.25, 15.0, 5.0
 
 
-def shadowing(anchors, sigma_db, seed):
-    """A random field for each anchor, as a function of places (n, 2), which changes over about 3 m."""
+def shadowing(anchors, sigma, seed, correlation_m=3.0):
+    """A random field for each anchor, as a function of places (n, 2)."""
     rng = np.random.default_rng(seed)
-    waves = rng.standard_normal((anchors, 2, 50)) / np.abs(3 * rng.standard_normal((anchors, 1, 50)))
+    waves = rng.standard_normal((anchors, 2, 50)) / np.abs(
+        correlation_m * rng.standard_normal((anchors, 1, 50))
+    )
     phases = rng.uniform(0, 2 * np.pi, (anchors, 1, 50))
-    return lambda xy_m: sigma_db * np.cos(xy_m @ waves + phases).sum(axis=-1).T / 5
+    return lambda xy_m: sigma * np.cos(xy_m @ waves + phases).sum(axis=-1).T / 5
 
 
 def messages(site, path, duration_s, seed=0, fading_db=3.5, shadow_db=2.0, building=None):

@@ -112,7 +112,11 @@ def test_one_range_is_no_position_at_first_and_then_a_region_that_shows_it():
     readings = standing(site, (5, 4), 0, 5, in_step=True)
     first, *_, last = locate(site, readings[readings.anchor == 0])
     assert first.region.is_empty and np.isnan(first.xy_m).all()
-    assert last.region.area > 20 and last.region.contains(shapely.Point(5, 4))
+    angles = np.radians([2, 45, 88])  # the anchor is in a corner, so the arc runs from wall to wall
+    assert shapely.contains_xy(
+        last.region, *np.hypot(5, 4) * np.array([np.cos(angles), np.sin(angles)])
+    ).all()
+    assert last.region.contains(shapely.Point(5, 4))
 
 
 def test_a_site_of_slow_robots_still_follows_a_person():

@@ -70,6 +70,7 @@ def test_anchors_take_the_defaults_that_they_do_not_override(tmp_path):
         ('"range"', '"uwb"', "'rss', 'range', 'tdoa' or 'aoa'"),
         ("[20, 0], [20, 12]", "[20, 12], [20, 0]", "List its corners in order."),
         ("# Our hall", "format_version = 2", "Upgrade"),
+        ("# Our hall", 'format_version = "1"', "no quotes"),
         ("# Our hall", "[filter]\nradio_map = 'gone.npz'", "radio map is missing"),
     ],
 )
