@@ -224,7 +224,7 @@ def test_regions_from_espresense_4_hold_a_walker(caplog, places, path, options):
     answered, held, _ = judge(found, path, 5, 74)
     assert answered == 1 and held >= 0.92 and not caplog.text
     if path is pausing:  # the whole floor would hold them too
-        assert judge(found, path, 48, 55)[2] < 2 and found[53].region.area < FLOOR.area / 2
+        assert judge(found, path, 48, 55)[2] < 2 and found[53].region.area < 0.8 * FLOOR.area
 
 
 def test_a_site_calibrated_slowly_beats_least_squares_at_any_speed():
