@@ -116,7 +116,8 @@ def test_calibration_fits_running_means_to_the_path_before_them():
     assert clocks["hall"].offset_s == pytest.approx(0.8, abs=0.25)
     for calibration in (by_truth, by_camera):
         assert calibration.site.model.predict((5, 5)) == pytest.approx(site.model.predict((5, 5)), abs=1.5)
-        assert calibration.site.model.sigma.max() < 1.2 and calibration.site.region_scale < 1.6
+        assert calibration.site.model.sigma.max() < 1.2 and 1.17 <= calibration.site.region_scale < 1.6
+        assert calibration.site.motion == site.motion
 
 
 def test_a_mean_over_a_gap_in_the_truth_is_not_calibrated_on():

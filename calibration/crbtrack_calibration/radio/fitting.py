@@ -13,7 +13,7 @@ from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 from crbtrack_calibration.radio.faults import Fault, find_faults
 from crbtrack_calibration.radio.hearing import fit_hearing
-from crbtrack_calibration.radio.held_out import LEVEL, Trial, try_filter
+from crbtrack_calibration.radio.held_out import LEVEL, USUAL_SCALE, Trial, try_filter
 from crbtrack_calibration.radio.map_fit import fit_maps
 from crbtrack_calibration.radio.noise_fit import NoiseFit, fit_motion, fit_noise
 from crbtrack_calibration.radio.plain_fit import PlainFit, bare, reference_of
@@ -75,7 +75,10 @@ def calibrate_radio(
     for fault in faults:
         keys[fault.channel]["sigma"] *= SIGMA_FACTORS.get(fault.cause, 1.0)
     paths = [walk.truth for walk in walks if len(walk.truth) > 1]
-    motion = fit_motion(paths) if paths and not by_camera else site.motion
+    # Running means would show too late that a tag is quicker than these walks were, or has left their routes.
+    averaged = np.mean(samples.window_s > 0) > 0.5
+    learns_motion = not (by_camera or averaged)
+    motion = fit_motion(paths) if paths and learns_motion else site.motion
     sites = []
     for lines, radio_map in zip_longest(fits, maps):
         fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
@@ -84,13 +87,15 @@ def calibrate_radio(
     fitted_site, trial = sites[-1], try_filter(sites, samples)
     if trial and by_camera:
         trial = trial._replace(covariance=trial.covariance + CAMERA_SIGMA_M**2 * np.eye(2))
-    elif trial:
+    elif trial and learns_motion:
         fitted_site, trial = _with_routes_if_better(sites, samples, trial)
     scale = (
         float(np.clip(trial.region_scale(CAMERA_LEVEL if by_camera else LEVEL), *SCALES))
         if trial
         else UNTRIED_SCALE
     )
+    if averaged:  # the regions are mostly the motion model's, so a calm walk says little of a lively one
+        scale = max(scale, USUAL_SCALE)
     fitted_site = with_planning_scale(replace(fitted_site, region_scale=scale), walks)
     return RadioCalibration(
         fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift
