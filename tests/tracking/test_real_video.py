@@ -1,0 +1,19 @@
+"""Scores on real video, with simulated radio. Each floor is what 0.1.0 scored here, less 0.01 (0.04 for `tracked`)."""
+
+import pytest
+
+from tracking.real_scenes import RealScene
+
+
+@pytest.mark.parametrize(
+    ("scene", "first_boxes", "scored"),
+    [
+        ("pets09/one-view.json", True, (0.774, 0.980, 0.984)),
+        ("pets09/one-view.json", False, (0.771, 0.973, 0.944)),
+        ("tud/scene.json", True, (0.832, 1.0, 0.995)),
+    ],
+)
+def test_the_fused_mode_keeps_its_scores(real_data, scene, first_boxes, scored):
+    auc, success, tracked, wrong = RealScene(real_data / "video" / scene).on_video(first_boxes)
+    assert auc > scored[0] - 0.01 and success > scored[1] - 0.01
+    assert tracked > scored[2] - 0.04 and wrong < 0.01
