@@ -20,7 +20,7 @@ from crbtrack.io.starts_file import read_starts
 from crbtrack.io.tables import read_mot
 from crbtrack.running.recording import track_recording
 
-SIGHT = "crbtrack.fusion.sight"
+SIGHT = "crbtrack.perception.background"
 
 
 def nothing(*_):
@@ -41,7 +41,7 @@ CASES = {  # what to switch off, and how to spoil the site
     "No wrapped tracker": {"off": {f"{SIGHT}.figure.Figure._teach": nothing}},
     "No appearance descriptor": {"off": {"crbtrack.fusion.looks.Looks.learn": nothing}},
     "No colours in the outline": {"off": {f"{SIGHT}.figure.blurred_palette": np.zeros_like}},
-    "No learning of what hides people": {"off": {f"{SIGHT}.figure.learn_screens": nothing}},
+    "No learning of what hides people": {"off": {f"{SIGHT}.figure.learn_occlusion": nothing}},
     "No background": {
         "off": {f"{SIGHT}.background.Background.learn": lambda self, *_: self.forget(np.s_[:, :])}
     },

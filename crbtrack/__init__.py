@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crbtrack.errors import InputError
-    from crbtrack.fusion.protocol import Abilities, Candidate, Tracker
+    from crbtrack.fusion.naming import TrackNamer
     from crbtrack.fusion.results import Location, Track
     from crbtrack.fusion.site_tracker import SiteTracker
     from crbtrack.fusion.wrap import wrap
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crbtrack.io.readings_file import read_readings
     from crbtrack.io.site_file import load_site
     from crbtrack.io.video import Video
+    from crbtrack.perception.tracker import Abilities, Candidate, Tracker
     from crbtrack.reid.resolver import Resolver
     from crbtrack.reid.storage import edit_gallery
     from crbtrack.site import Site
@@ -31,6 +32,7 @@ __all__ = [
     "Site",
     "SiteTracker",
     "Track",
+    "TrackNamer",
     "Tracker",
     "Video",
     "edit_gallery",
@@ -41,7 +43,8 @@ __all__ = [
 
 _HOMES = {
     "errors": ["InputError"],
-    "fusion.protocol": ["Abilities", "Candidate", "Tracker"],
+    "perception.tracker": ["Abilities", "Candidate", "Tracker"],
+    "fusion.naming": ["TrackNamer"],
     "fusion.results": ["Location", "Track"],
     "fusion.site_tracker": ["SiteTracker"],
     "fusion.wrap": ["wrap"],

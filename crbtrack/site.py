@@ -50,6 +50,8 @@ class Site:
     building: Building = field(default_factory=Building)
     default_anchor: Anchor | None = None
     """`[radio]` alone: what an anchor that is yet to be placed would be."""
+    assets: Mapping[str, float] = field(default_factory=dict)
+    """The height of each tag that is on a thing, and so never claims a person."""
     origin: Origin | None = None
 
     def __post_init__(self) -> None:

@@ -42,7 +42,7 @@ def demo(
     else:
         from crbtrack.demo.comparison import PICTURE, compare_modes, comparison_video
         from crbtrack.evaluation.report import score_table
-        from crbtrack.fusion.registry import tracker_factory
+        from crbtrack.perception.tracker_registry import tracker_factory
 
         tracker_factory(tracker)  # an unknown name is refused before anything is written
         video = comparison_video(out).path

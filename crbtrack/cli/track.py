@@ -14,7 +14,7 @@ from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
-from crbtrack.cli.videos import at_video_sizes, open_videos
+from crbtrack.cli.videos import open_cameras
 from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,6 +49,10 @@ def track(
     starts: Annotated[Path | None, typer.Option(metavar="FILE", help="First boxes.")] = None,
     detections: Annotated[
         list[str] | None, repeated("[CAMERA=]FILE", "Your own detector's boxes, as a MOT file.")
+    ] = None,
+    tracks: Annotated[
+        list[str] | None,
+        repeated("CAMERA=FILE", "Your own tracker's boxes, as a MOT file. No video is needed."),
     ] = None,
     tracker: Annotated[str, typer.Option(metavar="NAME", help="eco, csrt, kcf, mil, nano, ...")] = "eco",
     tracker_option: Annotated[list[str] | None, repeated("KEY=VALUE", "Passed to the tracker.")] = None,
@@ -85,10 +89,13 @@ def track(
     roster, secure = Roster(tag or (), max_tags), any(map(live_cameras.uses_tls, sources.values()))
     with Connections(place, readings, publish or [], roster, tls, secure) as links:
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
-        cameras = replay.cameras if replay else list(sources)
+        track_files = parse_pairs("--tracks", tracks)
+        cameras = replay.cameras if replay else list({**sources, **track_files})
         if not cameras:
             raise InputError(
-                f"{readings} has no video. Use locate." if replay else "Give --video CAMERA=SOURCE."
+                f"{readings} has no video. Use locate."
+                if replay
+                else "Give --video CAMERA=SOURCE, or --tracks CAMERA=FILE."
             )
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
@@ -97,21 +104,31 @@ def track(
                 "fps": fps,
                 "video_start": video_start,
                 "detections": detections,
+                "tracks": tracks,
                 "smooth": smooth,
             }
             refuse_options("is for recordings, and these readings are live.", **recorded_only)
         elif replay:
-            refuse_options("is not for a replay.", video=video, fps=fps, video_start=video_start)
+            refuse_options(
+                "is not for a replay.", video=video, tracks=tracks, fps=fps, video_start=video_start
+            )
             place = replace(place, cameras={**place.cameras, **replay.scaled_cameras()})
         else:
             live_cameras.refuse_live(sources)
             heard = links.table(readings)
-            videos = open_videos(sources, fps, video_start, place.clock_offsets_s, heard)
-            place = at_video_sizes(place, videos)
+            _check_own_tracks(track_files, sources, box_files, mode, render)
+            place, videos, own = open_cameras(place, sources, track_files, fps, video_start, heard)
         options = parse_pairs("--tracker-option", tracker_option)
-        new_engine = partial(SiteTracker, mode=mode, tracker=tracker, tracker_options=options, smooth=smooth)
+        new_engine = partial(
+            SiteTracker,
+            mode=mode,
+            tracker=tracker if set(cameras) - set(track_files) else None,
+            tracker_options=options,
+            smooth=smooth,
+        )
         engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
-        inputs: list[str | Path | None] = [site, readings, starts, *sources.values(), *box_files.values()]
+        inputs: list[str | Path | None] = [site, readings, starts]
+        inputs += [*sources.values(), *box_files.values(), *track_files.values()]
         out = unused_folder(out) if out and links.live else out
         links.open_publishers(inputs)
         if links.live:
@@ -133,10 +150,24 @@ def track(
         else:
             total = max(each.frame_count for each in videos.values())
             watch = partial(with_progress, description="Tracking", total=total)
-            steps = track_recording(engine, videos, heard, firsts, boxes, images=render, watch=watch)
+            steps = track_recording(
+                engine, videos, heard, firsts, boxes, own_tracks=own, images=render, watch=watch
+            )
             rate = max(each.fps for each in videos.values())
-        _write(steps, links, place, cameras, out, rate if render else None, inputs)
+        _write(steps, links, place, cameras, out, rate if render else None, inputs, bool(track_files))
     links.say_written(out and out / "tracks.csv")
+
+
+def _check_own_tracks(
+    tracks: dict[str, str], videos: dict[str, str], detections: dict[str, str], mode: str, render: bool
+) -> None:
+    for camera in tracks:
+        if mode in ("paper", "vision"):
+            raise InputError(f"--tracks goes with the fused mode; the {mode} mode needs video.")
+        if camera in detections:
+            raise InputError(f"Give camera {camera!r} either --tracks or --detections.")
+        if render and camera not in videos:
+            raise InputError(f"--render needs pictures: give --video {camera}=PATH beside its --tracks.")
 
 
 def _write(
@@ -147,15 +178,18 @@ def _write(
     out: Path | None,
     render_fps: float | None,
     inputs: list[str | Path | None],
+    with_ids: bool,
 ) -> None:
     from crbtrack.running.live_results import StepMessages
     from crbtrack.running.outputs import TrackFiles
 
-    messages = StepMessages()
+    messages = StepMessages(with_ids)
     with ExitStack() as stack:
         sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
         if out:
-            files = TrackFiles(out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site.cameras)
+            files = TrackFiles(
+                out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site.cameras, with_ids
+            )
             sinks.append(stack.enter_context(files).add)
         if out and render_fps:
             from crbtrack.running.render import Renderer

@@ -1,16 +1,24 @@
 """Opening the videos that `--video`, `--fps` and `--video-start` describe."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crbtrack.cli.pairs import parse_number, parse_pairs
 from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from crbtrack.io.track_file import BlankVideo
     from crbtrack.io.video import Video
     from crbtrack.radio.readings import Heard
     from crbtrack.site import Site
+
+MOST_FPS = 10_000
+HEARD_ON_S = 300.0  # past the last box: readings may go on for days
 
 
 def open_videos(
@@ -21,14 +29,65 @@ def open_videos(
     readings: "Heard | None" = None,
 ) -> dict[str, "Video"]:
     """`offsets_s` are the cameras' calibrated clock offsets. Starts must be on the `readings`' clock."""
+    return _opened(paths, _clocks(paths, fps, video_start, offsets_s, readings))
+
+
+def open_cameras(
+    site: "Site",
+    paths: Mapping[str, str],
+    track_paths: Mapping[str, str],
+    fps: list[str] | None,
+    video_start: list[str] | None,
+    readings: "Heard",
+) -> tuple["Site", dict[str, "Video | BlankVideo"], dict[str, "np.ndarray"]]:
+    """The site at its videos' sizes, each camera's frames, and the user's own tracks.
+
+    A file of tracks does not say when its video ended, so its frames go on for as long as the others do, and
+    a little further while tags are heard.
+    """
+    from crbtrack.io.track_file import BlankVideo, read_own_tracks
+
+    clocks = _clocks({**paths, **track_paths}, fps, video_start, site.clock_offsets_s, readings)
+    site = at_video_sizes(site, videos := _opened(paths, clocks))
+    tracks = {name: read_own_tracks(path, site.camera(name).size_px) for name, path in track_paths.items()}
+    blanks = {}
+    for name in (name for name in tracks if name not in videos):
+        rate, start_s = clocks[name]
+        if not 0 < (rate or 0) < MOST_FPS:
+            raise InputError(
+                f"{track_paths[name]}: a file of tracks has no times. Give its frame rate with --fps."
+            )
+        count = int(tracks[name][:, 0].max(initial=0))
+        blanks[name] = BlankVideo(
+            Path(track_paths[name]), site.camera(name).size_px, rate or 0, start_s, count
+        )
+    if blanks and len(readings):
+        ends_s = [one.start_s + (one.frame_count - 1) / one.fps for one in blanks.values() if one.frame_count]
+        last_s = max(ends_s, default=math.inf)
+        end_s = max([*ends_s, min(readings.time_s[-1], last_s + HEARD_ON_S)])
+        blanks = {name: one.until(end_s) for name, one in blanks.items()}
+    return site, {**videos, **blanks}, tracks
+
+
+def _clocks(
+    cameras: Mapping[str, str],
+    fps: list[str] | None,
+    video_start: list[str] | None,
+    offsets_s: Mapping[str, float],
+    readings: "Heard | None",
+) -> dict[str, tuple[float | None, float]]:
+    """Each camera's frame rate, if one is given, and the time of its first frame."""
+    rates = {name: parse_number("--fps", text) for name, text in parse_pairs("--fps", fps, cameras).items()}
+    starts_s = _starts_s(parse_pairs("--video-start", video_start, cameras), readings)
+    return {name: (rates.get(name), starts_s.get(name, 0.0) + offsets_s.get(name, 0)) for name in cameras}
+
+
+def _opened(paths: Mapping[str, str], clocks: Mapping[str, tuple[float | None, float]]) -> dict[str, "Video"]:
+    if not paths:
+        return {}
     from crbtrack.io.video import Video
 
-    rates = {name: parse_number("--fps", text) for name, text in parse_pairs("--fps", fps, paths).items()}
-    starts_s = _starts_s(parse_pairs("--video-start", video_start, paths), readings)
-    return {
-        name: Video(path, rates.get(name), starts_s.get(name, 0.0) + offsets_s.get(name, 0))
-        for name, path in paths.items()
-    }
+    return {name: Video(path, *clocks[name]) for name, path in paths.items()}
 
 
 def at_video_sizes(site: "Site", videos: Mapping[str, "Video"]) -> "Site":

@@ -7,24 +7,24 @@ import numpy as np
 
 from crbtrack.fusion.results import Location, Track
 from crbtrack.geometry.boxes import Box
-from crbtrack.radio.readings import Heard
-
-PATIENCE_S = 10.0  # a tag that is neither heard nor seen for this long is no longer followed
+from crbtrack.perception.detections import TrackedBoxes
 
 ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
-class Shot(NamedTuple):
+class CameraInput(NamedTuple):
     """One camera's new frame, with the user's first boxes by tag and their detector's boxes, if any."""
 
     camera: str
     image: np.ndarray
-    starts: Mapping[str, Box]
+    """Empty where there are `tracks`, from the user's own tracker."""
+    first_boxes: Mapping[str, Box]
     detections: np.ndarray | None = None
+    tracks: TrackedBoxes | None = None
 
 
 class Mode(Protocol):
-    def step(self, time_s: float, heard: Mapping[str, Heard], shots: list[Shot]) -> list[Track]:
-        """Take in each tag's readings since the last step, then the frames."""
+    def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
+        """Take in the readings that the registry of tags holds up to this time, then the frames."""
 
     def locations(self) -> list[Location]: ...

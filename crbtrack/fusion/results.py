@@ -20,3 +20,5 @@ class Track(NamedTuple):
     confidence: float
     """From 0 to 1."""
     xy_m: tuple[float, float]
+    track_id: int | None = None
+    """The user's own tracker's, if the box is one of theirs."""

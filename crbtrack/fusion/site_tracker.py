@@ -4,36 +4,45 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.fusion.admission import Admission
 from crbtrack.fusion.bare_modes import PaperMode, RadioMode, VisionMode
-from crbtrack.fusion.detections import detection_boxes
-from crbtrack.fusion.inbox import Inbox
-from crbtrack.fusion.mode import Mode, Shot
-from crbtrack.fusion.registry import TrackerChoice, tracker_factory
+from crbtrack.fusion.fused_mode import FusedMode
+from crbtrack.fusion.mode import CameraInput, Mode
 from crbtrack.fusion.results import Location, Track
+from crbtrack.fusion.smoother import Smoother
 from crbtrack.geometry.boxes import Box, start_box
 from crbtrack.geometry.ellipse import chi_square
 from crbtrack.io.cleaning import Sieve
+from crbtrack.io.frames import NO_IMAGE
+from crbtrack.perception.detections import detection_boxes, tracked_boxes
+from crbtrack.perception.tracker_registry import TrackerChoice, tracker_factory
 from crbtrack.radio.readings import Heard
+from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
 
 MODES = ("fused", "paper", "vision", "radio")
+MOST_TAGS = 200  # followed at once
+BACKLOG_S = 60.0  # older readings say nothing of where a tag is now
+ANY_SIZE_PX = (10**6, 10**6)
 
 
 class SiteTracker:
-    """Give it readings with `hear` and frames with `update`, on one clock, in seconds."""
+    """Give it readings with `hear` and frames with `update`, on one clock, in seconds.
+
+    With `tracker=None` it takes only your own tracks, and needs no OpenCV.
+    """
 
     def __init__(
         self,
         site: Site,
         mode: str = "fused",
-        tracker: TrackerChoice = "eco",
+        tracker: TrackerChoice | None = "eco",
         *,
         tracker_options: Mapping[str, Any] | None = None,
         level: float = 0.95,
@@ -46,32 +55,36 @@ class SiteTracker:
         chi_square(level)
         if mode != "vision":
             _ = site.area  # its absence is an error now, rather than at the first reading
-        self.site, self.mode, self.smooth, self.time_s = site, mode, smooth, -math.inf
-        self._inbox, self.sieve = Inbox(), Sieve(site)
-        self._starts: dict[str, dict[str, Box]] = {}
-        self._admission, self._wanted = Admission(), set[str]()
+        if tracker is None and mode in ("paper", "vision"):
+            raise InputError(
+                f"The {mode} mode needs video and a tracker. Your own tracks go with the fused mode."
+            )
+        self._cameras, self._sized = dict(site.cameras), set[str]()  # each is scaled to its first frame
+        self.site = site = replace(site, cameras=self._cameras)
+        self.mode, self.smooth, self.time_s, self._level = mode, smooth, -math.inf, level
+        self._tags, self.sieve = TagRegistry(MOST_TAGS, BACKLOG_S), Sieve(site)
+        self._first_boxes: dict[str, dict[str, Box]] = {}
+        self._takes_frames, self._smoother = tracker is not None, Smoother(site) if smooth else None
         # The modes hold no reference to this object, so its threads end as soon as it is dropped.
         each = partial(_each, ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera"))
-        self._level = level
+        make = (
+            None
+            if tracker is None or mode == "radio"
+            else tracker_factory(tracker, **(tracker_options or {}))
+        )
         self._mode: Mode
-        if mode == "radio":
-            self._mode = RadioMode(site, level)
-            return
-        make_tracker = tracker_factory(tracker, **(tracker_options or {}))
-        if mode == "vision":
-            self._mode = VisionMode(site, make_tracker, each)
-        elif mode == "paper":
-            self._mode = PaperMode(site, make_tracker, each, level)
+        if mode == "fused":
+            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother)
+        elif not make:
+            self._mode = RadioMode(site, self._tags, level)
+        elif mode == "vision":
+            self._mode = VisionMode(site, self._tags, make, each)
         else:
-            from crbtrack.fusion.fused_mode import FusedMode  # its pixel kernels are slow to import
-            from crbtrack.fusion.smoother import Smoother
-
-            self._smoother = Smoother(site) if smooth else None
-            self._mode = FusedMode(site, make_tracker, each, level, self._smoother)
+            self._mode = PaperMode(site, self._tags, make, each, level)
 
     def hear(self, readings: Heard) -> None:
         """Queue readings, a few or a recording's. Each is used by the first update at or after its time."""
-        self._inbox.add(readings)
+        self._tags.queue(readings)
 
     def hear_values(self, tag: str, time_s: float, values: Mapping[str, float]) -> None:
         """Queue one tag's readings by anchor id. NaN is a missing reading; `sieve` counts bad ones."""
@@ -79,31 +92,54 @@ class SiteTracker:
 
     def reserve(self, tag: str) -> None:
         """Follow this tag however many others are heard."""
-        self._wanted.add(self._inbox.spelt(tag))
+        self._tags.reserve(tag)
 
     def start(self, tag: str, camera: str, box: Iterable[float]) -> None:
         """Say where the tag's wearer is in this camera's next frame."""
-        tag = self._inbox.spelt(tag)
-        self._starts.setdefault(camera, {})[tag] = start_box(box, self.site.camera(camera).size_px)
+        size_px = self.site.camera(camera).size_px
+        own = start_box(box, size_px if camera in self._sized else ANY_SIZE_PX)
+        self._first_boxes.setdefault(camera, {})[self._tags.spelt(tag)] = own
 
     def update(
-        self, frames: Mapping[str, np.ndarray], time_s: float, detections: Mapping[str, Any] | None = None
+        self,
+        frames: Mapping[str, np.ndarray],
+        time_s: float,
+        detections: Mapping[str, Any] | None = None,
+        *,
+        tracks: Mapping[str, Any] | None = None,
     ) -> list[Track]:
-        """Take in the frames, by camera id, that were made at this time. Cameras with none are left out."""
+        """Take in the frames, by camera id, that were made at this time. Cameras with none are left out.
+
+        A camera on which you run your own tracker gives its `tracks` in place of a frame.
+        """
         if not (math.isfinite(time_s) and time_s >= self.time_s):
             raise InputError(
                 f"Time must be finite and not go back: {time_s:g} s came after {self.time_s:g} s."
             )
-        for camera in detections or ():
+        for camera in [*(detections or ()), *(tracks or ())]:
             self.site.camera(camera)
+        if tracks and (self.mode in ("paper", "vision") or frames.keys() & tracks.keys()):
+            raise InputError("Your own tracks take the place of a camera's frames, in the fused mode.")
+        if frames and not self._takes_frames:
+            raise InputError("With tracker=None, give your own tracks and no frames.")
         found = {camera: detection_boxes(boxes) for camera, boxes in (detections or {}).items()}
-        images = {
-            c: self.site.camera(c).check_frame(frame, f"The frame of {c!r}") for c, frame in frames.items()
-        }
-        shots = [Shot(c, image, self._starts.pop(c, {}), found.get(c)) for c, image in images.items()]
-        self.time_s = time_s = float(time_s)
-        wanted = self._wanted.union(*(shot.starts for shot in shots))
-        return self._mode.step(time_s, self._admission.admit(self._inbox.take(time_s), time_s, wanted), shots)
+        own = {camera: tracked_boxes(boxes) for camera, boxes in (tracks or {}).items()}
+        images = {c: self.check_frame(c, frame) for c, frame in frames.items()} | dict.fromkeys(own, NO_IMAGE)
+        inputs = [
+            CameraInput(c, image, self._take_first_boxes(c), found.get(c), own.get(c))
+            for c, image in images.items()
+        ]
+        self.time_s = float(time_s)
+        return self._mode.step(self.time_s, inputs)
+
+    def check_frame(self, camera: str, frame: np.ndarray) -> np.ndarray:
+        """The frame as 8-bit BGR. A camera's first frame may be a sub-stream's, and sets its size."""
+        name, lens = f"The frame of {camera!r}", self.site.camera(camera)
+        if camera not in self._sized and getattr(frame, "ndim", 0) in (2, 3):
+            self._cameras[camera] = lens = lens.at_size(frame.shape[1::-1], name)
+        image = lens.check_frame(frame, name)
+        self._sized.add(camera)
+        return image
 
     def locations(self) -> list[Location]:
         """Where each tag that is being followed was at the last update, also where no camera sees."""
@@ -111,9 +147,13 @@ class SiteTracker:
 
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
-        if not (self.smooth and self._smoother):
+        if not self._smoother:
             raise InputError("Make the SiteTracker with smooth=True to keep what smoothing needs.")
         return self._smoother.results(self._level)
+
+    def _take_first_boxes(self, camera: str) -> dict[str, Box]:
+        size_px = self._cameras[camera].size_px
+        return {tag: start_box(box, size_px) for tag, box in self._first_boxes.pop(camera, {}).items()}
 
 
 def _each(threads: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

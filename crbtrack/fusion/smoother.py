@@ -1,100 +1,150 @@
 """Going back over a whole recording, so that each moment also has the evidence that came after it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.fusion.crowd import MOTION, Crowd, Person
-from crbtrack.fusion.estimate import Estimate
+from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
+from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
-from crbtrack.fusion.verdict import Outlook, Verdict
+from crbtrack.fusion.track_bank import MOTION, OFFSETS, Target, TrackBank
 from crbtrack.io.spool import Spool
+from crbtrack.radio.filtering.estimate import Estimate
+from crbtrack.radio.motion import AGILE
 from crbtrack.site import Site
+
+
+class Round(NamedTuple):
+    """One round of association."""
+
+    time_s: float
+    posteriors: list[Posterior]
+    joints: list[np.ndarray]
+    """For each tag: the chance of each hypothesis of the round before, together with each of this one."""
+    sharing: np.ndarray
 
 
 class Moment(NamedTuple):
     time_s: float
     cameras: list[str]
-    people: list[Person]
+    bank_s: float
+    targets: list[Target]
     mean: np.ndarray
     covariance: np.ndarray
-    outlooks: list[Outlook]
-    joints: dict[str, np.ndarray]
-    """By tag: the chance of each hypothesis of the moment before, together with each of this one."""
+    registration: Registration
+    round: Round | None
 
 
 class Smoother:
-    """Rauch-Tung-Striebel for each person and each cloud, and the backward pass of a hidden Markov model
-    for who wears each tag."""
+    """Rauch-Tung-Striebel for each target and for each tag's particles, and the backward pass of a hidden
+    Markov model for who wears each tag."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._crowd, self._moments = site, Crowd(site.cameras), Spool[Moment]()
+        self._site, self._bank, self._moments = site, TrackBank(site.cameras), Spool[Moment]()
+        self._round: Round | None = None
 
-    def keep(
-        self,
-        time_s: float,
-        cameras: list[str],
-        crowd: Crowd,
-        outlooks: list[Outlook],
-        joints: dict[str, np.ndarray],
-    ) -> None:
-        people = [replace(person, looks={}) for person in crowd.people]
-        self._moments.append(Moment(time_s, cameras, people, crowd.mean, crowd.covariance, outlooks, joints))
+    def note(self, latest: Round) -> None:
+        self._round = latest
+
+    def keep(self, time_s: float, cameras: list[str], bank: TrackBank, registration: Registration) -> None:
+        moment = Moment(
+            time_s, cameras, bank.time_s, bank.targets, bank.mean, bank.covariance, registration, self._round
+        )
+        self._moments.append(moment)
+        self._round = None
 
     def results(self, level: float) -> Iterator[tuple[list[Track], list[Location]]]:
-        revised, later, crowd = Spool[Moment](), None, self._crowd
+        revised, bank = Spool[Moment](), self._bank
+        later = last_round = None
         for moment in reversed(self._moments):
-            later = self._revise(moment, later) if later else moment
-            revised.append(later)
+            if later:
+                self._revise_targets(moment, later)
+            if moment.round and last_round:
+                moment = moment._replace(round=_revise_round(moment.round, last_round))
+            later, last_round = moment, moment if moment.round else last_round
+            revised.append(moment)
+        latest, chances = Round(0.0, [], [], np.zeros((0, 0))), list[dict[int, float]]()
         for moment in reversed(revised):
-            crowd.people, crowd.mean, crowd.covariance = moment.people, moment.mean, moment.covariance
-            verdict = Verdict(self._site, moment.time_s, crowd, moment.outlooks)
-            yield (
-                [track for camera in moment.cameras for track in verdict.tracks(camera)],
-                verdict.locations(level),
-            )
+            bank.time_s, bank.targets, bank.mean, bank.covariance = moment[2:6]
+            bank.keep(np.ones(len(bank.targets), bool))
+            if moment.round:
+                latest, chances = moment.round, joint_chances(moment.round.posteriors, moment.round.sharing)
+            extraction = Extraction(self._site, bank, moment.registration, latest.posteriors, chances)
+            rows = np.arange(len(bank.targets))
+            tracks = [
+                track for camera in moment.cameras for track in extraction.tracks(camera, moment.time_s, rows)
+            ]
+            yield tracks, extraction.locations(moment.time_s, level)
 
-    def _revise(self, moment: Moment, later: Moment) -> Moment:
-        motion = self._crowd.motion(later.time_s - moment.time_s)
-        later_rows = {person.id: row for row, person in enumerate(later.people)}
-        rows = [row for row, person in enumerate(moment.people) if person.id in later_rows]
-        after = [later_rows[moment.people[row].id] for row in rows]
-        moment.mean[rows], moment.covariance[rows] = _step_back(
-            moment.mean[rows], moment.covariance[rows], *motion, later.mean[after], later.covariance[after]
+    def _revise_targets(self, moment: Moment, later: Moment) -> None:
+        later_rows = {target.id: row for row, target in enumerate(later.targets)}
+        rows = [row for row, target in enumerate(moment.targets) if target.id in later_rows]
+        after = [later_rows[moment.targets[row].id] for row in rows]
+        transition, noise = (
+            np.repeat([part], len(rows), axis=0) for part in self._bank.motion(later.bank_s - moment.bank_s)
         )
-        for row, later_row in zip(rows, after, strict=True):
-            moment.people[row].widths = later.people[later_row].widths
-        sequels = {outlook.tag: outlook for outlook in later.outlooks}
-        outlooks = [
-            _revise_outlook(outlook, sequels[outlook.tag], later, motion)
-            if outlook.tag in sequels
-            else outlook
-            for outlook in moment.outlooks
-        ]
-        return moment._replace(outlooks=outlooks)
+        for index, (row, later_row) in enumerate(zip(rows, after, strict=True)):
+            target, sequel = moment.targets[row], later.targets[later_row]
+            # A slot that has gone to another camera says nothing of the first one's offsets.
+            for slot in (n for n, camera in enumerate(target.slots) if sequel.slots[n] != camera):
+                own = slice(OFFSETS + 3 * slot, OFFSETS + 3 * slot + 3)
+                transition[index, own], noise[index, own, own] = 0, np.eye(3)
+            for camera in target.cameras.keys() & sequel.cameras.keys():
+                if not target.cameras[camera].box:
+                    target.cameras[camera].shape = sequel.cameras[camera].shape
+        moment.mean[rows], moment.covariance[rows] = step_back(
+            moment.mean[rows],
+            moment.covariance[rows],
+            transition,
+            noise,
+            later.mean[after],
+            later.covariance[after],
+        )
 
 
-def _revise_outlook(
-    outlook: Outlook, sequel: Outlook, later: Moment, motion: tuple[np.ndarray, np.ndarray]
-) -> Outlook:
-    joint = later.joints[outlook.tag]
-    paths = joint / np.maximum(joint.sum(axis=0), 1e-300) * sequel.weights
-    cloud = outlook.cloud
-    if cloud and sequel.cloud and paths[0].sum() > 0:
-        shares = paths[0] / paths[0].sum()  # of where the tag went next, if it was unseen now
-        means = np.vstack([sequel.cloud.mean, later.mean[:, MOTION]])
-        covariances = np.concatenate([[sequel.cloud.covariance], later.covariance[:, MOTION, MOTION]])
-        mean = shares @ means
-        covariance = np.tensordot(shares, covariances, 1) + (means - mean).T * shares @ (means - mean)
-        transition, noise = (matrix[MOTION, MOTION] for matrix in motion)
-        back = _step_back(cloud.mean, cloud.covariance, transition, noise, mean, covariance)
-        cloud = Estimate(*back, cloud.most_information)
-    return Outlook(outlook.tag, paths.sum(axis=1), cloud)
+def _revise_round(earlier: Round, later: Moment) -> Round:
+    assert later.round
+    sequels = {
+        one.tag: (one, joint) for one, joint in zip(later.round.posteriors, later.round.joints, strict=True)
+    }
+    rows, posteriors = {target.id: row for row, target in enumerate(later.targets)}, []
+    for posterior in earlier.posteriors:
+        if posterior.tag in sequels:
+            sequel, joint = sequels[posterior.tag]
+            paths = joint / np.maximum(joint.sum(axis=0), 1e-300) * sequel.weights
+            own = [rows[id_] for id_ in sequel.targets]
+            after = later.mean[own, MOTION], later.covariance[own, MOTION, MOTION]
+            estimate = _revise_estimate(
+                posterior.estimate, paths[0], sequel.estimate, *after, later.round.time_s - earlier.time_s
+            )
+            posterior = posterior._replace(weights=paths.sum(axis=1), estimate=estimate)
+        posteriors.append(posterior)
+    return earlier._replace(posteriors=posteriors)
 
 
-def _step_back(
+def _revise_estimate(
+    estimate: Estimate | None,
+    went: np.ndarray,
+    sequel: Estimate | None,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    elapsed_s: float,
+) -> Estimate | None:
+    """`went` has the weights of where the tag went next, if it was unseen now: the particles, or a target."""
+    if not (estimate and sequel and went.sum() > 0) or len(estimate.chances) > 1:
+        return estimate
+    shares = np.append(went[0] * sequel.chances, went[1:]) / went.sum()
+    means, covariances = np.vstack([sequel.means, means]), np.concatenate([sequel.covariances, covariances])
+    mean = shares @ means
+    covariance = np.tensordot(shares, covariances, 1) + (means - mean).T * shares @ (means - mean)
+    return Estimate(
+        estimate.chances,
+        *step_back(estimate.means, estimate.covariances, *AGILE.on_floor(elapsed_s), mean, covariance),
+    )
+
+
+def step_back(
     mean: np.ndarray,
     covariance: np.ndarray,
     transition: np.ndarray,
@@ -102,8 +152,9 @@ def _step_back(
     later_mean: np.ndarray,
     later_covariance: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    foreseen = transition @ covariance @ transition.T + noise
+    """One step of the Rauch-Tung-Striebel smoother, batched."""
+    foreseen = transition @ covariance @ transition.mT + noise
     gain = np.linalg.solve(foreseen, transition @ covariance).mT
-    mean = mean + (gain @ (later_mean - mean @ transition.T)[..., None])[..., 0]
+    mean = mean + (gain @ (later_mean[..., None] - transition @ mean[..., None]))[..., 0]
     covariance = covariance + gain @ (later_covariance - foreseen) @ gain.mT
     return mean, (covariance + covariance.mT) / 2

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.fusion.registry import TrackerChoice
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import start_box
 from crbtrack.io.readings_file import read_readings
 from crbtrack.io.site_file import load_site
+from crbtrack.perception.tracker_registry import TrackerChoice
 from crbtrack.radio.ids import id_key
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
@@ -37,8 +37,8 @@ class AssistedTracker:
 
     def init(self, frame: np.ndarray, box: Iterable[float], time_s: float | None = None) -> None:
         """Show the wearer. With no time, the frame is taken to come just before the next update's."""
-        camera = self._tracker.site.camera(self.camera)
-        self._first = camera.check_frame(frame).copy(), start_box(box, camera.size_px)
+        image = self._tracker.check_frame(self.camera, frame)
+        self._first = image.copy(), start_box(box, self._tracker.site.camera(self.camera).size_px)
         if time_s is not None:
             self._start(time_s)
 
@@ -91,10 +91,8 @@ def wrap(
     `readings` is a recording; leave it out to pass readings to `update`. `camera` and `tag` may be left
     out where there is only one.
     """
-    place = site if isinstance(site, Site) else load_site(site)
-    recorded = read_readings(readings, place) if isinstance(readings, str | Path) else readings
-    camera = camera or _only("camera", [*place.cameras, *place.unfinished_cameras])
-    place.camera(camera)
+    place, recorded = site_and_readings(site, readings)
+    camera = only_camera(place, camera)
     site_tracker = SiteTracker(place, mode, tracker, tracker_options=tracker_options, level=level)
     if recorded is not None:
         tag = recorded.spelling(tag) if tag else _only("tag", recorded.tags)
@@ -102,6 +100,20 @@ def wrap(
             raise InputError(f"The readings have no tag {tag!r}. {suggest(tag, recorded.tags)}")
         site_tracker.hear(recorded if mode == "fused" else recorded.only(tag))  # other tags rule people out
     return AssistedTracker(site_tracker, camera, tag or "tag")
+
+
+def site_and_readings(
+    site: Site | str | Path, readings: Heard | str | Path | None
+) -> tuple[Site, Heard | None]:
+    place = site if isinstance(site, Site) else load_site(site)
+    return place, read_readings(readings, place) if isinstance(readings, str | Path) else readings
+
+
+def only_camera(site: Site, camera: str | None) -> str:
+    """The one that is named, or else the site's only one."""
+    camera = camera or _only("camera", [*site.cameras, *site.unfinished_cameras])
+    site.camera(camera)
+    return camera
 
 
 def _only(kind: str, names: Iterable[str]) -> str:

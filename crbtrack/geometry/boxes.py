@@ -73,3 +73,16 @@ def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     a, b = np.asarray(first, float), np.asarray(second, float)
     shared = shared_area(a, b)
     return shared / np.maximum(a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3] - shared, 1e-12)
+
+
+def pose_of(boxes: np.ndarray) -> np.ndarray:
+    """Centre x, centre y and height (..., 3) of boxes (..., 4)."""
+    return boxes @ _POSE_OF_BOX
+
+
+def box_at(pose: np.ndarray, aspect: np.ndarray | float) -> np.ndarray:
+    x, y, height = pose[..., 0], pose[..., 1], pose[..., 2]
+    return np.stack([x - height * aspect / 2, y - height / 2, height * aspect, height], axis=-1)
+
+
+_POSE_OF_BOX = np.array([[1, 0, 0], [0, 1, 0], [0.5, 0, 0], [0, 0.5, 1]])

@@ -12,6 +12,7 @@ from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M
 
 CENTRE_HEIGHTS_M = (0.72, 1.0)  # half the height of a short adult and of a tall one
 TALLEST_M = 2.0
+DEPTH_SHARES, DEPTH_STEPS = (0.12, 2.0), 80  # of the depth at which a whole body would fill a box
 CURVE_STEP = 0.1  # on the normalised plane: distortion bends an edge this long by under a pixel
 
 
@@ -42,6 +43,14 @@ def share_in_frame(camera: Camera, boxes: np.ndarray) -> np.ndarray:
     """How much of each box (..., 4) is inside the frame, from 0 to 1."""
     sides = np.minimum(boxes[..., :2] + boxes[..., 2:], camera.size_px) - np.maximum(boxes[..., :2], 0)
     return np.nan_to_num(np.prod(np.maximum(sides, 0) / boxes[..., 2:], axis=-1))
+
+
+def places_behind(camera: Camera, box: np.ndarray) -> np.ndarray:
+    """Floor points (n, 2) under the ray through a box's centre, at which its person, or a part, could be."""
+    centre = np.clip(box[:2] + box[2:] / 2, 0, camera.size_px)
+    ray = np.append(np.nan_to_num(camera.normalised_from_pixels(centre)), 1) @ camera.R
+    depths_m = camera.K[1, 1] * PERSON_HEIGHT_M / box[3] * np.geomspace(*DEPTH_SHARES, DEPTH_STEPS)
+    return camera.position_m[:2] + depths_m[:, None] * ray[:2]
 
 
 def person_outline(camera: Camera, floor: shapely.Geometry) -> shapely.Geometry:

@@ -8,7 +8,7 @@ import tomlkit
 from tomlkit import TOMLDocument
 from tomlkit.items import Table, Whitespace
 
-Entry = Literal["anchor", "camera"]
+Entry = Literal["anchor", "camera", "asset"]
 Key = tuple[str, ...]
 """A path through the tables, in which an id stands for its entry: ("camera", "hall", "K")."""
 

@@ -130,6 +130,8 @@ def save_site(site: Site, path: str | Path) -> None:
     for camera_id, camera in site.cameras.items():
         offset_s = site.clock_offsets_s.get(camera_id)
         editor.set_entry("camera", camera_id, camera_keys(camera) | {"clock_offset_s": offset_s})
+    for asset, height_m in site.assets.items():
+        editor.set_entry("asset", asset, {"height_m": height_m})
     if site.region_scale != 1:
         editor.set("filter", {"region_scale": site.region_scale})
     editor.set_map(site.radio_map)

@@ -17,6 +17,7 @@ from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, Camera
 from crbtrack.io.site_schema_planning import building_of
 from crbtrack.io.text import read_text
 from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.ids import ById
 from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import GAUSSIAN, LosMixture, Noise, StudentT
 from crbtrack.site import Origin, Site
@@ -55,6 +56,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         radio_map=read_map(path.resolve().parent / map_name, anchors) if map_name else None,
         region_scale=keys.filter.region_scale,
         clock_offsets_s={camera.id: camera.clock_offset_s for camera in keys.camera if camera.clock_offset_s},
+        assets=ById((a.id, keys.tag.height_m if a.height_m is None else a.height_m) for a in keys.asset),
         building=building_of(keys.wall, keys.mounting, polygon, path),
         default_anchor=_anchor(keys.radio, AnchorKeys(id="new", position_m=(0.0, 0.0, 0.0))),
         origin=Origin(path.resolve(), text),
@@ -80,7 +82,7 @@ def site_keys(text: str, path: Path) -> SiteKeys:
         keys = SiteKeys.model_validate(tables)
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error, tables)}") from None
-    for title, entries in (("anchor", keys.anchor), ("camera", keys.camera)):
+    for title, entries in (("anchor", keys.anchor), ("camera", keys.camera), ("asset", keys.asset)):
         if repeated := [id_ for id_, count in Counter(entry.id for entry in entries).items() if count > 1]:
             raise InputError(f"{path}: two [[{title}]] tables have the id {repeated[0]!r}.")
     return keys

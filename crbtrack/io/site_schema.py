@@ -40,6 +40,11 @@ class TagKeys(Keys):
     position_sigma_m: Positive = 1.0
 
 
+class AssetKeys(Keys):
+    id: Id
+    height_m: Number | None = None
+
+
 class FilterKeys(Keys):
     radio_map: Annotated[str, Field(min_length=1)] | None = None
     region_scale: Annotated[Number, Field(ge=0.1, le=100)] = 1.0
@@ -91,6 +96,7 @@ class SiteKeys(Keys):
     radio: RadioKeys = RadioKeys()
     anchor: Annotated[list[AnchorKeys], Field(max_length=MAX_ANCHORS)] = []
     camera: list[CameraKeys] = []
+    asset: list[AssetKeys] = []
     filter: FilterKeys = FilterKeys()
     wall: Annotated[list[WallKeys], Field(max_length=2000)] = []
     mounting: MountingKeys = MountingKeys()

@@ -3,22 +3,15 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from crbtrack.errors import InputError, file_path
+from crbtrack.io.frames import Frame
 from crbtrack.io.video_file import NoFrameRate, VideoFile
 from crbtrack.opencv import cv2
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-
-
-class Frame(NamedTuple):
-    number: int
-    """Counted from 1. Frames that a file has lost keep their numbers, so some may be skipped."""
-    time_s: float
-    image: np.ndarray
 
 
 def read_image(path: str | Path) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 REMEMBERED = 100_000  # the ids last used: phones make up new addresses all day
@@ -28,3 +29,22 @@ class Spellings:
         if len(self._first) > REMEMBERED:
             self._first.popitem(last=False)
         return first
+
+
+class ById(Mapping[str, float]):
+    """A value for each id, found by any spelling of it."""
+
+    def __init__(self, pairs: Iterable[tuple[str, float]]) -> None:
+        self._pairs = {id_key(name): (name, value) for name, value in pairs}
+
+    def __getitem__(self, name: str) -> float:
+        return self._pairs[id_key(name)][1]
+
+    def __contains__(self, name: object) -> bool:
+        return id_key(name) in self._pairs
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, _ in self._pairs.values())
+
+    def __len__(self) -> int:
+        return len(self._pairs)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.target import HEADING_MEMORY_S, WALKING_SPEED_M_S
+from crbtrack.target import AGILE_SPEED_M_S, HEADING_MEMORY_S, WALKING_SPEED_M_S
 
 
 class Motion(NamedTuple):
@@ -38,3 +38,4 @@ def _on_floor(motion: Motion, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]
 
 WALKING = Motion(WALKING_SPEED_M_S, HEADING_MEMORY_S)
 STANDING = Motion(speed_m_s=0.05, heading_memory_s=0.5)  # they still sway and shift their feet
+AGILE = Motion(AGILE_SPEED_M_S, HEADING_MEMORY_S)

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crbtrack.fusion.results import Location
 from crbtrack.running.live import Moment
 from crbtrack.running.locating import Locator
-from crbtrack.running.outputs import POSITION_COLUMNS, POSITIONS_EVERY_S, TRACK_COLUMNS, position_row
+from crbtrack.running.outputs import POSITION_COLUMNS, TRACK_COLUMNS, position_row, track_rows
+from crbtrack.running.steps import Step
 
-if TYPE_CHECKING:
-    from crbtrack.running.steps import Step
+POSITIONS_EVERY_S = 0.1  # a region is a long message, and a walker moves only 0.14 m in this time
 
 
 class Beat:
@@ -25,17 +25,17 @@ class Beat:
 
 
 class StepMessages:
-    """Each step's tracks, and its positions as often as positions.csv has them."""
+    """Each step's tracks, and its positions ten times a second."""
 
-    def __init__(self) -> None:
-        self._beat = Beat(POSITIONS_EVERY_S)
+    def __init__(self, with_ids: bool = False) -> None:
+        self._beat, self._with_ids = Beat(POSITIONS_EVERY_S), with_ids
 
-    def __call__(self, step: "Step") -> list[dict[str, Any]]:
-        rows = (
-            (step.frames[t.camera].number, t.time_s, t.camera, t.tag, *t.box, t.state, t.confidence, *t.xy_m)
-            for t in step.tracks
-        )
-        tracks = [{"type": "track", **dict(zip(TRACK_COLUMNS, row, strict=True))} for row in rows]
+    def __call__(self, step: Step) -> list[dict[str, Any]]:
+        columns = TRACK_COLUMNS + ("track_id",) * self._with_ids
+        tracks = [
+            {"type": "track", **dict(zip(columns, row, strict=True))}
+            for row in track_rows(step, self._with_ids)
+        ]
         return tracks + position_messages(
             map(position_row, step.locations) if self._beat.is_due(step.time_s) else []
         )

@@ -1,11 +1,10 @@
 """The files that `track` and `locate` write."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import shapely
 
@@ -14,14 +13,24 @@ from crbtrack.io.own_files import Inputs, own_files
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.unlisted_files import tracked
 from crbtrack.io.writing import file_stems
-
-if TYPE_CHECKING:  # `locate` needs no OpenCV
-    from crbtrack.running.steps import Step
+from crbtrack.running.steps import Rounds, Step
 
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
-POSITIONS_EVERY_S = 0.1  # a region is a long row, and a walker moves only 0.14 m in this time
-TICK_SLACK = 1e-3  # of that interval: more than a Unix time's rounding
+
+
+def track_rows(step: Step, with_ids: bool = False) -> Iterator[tuple[object, ...]]:
+    for one in step.tracks:
+        row = (
+            step.frames[one.camera].number,
+            one.time_s,
+            one.camera,
+            one.tag,
+            *one.box,
+            one.state,
+            one.confidence,
+        )
+        yield *row, *one.xy_m, *[one.track_id] * with_ids
 
 
 def position_row(at: Location) -> list[object]:
@@ -43,10 +52,11 @@ class TrackFiles:
         inputs: Inputs = (),
         others: Iterable[str] = (),
         site_cameras: Iterable[str] = (),
+        with_ids: bool = False,
     ) -> None:
         folder, mot = Path(folder), {camera: f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
         headers: dict[str, Sequence[str] | None] = {
-            "tracks.csv": TRACK_COLUMNS,
+            "tracks.csv": TRACK_COLUMNS + ("track_id",) * with_ids,
             "positions.csv": POSITION_COLUMNS,
             "tags.csv": ("id", "tag"),
             **dict.fromkeys(mot.values()),
@@ -61,24 +71,20 @@ class TrackFiles:
         )
         self._mot = {camera: streams[name] for camera, name in mot.items()}
         self._ids: dict[str, int] = {}
-        self._positions_tick = -math.inf
+        self._rounds, self._with_ids = Rounds(), with_ids
 
-    def add(self, step: "Step") -> None:
+    def add(self, step: Step) -> None:
         for track in step.tracks:
             if track.tag not in self._ids:
                 self._ids[track.tag] = len(self._ids) + 1
                 self._tags.write([(len(self._ids), track.tag)])
-        self._tracks.write(
-            (step.frames[t.camera].number, t.time_s, t.camera, t.tag, *t.box, t.state, t.confidence, *t.xy_m)
-            for t in step.tracks
-        )
+        self._tracks.write(track_rows(step, self._with_ids))
         for camera, frame in step.frames.items():
             seen = (t for t in step.tracks if t.camera == camera)
             self._mot[camera].write(
                 (frame.number, self._ids[t.tag], *t.box, t.confidence, -1, -1, -1) for t in seen
             )
-        if (tick := math.floor(step.time_s / POSITIONS_EVERY_S + TICK_SLACK)) != self._positions_tick:
-            self._positions_tick = tick
+        if self._rounds.is_new(step.frames):
             self._positions.write(map(position_row, step.locations))
 
     def __enter__(self) -> Self:

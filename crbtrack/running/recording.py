@@ -2,26 +2,31 @@
 
 import heapq
 import logging
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.fusion.mode import PATIENCE_S
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.site_tracker import SiteTracker
+from crbtrack.io.frames import NO_IMAGE, Frame
 from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
 from crbtrack.io.times import show_span
-from crbtrack.io.video import Frame, Video
+from crbtrack.io.track_file import BlankVideo
 from crbtrack.radio.readings import Heard
 from crbtrack.running.live import Moment
-from crbtrack.running.steps import Step
+from crbtrack.running.steps import Rounds, Step
+from crbtrack.target import PATIENCE_S
 
-NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
+if TYPE_CHECKING:  # a user's own tracks need no OpenCV
+    from crbtrack.io.video import Video
 
+Videos = Mapping[str, "Video | BlankVideo"]
 Watch = Callable[[Iterable[Step]], Iterable[Step]]
 
 logger = logging.getLogger(__name__)
@@ -29,20 +34,22 @@ logger = logging.getLogger(__name__)
 
 def track_recording(
     tracker: SiteTracker,
-    videos: Mapping[str, Video],
+    videos: Videos,
     readings: Heard,
     starts: Sequence[Start] = (),
     detections: Mapping[str, np.ndarray] | None = None,
     *,
+    own_tracks: Mapping[str, np.ndarray] | None = None,
     images: bool = True,
     watch: Watch = iter,
 ) -> Iterator[Step]:
-    """Check the inputs at once, then yield a step for each frame time. `detections` are MOT rows by camera.
+    """Check the inputs at once, then yield a step for each frame time.
 
+    `detections` and `own_tracks` are MOT rows by camera.
     A smoothing tracker yields after its pass over everything; `images=False` spares it a second decoding.
     `watch` is given the tracking pass, to show its progress.
     """
-    steps = track_moments(tracker, list(videos), _moments(tracker, videos), starts, detections)
+    steps = track_moments(tracker, list(videos), _moments(tracker, videos), starts, detections, own_tracks)
     _check(tracker, videos, readings, starts)
     tracker.hear(readings)
     steps = iter(watch(steps))
@@ -57,14 +64,20 @@ def track_moments(
     moments: Iterable[Moment],
     starts: Sequence[Start] = (),
     detections: Mapping[str, np.ndarray] | None = None,
+    own_tracks: Mapping[str, np.ndarray] | None = None,
 ) -> Iterator[Step]:
     """The loop that videos, live runs and their replays share. It checks the first boxes at once."""
     if tracker.mode in ("paper", "vision") and not any(start.camera in cameras for start in starts):
         raise InputError(f"The {tracker.mode} mode needs a first box: give --starts, or use the fused mode.")
     for camera in dict.fromkeys(start.camera for start in starts if start.camera not in cameras):
         logger.warning("A first box is not used: camera %r has no --video in this run.", camera)
-    by_frame = {camera: rows[np.argsort(rows[:, 0])] for camera, rows in (detections or {}).items()}
-    return _online(tracker, moments, [start for start in starts if start.camera in cameras], by_frame)
+    detections, own_tracks = (
+        {camera: rows[np.argsort(rows[:, 0], kind="stable")] for camera, rows in (boxes or {}).items()}
+        for boxes in (detections, own_tracks)
+    )
+    return _online(
+        tracker, moments, [start for start in starts if start.camera in cameras], detections, own_tracks
+    )
 
 
 def smoothed(tracker: SiteTracker, online: Iterable[Step], again: Iterable[Moment] | None) -> Iterator[Step]:
@@ -78,7 +91,7 @@ def smoothed(tracker: SiteTracker, online: Iterable[Step], again: Iterable[Momen
         yield _step(moment, *results)
 
 
-def in_step(videos: Mapping[str, Video]) -> Iterator[tuple[float, dict[str, Frame]]]:
+def in_step(videos: Videos) -> Iterator[tuple[float, dict[str, Frame]]]:
     """Every camera's frames in time order; those made at one time come together."""
     streams = [_decoded_ahead(camera, video) for camera, video in videos.items()]
     merged = heapq.merge(*streams, key=lambda item: item[1].time_s)
@@ -86,7 +99,10 @@ def in_step(videos: Mapping[str, Video]) -> Iterator[tuple[float, dict[str, Fram
         yield time_s, dict(together)
 
 
-def _decoded_ahead(camera: str, video: Video) -> Iterator[tuple[str, Frame]]:
+def _decoded_ahead(camera: str, video: "Video | BlankVideo") -> Iterator[tuple[str, Frame]]:
+    if isinstance(video, BlankVideo):
+        yield from ((camera, frame) for frame in video.frames())
+        return
     frames = iter(video)
     with ThreadPoolExecutor(1, "crbtrack-decode") as thread:
         coming = thread.submit(next, frames, None)
@@ -95,10 +111,10 @@ def _decoded_ahead(camera: str, video: Video) -> Iterator[tuple[str, Frame]]:
             yield camera, frame
 
 
-def _moments(tracker: SiteTracker, videos: Mapping[str, Video]) -> Iterator[Moment]:
+def _moments(tracker: SiteTracker, videos: Videos) -> Iterator[Moment]:
     for time_s, frames in in_step(videos):
         for camera, frame in frames.items():
-            if (size_px := frame.image.shape[1::-1]) != videos[camera].size_px:
+            if frame.image.size and (size_px := frame.image.shape[1::-1]) != videos[camera].size_px:
                 place = f"{videos[camera].path}, frame {frame.number},"
                 tracker.site.camera(camera).at_size(size_px, place)
                 raise InputError(f"{place} is {size_px[0]} x {size_px[1]} px, unlike the first frame.")
@@ -109,8 +125,11 @@ def _online(
     tracker: SiteTracker,
     moments: Iterable[Moment],
     starts: Sequence[Start],
-    detections: dict[str, np.ndarray],
+    detections: Mapping[str, np.ndarray],
+    own_tracks: Mapping[str, np.ndarray],
 ) -> Iterator[Step]:
+    rounds, locations, boxed_s = Rounds(), list[Location](), -np.inf
+    unread = {camera for camera, rows in own_tracks.items() if len(rows)} or None
     waiting: dict[tuple[str, int], list[Start]] = {}
     for start in starts:
         waiting.setdefault((start.camera, start.frame), []).append(start)
@@ -118,29 +137,45 @@ def _online(
         time_s, frames, heard, _ = moment
         if heard:
             tracker.hear(heard)
-        found = {}
         for camera, frame in frames.items():
             for start in waiting.pop((camera, frame.number), []):
                 tracker.start(start.tag, camera, start.box)
-            if (rows := detections.get(camera)) is not None:
-                first, end = np.searchsorted(rows[:, 0], (frame.number, frame.number + 1))
-                found[camera] = rows[first:end, 2:6]
-        tracks = tracker.update({camera: frame.image for camera, frame in frames.items()}, time_s, found)
-        yield _step(moment, tracks, tracker.locations())
+            if unread and camera in unread and frame.number >= own_tracks[camera][-1, 0]:
+                unread, boxed_s = unread - {camera}, time_s
+        # Past the last box of all, the cameras may have stopped: that nobody is seen then means nothing.
+        is_over = unread == set() and time_s > boxed_s
+        images = {camera: frame.image for camera, frame in frames.items() if camera not in own_tracks}
+        own = {} if is_over else _boxes(own_tracks, frames, slice(1, 6))
+        tracks = tracker.update(images, time_s, _boxes(detections, frames, slice(2, 6)), tracks=own)
+        locations = tracker.locations() if rounds.is_new(frames) else locations
+        yield _step(moment, tracks, locations)
     for camera, number in waiting:
         logger.warning("A first box was not used: camera %r has no frame %d in this run.", camera, number)
 
 
+def _boxes(
+    rows: Mapping[str, np.ndarray], frames: Mapping[str, Frame], columns: slice
+) -> dict[str, np.ndarray]:
+    """These frames' own, from MOT rows that are sorted by frame."""
+    return {
+        camera: rows[camera][
+            slice(*(bisect_left(rows[camera][:, 0], frame.number + n) for n in (0, 1))), columns
+        ]
+        for camera, frame in frames.items()
+        if camera in rows
+    }
+
+
 def _step(moment: Moment, tracks: list[Track], locations: list[Location]) -> Step:
     """The tracker's clock is steady; its results are on the computer's."""
+    if not moment.clock_step_s:
+        return Step(moment.time_s, moment.frames, tracks, locations)
     time_s = moment.shown_s
     tracks = [track._replace(time_s=time_s) for track in tracks]
     return Step(time_s, moment.frames, tracks, [at._replace(time_s=time_s) for at in locations])
 
 
-def _check(
-    tracker: SiteTracker, videos: Mapping[str, Video], readings: Heard, starts: Sequence[Start]
-) -> None:
+def _check(tracker: SiteTracker, videos: Videos, readings: Heard, starts: Sequence[Start]) -> None:
     for camera, video in videos.items():
         tracker.site.camera(camera).at_size(video.size_px, str(video.path))
     if tracker.mode == "vision":

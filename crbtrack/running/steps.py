@@ -1,9 +1,10 @@
 """One moment of a run."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from crbtrack.fusion.results import Location, Track
-from crbtrack.io.video import Frame
+from crbtrack.io.frames import Frame
 
 
 class Step(NamedTuple):
@@ -12,3 +13,16 @@ class Step(NamedTuple):
     """By camera id, for the cameras that have a new frame at this time."""
     tracks: list[Track]
     locations: list[Location]
+
+
+class Rounds:
+    """Picks the times for positions: each frame's or, where cameras are out of step, each of the fastest's."""
+
+    def __init__(self) -> None:
+        self._since: set[str] | None = None
+
+    def is_new(self, cameras: Collection[str]) -> bool:
+        if is_new := self._since is None or not cameras or not self._since.isdisjoint(cameras):
+            self._since = set()
+        self._since = {*(self._since or ()), *cameras}
+        return is_new

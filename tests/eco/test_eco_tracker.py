@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crbtrack.errors import InputError
-from crbtrack.fusion.registry import tracker_factory
 from crbtrack.geometry.boxes import Box, iou
 from crbtrack.geometry.search_region import SearchRegion
 from crbtrack.io.tables import read_mot
 from crbtrack.io.video import Video
 from crbtrack.opencv import cv2
+from crbtrack.perception.tracker_registry import tracker_factory
 from crbtrack_trackers.eco import Eco, peaks
 
 FIRST = Box(100, 80, 30, 72)

@@ -10,8 +10,8 @@ import pytest
 
 from crbtrack import Box, InputError, SearchRegion
 from crbtrack.errors import SetupError
-from crbtrack.fusion.registry import tracker_factory
 from crbtrack.geometry.boxes import iou
+from crbtrack.perception.tracker_registry import tracker_factory
 from crbtrack_trackers.opencv import Csrt, Kcf, adapt
 from crbtrack_trackers.opencv.adapter import OpenCvTracker
 from crbtrack_trackers.opencv.kinds import KINDS

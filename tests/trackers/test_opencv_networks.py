@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from crbtrack import Box, InputError, SearchRegion
-from crbtrack.fusion.registry import tracker_factory
+from crbtrack.perception.tracker_registry import tracker_factory
 
 from .stage import follow, moved
 

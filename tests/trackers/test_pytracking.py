@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from crbtrack import Box, InputError, SearchRegion
-from crbtrack.fusion.registry import tracker_factory
 from crbtrack.geometry.boxes import iou
+from crbtrack.perception.tracker_registry import tracker_factory
 from crbtrack_trackers.pytracking import PyTracking, adapt
 from crbtrack_trackers.pytracking.weights import read_weights
 

@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 import crbtrack
-from crbtrack.fusion.sight.watcher import Watcher
+from crbtrack.perception.background.front_end import Watcher
 from crbtrack.radio.readings import Positions
 from crbtrack.simulation.backdrop import Occluder
 from crbtrack.simulation.readings import simulate_readings

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crbtrack.fusion.protocol import Candidate
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.search_region import SearchRegion
 from crbtrack.opencv import cv2
+from crbtrack.perception.tracker import Candidate
 from crbtrack_trackers.view import View, standard_size
 
 SIDE_CELLS = 18  # the target is seen at about this many cells squared: enough for head, torso and legs

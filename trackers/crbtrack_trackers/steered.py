@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from crbtrack.errors import InputError
-from crbtrack.fusion.protocol import Abilities, Candidate
 from crbtrack.geometry.boxes import MIN_START_SIDE_PX, Box, iou, start_box
 from crbtrack.geometry.search_region import SearchRegion
 from crbtrack.opencv import cv2
+from crbtrack.perception.tracker import Abilities, Candidate
 from crbtrack_trackers.scout import Scout
 
 SAME_TARGET_IOU = 0.4  # boxes that overlap more than this are on one person

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from crbtrack.fusion.mode import Shot
-from crbtrack.fusion.people import People
-from crbtrack.fusion.registry import TrackerChoice, tracker_factory
+from crbtrack.fusion.track_manager import TrackManager
 from crbtrack.io.video import Frame
+from crbtrack.perception.background.front_end import BackgroundFrontEnd
+from crbtrack.perception.protocol import Request
+from crbtrack.perception.tracker_registry import TrackerChoice, tracker_factory
 from crbtrack.site import Site
+from crbtrack.target import HIDDEN_S
 
 SHORTEST_S = 1.0  # a shorter track is a shadow or a door
 
@@ -18,13 +20,17 @@ def watch(
     site: Site, camera: str, frames: Iterable[Frame], tracker: TrackerChoice = "eco"
 ) -> list[np.ndarray]:
     """Each anonymous track's rows of time_s, x_m and y_m, for the frames in which it was seen."""
-    people, tracks = People(site, tracker_factory(tracker)), defaultdict(list)
-    for index, frame in enumerate(frames):
-        image = site.camera(camera).check_frame(frame.image, f"Frame {frame.number} of {camera!r}")
-        people.advance(frame.time_s)
-        people.look([Shot(camera, image, {})], combs=None if index else {camera: site.area})
-        people.crowd.keep(~people.finished()[0])
-        for person, (x, y) in zip(people.crowd.people, people.crowd.mean[:, :2].tolist(), strict=True):
-            if person.seen_by:
-                tracks[person.id].append((frame.time_s, x, y))
+    manager, tracks, lens = TrackManager(site.cameras), defaultdict(list), site.camera(camera)
+    front_end, bank = BackgroundFrontEnd(lens, site.area, tracker_factory(tracker)), manager.bank
+    for index, (number, time_s, image) in enumerate(frames):
+        elapsed_s = min(time_s - bank.time_s, HIDDEN_S)
+        front_end.feed(lens.check_frame(image, f"Frame {number} of {camera!r}"), time_s)
+        bank.predict(time_s)
+        predicted = manager.predict(camera, time_s, np.arange(len(bank.targets)))
+        for report in front_end.observe(Request(time_s, predicted, None if index else site.area)):
+            manager.take(camera, report)
+        bank.keep(~manager.review(elapsed_s)[1])
+        for target, (x, y) in zip(bank.targets, bank.mean[:, :2].tolist(), strict=True):
+            if target.is_seen:
+                tracks[target.id].append((time_s, x, y))
     return [np.array(rows) for rows in tracks.values() if rows[-1][0] - rows[0][0] >= SHORTEST_S]

@@ -1,6 +1,7 @@
 """What is known of the errors of a site's readings, before any one tag is heard."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ SLOPE_NODES = 100
 class ErrorModel:
     """For a site's anchors, or for its `positions`. Arrays have an entry for each channel."""
 
-    def __init__(self, site: "Site", positions: bool) -> None:
+    def __init__(self, site: "Site", positions: bool, height_m: float | None = None) -> None:
+        site = site if height_m is None else replace(site, tag_height_m=height_m)
         self.model = POSITIONS if positions else site.model
         self.is_the_sites = not positions and site.own_model is None
         """Whether the model is the one that the site file describes."""
@@ -54,6 +56,8 @@ class ErrorModel:
         nodes = grid_points(site.area.envelope, math.sqrt(site.area.envelope.area / SLOPE_NODES))
         self.slope = np.median(np.hypot(*self.model.linearise(nodes)[1]), axis=0).astype(np.float32)
         """How much a reading usually changes over a metre."""
+        self.precision_m = float(np.min(self.model.sigma / (self.slope + 1e-9)))
+        """Of the best channel's reading."""
 
     def _offset_sigmas(self, kind: str) -> np.ndarray:
         if kind == "rss":

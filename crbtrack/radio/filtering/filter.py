@@ -13,7 +13,7 @@ from crbtrack.radio.filtering.moves import mirror, slide
 from crbtrack.radio.filtering.observations import Observation, observations
 from crbtrack.radio.filtering.particles import ParticleSet, log_mean
 from crbtrack.radio.filtering.recovery import Past, Recovery
-from crbtrack.radio.readings import Heard, Positions
+from crbtrack.radio.readings import Heard, Readings
 
 PARTICLES = 1500  # at least: with radio alone, enough that chance adds little to the error
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
@@ -24,7 +24,8 @@ MOVE_EVERY_S = 1.0
 class Rivals(Protocol):
     """Hypotheses that compete with the particles, such as a camera's tracks. All weights sum to 1."""
 
-    weights: np.ndarray
+    @property
+    def weights(self) -> np.ndarray: ...
 
     def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
         """Update their errors. Returns the fit, those errors, and each one's speed."""
@@ -33,16 +34,23 @@ class Rivals(Protocol):
 
 
 class RadioFilter:
-    """`monitor` is shared by the tags of one run. The `first` readings must be given to `hear` too."""
+    """`monitor` is shared by the tags of one run. The `first` readings must be given to `hear` too.
 
-    def __init__(self, monitor: SiteMonitor, tag: str, first: Heard, particles: int = PARTICLES) -> None:
+    With a time in their place, the filter only moves its particles, and hears nothing.
+    """
+
+    def __init__(
+        self, monitor: SiteMonitor, tag: str, first: Heard | float, particles: int = PARTICLES
+    ) -> None:
         self.tag, self._site = tag, monitor.site
-        self._rng = rng = np.random.default_rng(zlib.crc32(tag.encode()))
-        source = monitor.source(isinstance(first, Positions))
-        observation = next(observations(self._site, first, FIRST_S))
-        window_s = 0.0 if observation.window_s is None else float(observation.window_s.max())
-        self.likelihood = likelihood = Likelihood(*source, window_s)
-        self._began_s = self._moved_s = time_s = float(first.time_s[0])
+        self.rng = rng = np.random.default_rng(zlib.crc32(tag.encode()))
+        window_s, time_s = 0.0, first if isinstance(first, float) else float(first.time_s[0])
+        if isinstance(first, Readings):
+            window_s = float(first.windows_s(self._site.windows_s).max())
+        self.likelihood = likelihood = Likelihood(
+            *monitor.source(tag, not isinstance(first, Readings)), window_s
+        )
+        self._began_s = self._moved_s = time_s
         self.particles = ParticleSet(self._site, likelihood, time_s, rng, particles)
         self.integrity = Integrity(monitor, tag, likelihood, time_s)
         self._recovery = Recovery(self.particles, time_s)
@@ -90,8 +98,8 @@ class RadioFilter:
         self.integrity.check(evidence, residuals, errors, particles)
         if time_s - self._moved_s >= MOVE_EVERY_S:
             self._moved_s = time_s
-            mirror(particles, likelihood, self.integrity.relied_on(time_s), self._rng)
-            slide(particles, likelihood, observation.sigma, self._rng)
+            mirror(particles, likelihood, self.integrity.relied_on(time_s), self.rng)
+            slide(particles, likelihood, observation.sigma, self.rng)
         if found := self._recovery.challenge(Past(evidence, foreseen, outliers), self.integrity.is_odd):
             kept = 1 - found.weights.sum()
             if rivals:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from crbtrack.radio.filtering.likelihood import Evidence, Likelihood
-from crbtrack.radio.filtering.mistakes import Snapshot
 from crbtrack.radio.filtering.monitor import SiteMonitor
+from crbtrack.radio.filtering.observations import Observation
 from crbtrack.radio.filtering.particles import ROAMING, ParticleSet
+from crbtrack.radio.filtering.snapshots import Snapshot
 
 IN_RANGE_S, RELIED_ON_S = (
     5.0,
@@ -22,9 +23,11 @@ REPORT_EVERY_S, SAID_AFTER_S = 1.0, 5.0  # a shorter loss of a tag is not worth 
 class Integrity:
     def __init__(self, monitor: SiteMonitor, tag: str, likelihood: Likelihood, time_s: float) -> None:
         self._monitor, self._tag, self._likelihood = monitor, tag, likelihood
-        self._checked_s = self._reported_s = self._placed_s = time_s
+        self._checked_s, self._placed_s, self._reported_s = time_s, time_s, time_s - REPORT_EVERY_S / 2
         self._is_misfit, self._is_outside, self._misfit_share = False, False, 0.0
         self._fault = np.zeros(likelihood.known.model.size)
+        self.latest: tuple[Observation, Snapshot] | None = None
+        """About once a second: an observation, and the sound anchors' last readings at its time."""
         self.is_odd = False
         """Whether the fit needs an excuse: a faulty anchor, a large offset, or a place outside the area."""
 
@@ -64,10 +67,10 @@ class Integrity:
         self._reported_s, known, offset = time_s, likelihood.known, errors[likelihood.offset]
         is_offset = (np.abs(offset) > ODD_OFFSET * known.offset_sigmas[:, 1]).any()
         self.is_odd = has_fault or self._is_outside or is_offset or likelihood.health.excess.max() > 1
-        if known.is_the_sites:
-            values = likelihood.white_noise.values.copy()
-            self._monitor.note(
-                time_s, Snapshot(values, silent_s, offset @ known.offset_channels), self.is_odd
-            )
+        ages_s = np.where(self._fault < 0.5, silent_s, np.inf)
+        snapshot = Snapshot(likelihood.white_noise.values.copy(), silent_s, offset @ known.offset_channels)
+        self.latest = evidence.observation, snapshot._replace(age_s=ages_s)
+        if known.is_the_sites and self._tag not in self._monitor.site.assets:
+            self._monitor.note(time_s, snapshot, self.is_odd)
         if time_s - self._placed_s > SAID_AFTER_S:
             self._monitor.say_lost(self._tag, is_outside=self.fits)

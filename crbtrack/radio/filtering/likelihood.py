@@ -13,8 +13,8 @@ import numpy as np
 
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
 from crbtrack.radio.filtering.error_model import ErrorModel
+from crbtrack.radio.filtering.learnt_errors import LearntErrors
 from crbtrack.radio.filtering.observations import Observation, WhiteNoise
-from crbtrack.radio.filtering.shadow_map import ShadowMap
 from crbtrack.radio.motion import WALKING
 
 LEAST_SHARE = 0.02  # of the variance, in each of its two parts: no model is exact
@@ -71,8 +71,12 @@ class Fit(NamedTuple):
 class Likelihood:
     """One tag's. The slices name the rows of `errors`; shadowing is in units of its own deviation."""
 
-    def __init__(self, known: ErrorModel, health: AnchorHealth, learnt: ShadowMap, window_s: float) -> None:
+    def __init__(
+        self, known: ErrorModel, health: AnchorHealth, learnt: LearntErrors, window_s: float
+    ) -> None:
         self.known, self.health, self.learnt, self.window_s = known, health, learnt, window_s
+        self.previous_s, self.gap_s = -np.inf, np.zeros(0)
+        """Before the latest observation: the time of the last one, and each heard channel's silence."""
         self.speed_m_s = WALKING.speed_m_s
         """The tag's mean speed over all hypotheses, which the filter keeps up to date."""
         size, kinds = known.model.size, len(known.offset_sigmas)
@@ -124,7 +128,7 @@ class Likelihood:
     def observe(self, observation: Observation, near_m: np.ndarray) -> Evidence:
         """Call this once for each observation, in time order. `near_m` is roughly where the tag is."""
         known, noise, heard = self.known, self.white_noise, observation.heard
-        gap_s = observation.time_s - noise.heard_s[heard]
+        self.previous_s, self.gap_s = noise.heard_s.max(), observation.time_s - noise.heard_s[heard]
         share, spread = known.persistent_share[heard], np.ones(len(heard))
         if radio_map := known.radio_map:
             cell = radio_map.cells(near_m)
@@ -139,7 +143,7 @@ class Likelihood:
         )
         noise.learn(observation, change[heard] / spread, stated)
         white = stated * noise.factor
-        share = np.maximum(np.where(np.isnan(share), 1 - white, share), LEAST_SHARE)
+        share = np.maximum(np.where(np.isnan(share), 1 - stated * noise.usual_factor, share), LEAST_SHARE)
         excess = self.health.excess[heard] * np.maximum(white, 1)
         self.persistent[heard], self._fading[heard] = (
             share + excess,
@@ -148,7 +152,7 @@ class Likelihood:
         white = white / observation.counts[heard]
         self._windows_s[heard] = 0 if observation.window_s is None else observation.window_s[heard]
         if observation.window_s is not None:
-            overlap = INDEPENDENT_MEANS_S / np.maximum(gap_s, 0.1) * (observation.window_s[heard] > 0)
+            overlap = INDEPENDENT_MEANS_S / np.maximum(self.gap_s, 0.1) * (observation.window_s[heard] > 0)
             white *= np.maximum(overlap, 1)
             beyond_trail_m = WALKING.speed_m_s * np.maximum(observation.window_s - self.window_s, 0) / 2
             white += (beyond_trail_m * known.slope / observation.sigma)[heard] ** 2
@@ -171,7 +175,7 @@ class Likelihood:
             spread = radio_map.spread.take(radio_map.cells(xy_m), axis=0).T[heard]
             spread = np.where(self.known.is_rss[heard, None], evidence.spread, spread)
             z, scale = z / spread, scale * spread
-        if self.learnt.is_begun:
+        if self.learnt.has_map:
             shadowing, unexplained = self.learnt.at(xy_m, heard)
             z, persistent = z - shadowing, persistent * unexplained
         return Residuals(z, scale, persistent)
@@ -181,19 +185,18 @@ class Likelihood:
         evidence: Evidence,
         residuals: Residuals,
         errors: np.ndarray,
-        blur_m: np.ndarray | None = None,
+        blur: np.ndarray,
         unknowns: np.ndarray | None = None,
     ) -> Fit:
         """Bayes' rule, on `errors` in place.
 
-        `blur_m` (n,) is how far each hypothesis may be from the place that it stands for. `unknowns`
+        `blur` is the residuals' variance over the patch of floor that each hypothesis stands for. `unknowns`
         (k, heard, n) is what one sigma of each of k further unknowns would add to the residuals.
         """
         known, heard, (z, scale, persistent) = self.known, evidence.observation.heard, residuals
         rows = heard + np.array([[self.shadow.start], [self.shadow_variance.start], [self.fault.start]])
         shadow, shadow_variance, fault = errors[rows]
         mean, deviation = known.mean[heard, None], known.deviation[heard, None]
-        blur = 0 if blur_m is None else (blur_m.astype(np.float32) * known.slope[heard, None] / scale) ** 2
         lasting = np.sqrt(persistent)
         width = np.sqrt(evidence.white + persistent * shadow_variance + blur)
         reach = known.offset_channels[:, heard, None] / scale

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
-from crbtrack.radio.motion import WALKING
+from crbtrack.radio.filtering.snapshots import FRESH_S, Snapshot, fixes
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
@@ -18,18 +18,9 @@ FOOT_M = 0.3048
 UNITS = {"feet": FOOT_M, "decimetres": 0.1, "centimetres": 0.01}
 USUAL_HEIGHTS_M = np.arange(0.5, 4.1, 0.5)  # of anchors
 SMALLEST_M, HIGHEST_M, DEEPEST_M, FARTHEST_M = 0.1, 50.0, 3.0, 300.0  # no site is past these
-FRESH_S = 1.5  # older readings were made somewhere else
 MOST_SQUARED_SIGMAS = 16.0  # that one reading, or a tag's odd offset, can cost
 GOOD_FIT = 2.5  # squared sigmas for each reading that a position does not use up
 BETTER_BY, BETTER_SHARE = 12.0, 0.8  # a mistake must cut the squared sigmas by this much, and to this share
-
-
-class Snapshot(NamedTuple):
-    """One tag's last reading from each anchor, its age, and the offset that its filter has found."""
-
-    values: np.ndarray
-    age_s: np.ndarray
-    offset: np.ndarray
 
 
 class Mistake(NamedTuple):
@@ -125,10 +116,4 @@ class Mistakes:
 
 
 def _cost(site: "Site", values: np.ndarray, age_s: np.ndarray) -> float:
-    """The squared sigmas that the best fixes leave. The tag has walked on since an older reading."""
-    model, solver, heard = site.least_squares.model, site.least_squares, np.isfinite(values)
-    slope = np.median(np.hypot(*model.linearise(np.reshape(site.area.bounds, (2, 2)).mean(axis=0))[1]))
-    worth = 1 / (1 + (slope * WALKING.speed_m_s * age_s / model.sigma) ** 2 / 2)
-    residuals = model.residual(values, model.predict(solver.solve(values, worth).xy_m))
-    z = model.whiten(np.where(heard, residuals, 0), heard * np.sqrt(worth) / model.sigma)
-    return float(np.fmin(z**2, MOST_SQUARED_SIGMAS).sum())
+    return float(np.fmin(fixes(site, values, age_s)[1] ** 2, MOST_SQUARED_SIGMAS).sum())

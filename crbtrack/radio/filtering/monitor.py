@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
 from crbtrack.radio.filtering.error_model import ErrorModel, error_model
-from crbtrack.radio.filtering.mistakes import Mistakes, Snapshot, refuse_impossible
-from crbtrack.radio.filtering.shadow_map import ShadowMap
+from crbtrack.radio.filtering.learnt_errors import LearntErrors
+from crbtrack.radio.filtering.mistakes import Mistakes, refuse_impossible
+from crbtrack.radio.filtering.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
@@ -25,7 +26,7 @@ class Source(NamedTuple):
 
     errors: ErrorModel
     health: AnchorHealth
-    shadow_map: ShadowMap
+    learnt: LearntErrors
 
 
 class SiteMonitor:
@@ -38,15 +39,20 @@ class SiteMonitor:
         self._mistakes, self._snapshots = Mistakes(site), deque[Snapshot](maxlen=SNAPSHOTS)
         self._next_trial_s, self._pause_s, self._said = -math.inf, FIRST_PAUSE_S, set[str]()
 
-    def source(self, positions: bool) -> Source:
+    def source(self, tag: str, positions: bool) -> Source:
         if positions not in self._sources:
             known = error_model(self.site, positions)
             health = AnchorHealth(
                 known.model.size, [] if self._is_quiet or positions else list(self.site.channels)
             )
-            shadow_map = ShadowMap(self.site.area, known.model.size, known.correlation_m)
-            self._sources[positions] = Source(known, health, shadow_map)
-        return self._sources[positions]
+            learnt = LearntErrors(self.site.area, known)
+            self._sources[positions] = Source(known, health, learnt)
+        source, height_m = self._sources[positions], self.site.assets.get(tag)
+        return (
+            source
+            if height_m is None or positions
+            else source._replace(errors=error_model(self.site, False, height_m))
+        )
 
     def note(self, time_s: float, snapshot: Snapshot, is_odd: bool) -> None:
         """A tag's latest readings. If its filter needs an excuse for them, the usual mistakes are tried."""

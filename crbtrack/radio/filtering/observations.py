@@ -79,7 +79,7 @@ class WhiteNoise:
     """
 
     def __init__(self, size: int) -> None:
-        self.factor, self._worth = 1.0, PRIOR_WORTH
+        self.factor, self.usual_factor, self._worth = 1.0, 1.0, PRIOR_WORTH
         self._times_s, self._counts = np.full((2, size), -math.inf), np.ones((2, size))
         self.values, self._last_change = np.zeros((2, size))
 
@@ -99,8 +99,13 @@ class WhiteNoise:
             off_line = (1 - late) * self._last_change[heard] - late * change
             squared = off_line**2 / (stated * ((1 - late) ** 2 / counts[0] + 1 / counts[1] + late**2 / count))
             close &= squared < SPIKE_SQUARED_SIGMAS * max(self.factor, 1)
-            self._worth = min(self._worth + close.sum(), MOST_WORTH)
-            self.factor += float((squared - self.factor) @ close) / self._worth
+            self._worth += close.sum()
+            self.factor += float((squared - self.factor) @ close) / min(
+                self._worth, max(MOST_WORTH, len(close))
+            )
+            self.usual_factor += float((squared - self.usual_factor) @ close) / min(
+                self._worth, 20 * MOST_WORTH
+            )
         self._times_s[0, heard], self._times_s[1, heard] = times_s[1], time_s
         self._counts[:, heard] = counts[1], count
         self._last_change[heard], self.values[heard] = change, observation.values[heard]

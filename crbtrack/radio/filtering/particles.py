@@ -103,7 +103,10 @@ class ParticleSet:
     def update(self, evidence: Evidence) -> tuple[Fit, float]:
         """Bayes' rule within the set. Also returns the log of how well the set foresaw the evidence."""
         residuals = self._likelihood.residuals(evidence, self.xy_m, self.errors)
-        fit = self._likelihood.update(evidence, residuals, self.errors, self.blur_m())
+        slope = self._likelihood.known.slope[evidence.observation.heard, None] / residuals.scale
+        fit = self._likelihood.update(
+            evidence, residuals, self.errors, (slope * self.blur_m().astype(np.float32)) ** 2
+        )
         foreseen = log_mean(fit.log_likelihood, self.weights)
         self.reweigh(np.exp(np.minimum(fit.log_likelihood - foreseen, 600)))
         return fit, foreseen

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from crbtrack.errors import InputError
-from crbtrack.fusion.protocol import Abilities, Candidate
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.search_region import SearchRegion
+from crbtrack.perception.tracker import Abilities, Candidate
 from crbtrack_trackers.eco.model import Model
 from crbtrack_trackers.eco.motion import Motion
 from crbtrack_trackers.eco.peaks import find_peaks

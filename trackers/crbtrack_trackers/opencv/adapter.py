@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from crbtrack.fusion.protocol import Abilities, Candidate
 from crbtrack.geometry.boxes import MIN_START_SIDE_PX, Box, iou
+from crbtrack.perception.tracker import Abilities, Candidate
 from crbtrack_trackers.opencv.canvas import Canvas, Sighting
 from crbtrack_trackers.opencv.kinds import Kind
 from crbtrack_trackers.steered import SAME_TARGET_IOU, SteeredTracker

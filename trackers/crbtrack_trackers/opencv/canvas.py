@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crbtrack.fusion.protocol import Candidate
 from crbtrack.geometry.boxes import Box
 from crbtrack.opencv import cv2
+from crbtrack.perception.tracker import Candidate
 from crbtrack_trackers.opencv.kinds import Kind
 from crbtrack_trackers.view import View, standard_size
 

@@ -8,9 +8,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from crbtrack.fusion.protocol import Abilities, Candidate
 from crbtrack.geometry.boxes import Box, iou
 from crbtrack.opencv import cv2
+from crbtrack.perception.tracker import Abilities, Candidate
 from crbtrack_trackers.steered import MOST_PROBES, SAME_TARGET_IOU, SteeredTracker
 
 

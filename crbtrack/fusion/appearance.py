@@ -1,0 +1,128 @@
+"""Appearance as evidence of who is who, from any front end's embeddings.
+
+How alike one person's embeddings are, and two people's, is learnt from the wearers as the run goes.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crbtrack.fusion.association import TagAssociation
+
+EVERY_S, KNOWN_EVERY_S, NOVEL = (
+    0.5,
+    3.0,
+    0.3,
+)  # between embeddings: of a look that is this novel, and of others
+LOOK_S = 1.5  # a target's look is one piece of evidence, taken in over about this long
+STEADY_PER_S = 0.12  # and a little more of it, as their pose and background change
+NOVELTY_PER_CONFUSION = 13.0  # after a likely swap, their look is new evidence again
+TARGET_RATE, WEARER_MEMORY_S = (
+    0.4,
+    20.0,
+)  # of a target's look that each embedding replaces; to hold a wearer's sides
+LEARNING_CHANCE = 0.95  # of being the wearer, from which a target's look is learnt as the tag's
+FEWEST_PAIRS, MOST_PAIRS = 5, 500
+MOST_LOG_RATIO, LEAST_VARIANCE = 4.0, 0.02**2
+
+
+@dataclass
+class _Look:
+    by_camera: dict[str, np.ndarray] = field(default_factory=dict)
+    time_s: dict[str, float] = field(default_factory=dict)
+    """For a target, when each camera last described it; for a wearer, how much each has learnt."""
+    novelty: float = 1.0
+
+
+class _Similarities:
+    """A Gaussian for the cosines of two people's looks, and one for one person's."""
+
+    def __init__(self) -> None:
+        self._counts, self._means, self._variances = np.zeros((3, 2))
+
+    def learn(self, similarity: float, is_same: int) -> None:
+        self._counts[is_same] = count = min(self._counts[is_same] + 1, MOST_PAIRS)
+        gap = similarity - self._means[is_same]
+        self._means[is_same] += gap / count
+        self._variances[is_same] += (
+            gap * (similarity - self._means[is_same]) - self._variances[is_same]
+        ) / count
+
+    def log_ratio(self, similarity: float) -> float:
+        if self._counts.min() < FEWEST_PAIRS:
+            return 0.0
+        slope = max(self._means[1] - self._means[0], 0) / (self._variances.mean() + LEAST_VARIANCE)
+        return float(np.clip(slope * (similarity - self._means.mean()), -MOST_LOG_RATIO, MOST_LOG_RATIO))
+
+
+class Appearance:
+    def __init__(self) -> None:
+        self._targets: dict[int, _Look] = {}
+        self._wearers: dict[str, _Look] = {}
+        self._similarities = {True: _Similarities(), False: _Similarities()}  # in one camera, and across two
+        self._waiting: dict[tuple[int, str], np.ndarray] = {}
+
+    def is_due(self, target: int, camera: str, time_s: float) -> bool:
+        look = self._targets.get(target)
+        if not look or camera not in look.time_s:
+            return True
+        return time_s - look.time_s[camera] >= (EVERY_S if look.novelty > NOVEL else KNOWN_EVERY_S)
+
+    def note(self, target: int, camera: str, embedding: np.ndarray) -> None:
+        self._waiting[target, camera] = embedding
+
+    def weigh(
+        self,
+        time_s: float,
+        tags: dict[str, TagAssociation],
+        confusions: list[tuple[int, int, float]],
+        live: dict[int, int],
+    ) -> None:
+        """Weigh each tag's targets by the embeddings that have been noted. `live` holds the targets' ids."""
+        self._targets = {id_: look for id_, look in self._targets.items() if id_ in live}
+        self._wearers = {tag: look for tag, look in self._wearers.items() if tag in tags}
+        for _, new, chance in confusions:
+            if look := self._targets.get(new):
+                look.novelty = min(look.novelty + NOVELTY_PER_CONFUSION * chance, 1)
+        waiting, self._waiting = self._waiting, {}
+        for (target, camera), embedding in waiting.items():
+            if target in live and self.is_due(target, camera, time_s):
+                self._take(target, camera, embedding, time_s, tags)
+
+    def _take(
+        self, target: int, camera: str, embedding: np.ndarray, time_s: float, tags: dict[str, TagAssociation]
+    ) -> None:
+        look = self._targets.setdefault(target, _Look())
+        since_s = min(time_s - look.time_s.get(camera, time_s - EVERY_S), KNOWN_EVERY_S)
+        look.by_camera[camera], look.time_s[camera] = (
+            _blend(look.by_camera.get(camera), embedding, TARGET_RATE),
+            time_s,
+        )
+        fresh = look.novelty * EVERY_S / LOOK_S
+        look.novelty -= fresh
+        for tag, association in tags.items():
+            wearer, weights = self._wearers.setdefault(tag, _Look()), association.weights
+            is_own = np.array(association.targets) == target
+            is_sure, is_same = weights.max(initial=0) > LEARNING_CHANCE, weights @ is_own > LEARNING_CHANCE
+            known = [
+                (own @ look.by_camera[camera], name == camera)
+                for name, own in wearer.by_camera.items()
+                if own.shape == embedding.shape
+            ]
+            if known:
+                similarity, in_one_camera = max(known, key=lambda pair: pair[::-1])
+                ratio = self._similarities[in_one_camera].log_ratio(similarity)
+                if is_own.any():
+                    association.weigh(np.exp(is_own * ratio * (fresh + STEADY_PER_S * since_s)))
+                if is_sure:
+                    self._similarities[in_one_camera].learn(similarity, int(is_same))
+            if is_same:
+                wearer.time_s[camera] = learnt_s = min(
+                    wearer.time_s.get(camera, 0) + since_s, WEARER_MEMORY_S
+                )
+                wearer.by_camera[camera] = _blend(wearer.by_camera.get(camera), embedding, since_s / learnt_s)
+
+
+def _blend(old: np.ndarray | None, new: np.ndarray, share: float) -> np.ndarray:
+    mixed = new if old is None or old.shape != new.shape else old + (new - old) * share
+    return mixed / max(np.linalg.norm(mixed), 1e-12)

@@ -1,0 +1,64 @@
+"""The association likelihood: how well each target, whose own place is uncertain, explains a tag's readings.
+
+A low camera may misjudge someone's distance by a metre for seconds on end. So each hypothesis keeps what the
+readings say of that error if it is the right one: counted afresh each time, the error would rule it out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood, Residuals
+from crbtrack.target import LONGEST_PATIENCE_S
+
+MISPLACED_MEMORY_S = 4.0  # about how long a camera keeps misjudging a distance
+MOST_SIGMAS = 2.5  # an error past this is never excused: the target is someone else
+NO_ERROR = np.array([0.0, 0.0, 1.0, 0.0, 0.0, 1.0])  # a mean and a covariance, in the target's own sigmas
+WANDER_M2_S = 0.05
+BEND = 1.0
+STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
+
+
+class Candidates(NamedTuple):
+    """The targets that a tag may be on, at `time_s`."""
+
+    time_s: float
+    state: np.ndarray
+    root: np.ndarray
+    """(k, 2, 2): Cholesky factors of the places' covariances."""
+    facing: np.ndarray
+
+
+def fit_targets(
+    likelihood: Likelihood,
+    evidence: Evidence,
+    candidates: Candidates,
+    errors: np.ndarray,
+    misplaced: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, Fit]:
+    """Updates `errors` (rows, k) and `misplaced` (6, k) in place."""
+    time_s, velocity = evidence.observation.time_s, candidates.state[:, 2:]
+    elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
+    likelihood.predict(errors, (time_s - elapsed_s, time_s), velocity.T * elapsed_s)
+    variances = (candidates.root**2).sum(axis=(1, 2))
+    kept = np.exp(-elapsed_s * np.minimum(1 / MISPLACED_MEMORY_S, WANDER_M2_S / variances))[:, None]
+    mean = kept * misplaced[:2].T.clip(-MOST_SIGMAS, MOST_SIGMAS)
+    axes = np.linalg.cholesky(
+        kept[..., None] ** 2 * (misplaced[2:].T.reshape(-1, 2, 2) - np.eye(2)) + np.eye(2) * (1 + 1e-9)
+    )
+    # The residuals a sigma to each side give the slope, of a radio map too.
+    sigmas = mean[:, None] + STENCIL @ axes.mT
+    xy = (candidates.state[:, :2] + velocity * (time_s - candidates.time_s))[
+        :, None
+    ] + sigmas @ candidates.root.mT
+    around = likelihood.residuals(evidence, xy.reshape(-1, 2), errors.repeat(len(STENCIL), axis=1))
+    z = around.z.reshape(len(around.z), -1, len(STENCIL))
+    slopes = np.moveaxis(z[..., 3:] - z[..., 1:3], -1, 0) / 2
+    centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
+    body = likelihood.learnt.body_shadow(xy[:, 0], candidates.facing, evidence.observation.heard)
+    bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
+    centre = centre._replace(z=centre.z - body + BEND * bends.sum(axis=-1))
+    fit = likelihood.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
+    misplaced[:2] = mean.T + (axes @ fit.shift.T[..., None])[..., 0].T
+    misplaced[2:] = (axes @ fit.spread @ axes.mT).reshape(-1, 4).T
+    return mean, axes, fit

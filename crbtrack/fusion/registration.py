@@ -1,0 +1,189 @@
+"""Sensor registration: how far each camera and the radio disagree, in place and in time.
+
+    where the radio puts a target = where the camera does + shift + lead * velocity + a stretch and a turn
+
+Each camera is either sound or out of true, with a Kalman filter of those five values for each case. Both learn
+from radio fixes by probabilistic data association, so they need not know who wears which tag.
+"""
+
+import logging
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, Target, TrackBank
+from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.radio.filtering.error_model import POSITIONS
+from crbtrack.radio.filtering.filter import RadioFilter
+from crbtrack.radio.filtering.likelihood import STIR_M_S
+from crbtrack.radio.filtering.snapshots import FRESH_S, fixes
+from crbtrack.radio.motion import WALKING
+from crbtrack.site import Site
+from crbtrack.target import TAG_SIGMA_M
+
+# Metres along x and y, seconds, and shares of the distance from the middle of the view.
+SIGMAS = np.array([[0.05, 0.05, 0.05, 0.005, 0.002], [1.0, 1.0, 1.2, 0.05, 0.03]])
+OUT_OF_TRUE, BUMPS_PER_S = 0.02, 1e-4  # the prior chance, and the rate at which it comes about
+UNSEEN_PER_M2 = 0.01  # wearers whom no camera follows
+GATE_M, MOST_SIGMAS = 8.0, 3.5  # from a fix: to the targets that it may be on; of the readings that make it
+SAID_CHANCE, SAID_SIGMAS = 0.999, 4.0  # of a disagreement, before the user is told
+
+logger = logging.getLogger(__name__)
+
+
+class Places(NamedTuple):
+    """Where a tag would be on each target of the bank, by the radio's reckoning."""
+
+    state: np.ndarray
+    """(n, 4)."""
+    covariance: np.ndarray
+    """(n, 2, 2), of the place."""
+
+
+class CameraRegistration:
+    def __init__(self, name: str, middle_m: np.ndarray) -> None:
+        self._name, self._middle_m, self._time_s, self._is_said = name, middle_m, math.inf, False
+        self.chances = np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE])
+        self.means, self.covariances = (
+            np.zeros(SIGMAS.shape),
+            SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1]),
+        )
+
+    @property
+    def leaning(self) -> np.ndarray:
+        """The chances, sharpened: one Gaussian that covered a remote case too would blur every target."""
+        return self.chances**2 / (self.chances @ self.chances)
+
+    @property
+    def shift_m(self) -> np.ndarray:
+        return self.leaning @ self.means[:, XY]
+
+    def place(self, state: np.ndarray) -> np.ndarray:
+        """Where the radio would put the target of this state."""
+        return state[XY] + self._design(state[None])[0] @ (self.leaning @ self.means)
+
+    def cases(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each case and each of these states (n, 4): the tag's place (2, n, 2), and its covariance."""
+        design, lead_s = self._design(state), np.sqrt(self.means[:, 2] ** 2 + self.covariances[:, 2, 2])
+        shifts = (design @ self.means[:, None, :, None])[..., 0]
+        # Over a long lead, the walker may have turned.
+        turning = [WALKING.along_axis(seconds)[1][0, 0] + TAG_SIGMA_M**2 for seconds in lead_s.tolist()]
+        spread = (
+            design @ self.covariances[:, None] @ design.mT + np.multiply.outer(turning, np.eye(2))[:, None]
+        )
+        return state[:, XY] + shifts, covariance[:, XY, XY] + spread + np.multiply.outer(
+            lead_s**2, covariance[:, VELOCITY, VELOCITY]
+        )
+
+    def learn(
+        self, time_s: float, fix_m: np.ndarray, noise: np.ndarray, state: np.ndarray, covariance: np.ndarray
+    ) -> None:
+        """From one tag's fix, which is on one of these targets or on nobody in sight."""
+        self._allow_for_a_bump(time_s)
+        places, spread = self.cases(state, covariance)
+        gaps, spread, design = fix_m - places, spread + noise, self._design(state)
+        densities = np.exp(-squared_sigmas(gaps, spread) / 2) / (2 * np.pi * np.sqrt(np.linalg.det(spread)))
+        totals = densities.sum(axis=1) + UNSEEN_PER_M2
+        shares, shared = densities / totals[:, None], self.covariances[:, None] @ design.mT
+        gains = shared @ np.linalg.inv(spread)
+        steps = (gains @ gaps[..., None])[..., 0]
+        step = np.einsum("cn,cni->ci", shares, steps)
+        change = steps[..., None] * steps[..., None, :] - gains @ shared.mT
+        self.covariances += np.einsum("cn,cnij->cij", shares, change) - step[..., None] * step[:, None]
+        self.means += step
+        self.chances = self.chances * totals / (self.chances @ totals)
+        self._say_if_sure()
+
+    def _design(self, state: np.ndarray) -> np.ndarray:
+        (x, y), design = (state[:, XY] - self._middle_m).T, np.zeros((len(state), 2, SIGMAS.shape[1]))
+        design[:, :, :2], design[:, :, 2] = np.eye(2), state[:, VELOCITY]
+        design[:, 0, 3], design[:, 1, 3], design[:, 0, 4], design[:, 1, 4] = x, y, -y, x
+        return design
+
+    def _allow_for_a_bump(self, time_s: float) -> None:
+        bumped = min(BUMPS_PER_S * max(time_s - self._time_s, 0), OUT_OF_TRUE)
+        self._time_s, self.chances = time_s, self.chances + bumped * (np.array([0.1, 0.9]) - self.chances)
+        fresh = 0.9 * bumped / (self.chances[1] + 1e-300)
+        self.covariances[1] += fresh * (
+            np.diag(SIGMAS[1] ** 2) + np.outer(self.means[1], self.means[1]) - self.covariances[1]
+        )
+        self.means[1] *= 1 - fresh
+
+    def _say_if_sure(self) -> None:
+        mean, sigma = self.means[1], np.sqrt(np.diag(self.covariances[1]) + SIGMAS[0] ** 2)
+        if self._is_said or self.chances[1] < SAID_CHANCE or (np.abs(mean) < SAID_SIGMAS * sigma).all():
+            return
+        self._is_said = True
+        logger.warning(
+            "Camera %r and the radio disagree by about %.1f m and %.1f s, which is allowed for. "
+            "Check its pose and its clock_offset_s.",
+            self._name,
+            np.hypot(*mean[:2]),
+            abs(mean[2]),
+        )
+
+
+class Registration(dict[str, CameraRegistration]):
+    """By camera."""
+
+    def place(self, target: Target, state: np.ndarray) -> np.ndarray:
+        return self[target.seen_last_by].place(state)
+
+    def places(self, bank: TrackBank) -> Places:
+        """Each target goes by the camera that saw it last, with that camera's two cases merged."""
+        state, covariance = bank.mean[:, MOTION].copy(), np.zeros((len(bank.targets), 2, 2))
+        for camera, rows in _rows_by_camera(bank).items():
+            chances, (xy, spread) = (
+                self[camera].leaning,
+                self[camera].cases(state[rows], bank.covariance[rows]),
+            )
+            state[rows, XY] = mean = np.tensordot(chances, xy, 1)
+            covariance[rows] = np.tensordot(
+                chances, spread + (xy - mean)[..., None] * (xy - mean)[..., None, :], 1
+            )
+        return Places(state, covariance)
+
+    def learn(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
+        """A fix teaches the camera whose target is nearest."""
+        state = bank.mean[:, MOTION].copy()
+        state[:, XY] += state[:, VELOCITY] * (time_s - bank.time_s)
+        distances_m = np.hypot(*(state[:, XY] - fix_m).T)
+        if distances_m.min(initial=np.inf) < GATE_M:
+            camera = bank.targets[distances_m.argmin()].seen_last_by
+            rows = [
+                row for row in np.flatnonzero(distances_m < GATE_M) if camera in bank.targets[row].cameras
+            ]
+            self[camera].learn(time_s, fix_m, noise, state[rows], bank.covariance[rows])
+
+
+def independent_fix(
+    site: Site, radio: RadioFilter, every_s: float
+) -> tuple[float, np.ndarray, np.ndarray] | None:
+    """A time, a place and its covariance from the tag's last readings alone, if they give a clear one."""
+    likelihood, latest, radio.integrity.latest = radio.likelihood, radio.integrity.latest, None
+    if not latest or likelihood.window_s or not radio.integrity.fits:
+        return None
+    observation, (values, age_s, offset) = latest
+    time_s, fresh = observation.time_s, age_s < FRESH_S
+    if likelihood.known.model is POSITIONS:
+        xy, covariance = values, np.diag(observation.sigma**2)
+    elif fresh.sum() > 2:
+        mean_age_s = float(age_s[fresh].mean())
+        found, residuals = fixes(site, np.where(fresh, values - offset, np.nan), age_s - mean_age_s)
+        if not np.abs(residuals).max() < MOST_SIGMAS or np.isfinite(found.rival_xy_m).any():
+            return None
+        time_s, xy, covariance = time_s - mean_age_s, found.xy_m, found.covariance
+    else:
+        return None
+    # A tag that hardly moves repeats its errors.
+    repeats = 2 * likelihood.known.correlation_m / (max(likelihood.speed_m_s, STIR_M_S) * every_s)
+    covariance = covariance * site.region_scale**2 * (1 + np.median(likelihood.persistent[fresh]) * repeats)
+    return (time_s, xy, covariance) if np.trace(covariance) < GATE_M**2 else None
+
+
+def _rows_by_camera(bank: TrackBank) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, target in enumerate(bank.targets):
+        rows.setdefault(target.seen_last_by, []).append(row)
+    return rows

@@ -1,0 +1,75 @@
+"""Which cameras need to work, and where their detector should look for a wearer who may be standing still."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.association import TagAssociation
+from crbtrack.fusion.coverage import APPROACH_M, Coverage
+from crbtrack.fusion.track_bank import XY, TrackBank
+
+PLAN_EVERY_S, AWAKE_S = 0.5, 1.0
+WAKING_CHANCE = 0.02  # that a tag is near a camera's view
+DETECTOR_WAITS_S = (0.6, 30.0)  # the detector is slow, so each failure doubles the wait
+UNNOTICED_CHANCE = 0.7  # that a tag is in view, and yet on nobody whom the camera follows
+DETECTOR_LEVEL, DETECTOR_MARGIN_M = 0.95, 0.5  # of the region that is searched, and a body's width round it
+
+
+class Scheduler:
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage, self.planned_s = coverage, -math.inf
+        self._awake_until_s: dict[str, float] = {}
+        self._has_begun: set[str] = set()
+        self._unnoticed: dict[
+            str, dict[str, tuple[float, float]]
+        ] = {}  # by camera and tag: due, and the wait
+
+    def plan(self, time_s: float, tags: Collection[TagAssociation], bank: TrackBank) -> None:
+        if time_s - self.planned_s < PLAN_EVERY_S:
+            return
+        coverage, names, self.planned_s = self._coverage, list(self._coverage.columns), time_s
+        near, before, self._unnoticed = (
+            coverage.near[coverage.grid.cells(bank.mean[:, XY])],
+            self._unnoticed,
+            {},
+        )
+        for tag in tags:
+            particles, chances = (
+                tag.radio.particles,
+                tag.weights @ near[[bank.rows[id_] for id_ in tag.targets]],
+            )
+            if tag.unseen > WAKING_CHANCE:
+                cells = coverage.grid.cells(particles.xy_m)
+                chances = chances + particles.weights @ coverage.near[cells]
+            for column in np.flatnonzero(chances > WAKING_CHANCE).tolist():
+                self.wake(name := names[column], time_s)
+                if (
+                    tag.unseen > UNNOTICED_CHANCE
+                    and not tag.has_left
+                    and particles.weights @ coverage.in_view[cells, column] > UNNOTICED_CHANCE
+                ):
+                    first = time_s + DETECTOR_WAITS_S[0] / 2, DETECTOR_WAITS_S[0]
+                    self._unnoticed.setdefault(name, {})[tag.tag] = before.get(name, {}).get(tag.tag, first)
+
+    def wake(self, camera: str, time_s: float) -> None:
+        self._awake_until_s[camera] = time_s + AWAKE_S
+
+    def is_awake(self, camera: str, time_s: float) -> bool:
+        return time_s <= self._awake_until_s.get(camera, -math.inf)
+
+    def detector_region(
+        self, camera: str, time_s: float, tags: dict[str, TagAssociation]
+    ) -> shapely.Geometry | None:
+        """At first, all that it sees, since whoever is there is in its background. Later, round lost tags."""
+        if camera not in self._has_begun:
+            self._has_begun.add(camera)
+            floor = self._coverage.floors[camera]
+            return None if floor.is_empty else floor.buffer(APPROACH_M)
+        for tag, (due_s, wait_s) in self._unnoticed.get(camera, {}).items():
+            if time_s >= due_s and tag in tags and (estimate := tags[tag].estimate):
+                wait_s = min(2 * wait_s, DETECTOR_WAITS_S[1])
+                self._unnoticed[camera][tag] = time_s + wait_s, wait_s
+                return estimate.region(DETECTOR_LEVEL).buffer(DETECTOR_MARGIN_M)
+        return None

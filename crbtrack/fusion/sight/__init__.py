@@ -1,1 +1,0 @@
-"""One camera's work: finding and following people in its frames, knowing nothing of tags."""

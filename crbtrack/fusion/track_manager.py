@@ -1,0 +1,250 @@
+"""The track manager: it follows everyone in sight across all cameras, with no names and no radio."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.track_bank import VELOCITY, XY, InCamera, Target, TrackBank
+from crbtrack.geometry.boxes import Box, iou, pose_of
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.floor import inside
+from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.geometry.person import person_box, places_behind, share_in_frame
+from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
+from crbtrack.target import HIDDEN_S
+
+MOST_TARGETS_A_CAMERA = 120
+CERTAIN, DISMISSED = 6.0, -1.0  # log odds that a target is a person: at most, and when it is deleted
+LEAST_IN_FRAME = 0.05  # of a box, for a camera to look for that target
+OUT_OF_FRAME, LEAVING = 0.15, 0.6  # of a box in any frame: an unseen target ends, and its person walked out
+SAME_SQUARED_SIGMAS, SAME_SIGMA = (
+    6.0,
+    0.05,
+)  # a birth this near someone whom another camera sees, give or take so many heights, is them
+SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
+FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
+BEYOND_AREA_M = 1.0  # a first box may be this far outside
+ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
+SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
+WALKING_M_S = 0.4  # a slower target's velocity does not show which way they face
+
+
+class Changes(NamedTuple):
+    """What reports did to who is who."""
+
+    confusions: list[tuple[int, int, float]]
+    """The chance that the person of the first target has passed to the second."""
+    births: dict[int, float]
+    """By target: the chance that it is a person whom no earlier target followed."""
+
+
+class TrackManager:
+    def __init__(self, cameras: Mapping[str, Camera]) -> None:
+        self._cameras, self.bank = cameras, TrackBank(cameras)
+        self.changes = Changes([], {})
+
+    def predict(
+        self,
+        camera: str,
+        time_s: float,
+        rows: np.ndarray,
+        wearers: Collection[int] = (),
+        first_boxes: Mapping[int, Box] | None = None,
+    ) -> list[PredictedMeasurement]:
+        """For those of these rows that are in the frame, nearest first. The others are by target id."""
+        bank, lens = self.bank, self._cameras[camera]
+        if not len(rows):
+            return []
+        rows = rows[np.argsort(np.hypot(*(bank.mean[rows, XY] - lens.position_m[:2]).T))]
+        boxes, jacobian, unexplained = bank.linearise(camera, rows, time_s)
+        covariances = jacobian @ bank.covariance[rows] @ jacobian.mT + unexplained
+        variances = bank.covariance[rows, 0, 0] + bank.covariance[rows, 1, 1]
+        predicted = []
+        for index in np.flatnonzero(share_in_frame(lens, boxes) > LEAST_IN_FRAME).tolist():
+            target, (x, y) = bank.targets[rows[index]], bank.mean[rows[index], XY].tolist()
+            predicted.append(
+                PredictedMeasurement(
+                    target.id,
+                    Box(*boxes[index].tolist()),
+                    covariances[index],
+                    (x, y),
+                    variances[index],
+                    is_wearer=target.id in wearers,
+                    first_box=(first_boxes or {}).get(target.id),
+                    source_id=own.source_id if (own := target.cameras.get(camera)) else None,
+                )
+            )
+        return predicted
+
+    def take(self, camera: str, report: Report) -> None:
+        bank = self.bank
+        self.blind(camera)
+        measurements = {bank.rows[id_]: one for id_, one in report.measurements.items() if id_ in bank.rows}
+        self._measure(camera, measurements, report.time_s)
+        self.changes.confusions.extend(report.confusions)
+        for birth in report.births:
+            self._initiate(camera, birth, report.time_s)
+
+    def blind(self, camera: str) -> None:
+        """The camera sees nobody, until it reports otherwise."""
+        for target in self.bank.targets:
+            if camera in target.cameras:
+                target.cameras[camera].is_seen = False
+
+    def show(
+        self, camera: str, box: Box, area: shapely.Geometry, taken: Collection[int], known: int | None
+    ) -> int | None:
+        """The target in a user's first box: the `known` one, one that is not `taken`, or else a new one.
+
+        None if nobody who stands in the area could have that box.
+        """
+        bank, lens, time_s = self.bank, self._cameras[camera], self.bank.time_s
+        places = places_behind(lens, np.array(box))
+        places = places[inside(area.buffer(BEYOND_AREA_M), places)]
+        fits = [
+            iou(Box(*one).clipped(lens.size_px), box.clipped(lens.size_px))
+            for one in np.nan_to_num(person_box(lens, places))
+        ]
+        if max(fits, default=0) < FIRST_BOX_OVERLAP:
+            return None
+        overlaps = np.nan_to_num(iou(bank.boxes(camera, np.arange(len(bank.targets)), time_s), box))
+        overlaps[[bank.rows[id_] for id_ in taken]] = 0
+        if known is not None:
+            row = bank.rows[known]
+        elif overlaps.max(initial=0) > SAME_OVERLAP:
+            bank.loosen(row := int(overlaps.argmax()))
+        else:
+            row = bank.add(places[np.argmax(fits)], CERTAIN)
+        noise = np.eye(3) * (FIRST_BOX_SIGMA * box.h) ** 2
+        self._measure(camera, {row: Measurement(pose_of(np.array(box)), noise, 2 * CERTAIN)}, time_s, ROUNDS)
+        # One frame's width is partly the stride's, so it goes halfway.
+        width = math.sqrt(box.w / bank.boxes(camera, np.array([row]), time_s)[0, 2])
+        bank.targets[row].cameras[camera].shape = (0.0, 0.0, width, 1.0)
+        return bank.targets[row].id
+
+    def review(
+        self, elapsed_s: float, wearers: Collection[int] = ()
+    ) -> tuple[Changes, np.ndarray, np.ndarray]:
+        """The changes since the last review, and masks of the targets to delete and of those that walked out."""
+        self._merge_twins(elapsed_s, wearers)
+        bank, changes, self.changes = self.bank, self.changes, Changes([], {})
+        over = np.array(
+            [bank.time_s - one.seen_s > HIDDEN_S or one.existence < DISMISSED for one in bank.targets], bool
+        )
+        framed, unseen = np.zeros(len(over)), dict[str, list[int]]()
+        for row, (target, (x, y)) in enumerate(
+            zip(bank.targets, bank.mean[:, VELOCITY].tolist(), strict=True)
+        ):
+            if (speed := math.hypot(x, y)) > WALKING_M_S:
+                target.facing = x / speed, y / speed
+            if target.is_seen and not over[row]:
+                framed[row] = 1
+            for camera in () if framed[row] else target.cameras:
+                unseen.setdefault(camera, []).append(row)
+        for camera, rows in unseen.items():
+            shares = share_in_frame(self._cameras[camera], bank.boxes(camera, np.array(rows), bank.time_s))
+            framed[rows] = np.maximum(framed[rows], shares)
+        over |= framed < OUT_OF_FRAME
+        return changes, over, over & (framed < LEAVING)
+
+    def _measure(
+        self, camera: str, measurements: dict[int, Measurement], time_s: float, rounds: int = 1
+    ) -> None:
+        if not measurements:
+            return
+        bank, rows = self.bank, np.array(list(measurements))
+        for row, measurement in measurements.items():
+            target = bank.targets[row]
+            own = target.cameras.setdefault(camera, InCamera())
+            target.existence, own.is_seen = (
+                min(target.existence + measurement.existence, CERTAIN),
+                measurement.is_seen,
+            )
+            if measurement.is_seen:
+                target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
+        poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))
+        bank.measure(camera, rows, poses, noise, time_s, rounds)
+        if any(one.box for one in measurements.values()):
+            self._note_boxes(camera, measurements, bank.boxes(camera, rows, time_s).tolist(), time_s)
+
+    def _note_boxes(
+        self, camera: str, measurements: dict[int, Measurement], models: list, time_s: float
+    ) -> None:
+        ids = {one.source_id for one in measurements.values()}
+        for target in self.bank.targets:
+            if (own := target.cameras.get(camera)) and own.source_id in ids:
+                own.source_id = None
+        for (row, measurement), (x, y, w, h) in zip(measurements.items(), models, strict=True):
+            own, box = self.bank.targets[row].cameras[camera], measurement.box
+            if box and math.isfinite(w):
+                shape = (box.centre[0] - x) / w - 0.5, (box.centre[1] - y) / h - 0.5, box.w / w, box.h / h
+                rate = SHAPE_RATE if own.box else 1
+                a, b, c, d = (old + rate * (new - old) for old, new in zip(own.shape, shape, strict=True))
+                own.shape = a, b, c, d
+            own.box, own.source_id, own.boxed_s = box, measurement.source_id, time_s
+
+    def _initiate(self, camera: str, birth: Birth, time_s: float) -> None:
+        bank, measurement = self.bank, birth.measurement
+        row = self._already_followed(camera, measurement, time_s)
+        if row is None:
+            if sum(camera in target.cameras for target in bank.targets) >= MOST_TARGETS_A_CAMERA:
+                return
+            row = bank.add(birth.xy_m, 0.0, birth.height_m)
+            new, stranger = bank.targets[row].id, max(1 - sum(birth.predecessors.values()), 0)
+            self.changes.confusions.extend((old, new, chance) for old, chance in birth.predecessors.items())
+            self.changes.births[new] = stranger / (1 + math.exp(-measurement.existence))
+        self._measure(camera, {row: measurement}, time_s, ROUNDS)
+
+    def _already_followed(self, camera: str, measurement: Measurement, time_s: float) -> int | None:
+        """A front end cannot know of a target that was born since its request, perhaps in another camera."""
+        bank, others = self.bank, []
+        for row, target in enumerate(bank.targets):
+            own = target.cameras.get(camera)
+            if (
+                own
+                and target.born_s > time_s
+                and own.source_id is not None
+                and own.source_id == measurement.source_id
+            ):
+                return row
+            if target.is_seen and not (own and own.is_seen):
+                others.append(row)
+        if not others:
+            return None
+        boxes, jacobian, spread = bank.linearise(camera, np.array(others), time_s)
+        spread = spread + jacobian @ bank.covariance[others] @ jacobian.mT + measurement.covariance
+        spread = np.nan_to_num(spread) + np.eye(3) * (SAME_SIGMA * measurement.pose[2]) ** 2
+        squared = np.nan_to_num(squared_sigmas(measurement.pose - pose_of(boxes), spread), nan=np.inf)
+        return others[squared.argmin()] if squared.min() < SAME_SQUARED_SIGMAS else None
+
+    def _merge_twins(self, elapsed_s: float, wearers: Collection[int]) -> None:
+        """Two targets that stay closer than bodies can are one person. A wearer, or else the older, is kept."""
+        bank, crowded = self.bank, set()
+        xy = bank.mean[:, 0] + 1j * bank.mean[:, 1]
+        for first, second in np.argwhere(np.triu(np.abs(xy[:, None] - xy) < BODY_M, 1)).tolist():
+            older, younger = bank.targets[first], bank.targets[second]
+            if _are_told_apart(older, younger):
+                continue
+            if (
+                not iou(*bank.boxes(younger.seen_last_by, np.array([first, second]), bank.time_s))
+                > SAME_OVERLAP
+            ):
+                continue
+            crowded.add(younger.id)
+            kept, dropped = (younger, older) if younger.id in wearers else (older, younger)
+            if younger.crowded_s > TWINS_S and dropped.id not in wearers:
+                dropped.existence = -math.inf
+                self.changes.confusions.append((dropped.id, kept.id, 1.0))
+        for target in bank.targets:
+            target.crowded_s = max(target.crowded_s + (elapsed_s if target.id in crowded else -elapsed_s), 0)
+
+
+def _are_told_apart(one: Target, other: Target) -> bool:
+    """Whether a user's tracker has given each an id of its own."""
+    return any(
+        own.source_id is not None and camera in other.cameras and other.cameras[camera].source_id is not None
+        for camera, own in one.cameras.items()
+    )

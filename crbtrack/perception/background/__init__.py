@@ -1,0 +1,1 @@
+"""The built-in front end: it finds and follows people by background subtraction and their outlines."""

@@ -1,0 +1,82 @@
+"""Boxes from the user's own detector or tracker."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crbtrack.errors import InputError
+
+MOST_DETECTIONS = 1000  # in one frame
+FEWEST_FEATURES = 8  # of an embedding
+LARGEST_PX = 1e6  # far past any frame
+
+
+def detection_boxes(detections: Any) -> np.ndarray:
+    """(n, 4) x, y, w, h, from rows that begin with those, or from `supervision.Detections`."""
+    corners = hasattr(detections, "xyxy")
+    try:
+        boxes = np.array(detections.xyxy if corners else detections, float, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError("Detections are rows of x, y, w, h, or a supervision.Detections.") from None
+    if boxes.size == 0:
+        return np.zeros((0, 4))
+    if boxes.ndim != 2 or boxes.shape[1] < 4 or not np.isfinite(boxes[:, :4]).all():
+        raise InputError(f"Detections are rows of finite x, y, w, h, not an array of shape {boxes.shape}.")
+    if corners:
+        boxes[:, 2:4] -= boxes[:, :2]
+    return boxes[_usable(boxes), :4]
+
+
+class TrackedBoxes(NamedTuple):
+    """One frame of the user's own tracker."""
+
+    ids: np.ndarray
+    boxes: np.ndarray
+    embeddings: np.ndarray | None
+    """Of unit length."""
+
+
+def tracked_boxes(tracks: Any) -> TrackedBoxes:
+    """From rows of id, x, y, w, h and perhaps an embedding, or from `supervision.Detections`.
+
+    Boxes with a negative id, which trackers give to those that they have not confirmed, are left out.
+    """
+    try:
+        rows = _rows_of_detections(tracks) if hasattr(tracks, "xyxy") else np.array(tracks, float, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Tracks are rows of id, x, y, w, h, or a supervision.Detections: {error}") from None
+    if rows.size == 0:
+        rows = np.zeros((0, 5))
+    if rows.ndim != 2 or rows.shape[1] < 5 or not np.isfinite(rows).all() or (rows[:, 0] % 1).any():
+        raise InputError(
+            "Tracks are rows of a whole id and a finite x, y, w, h, and perhaps a finite embedding."
+        )
+    rows = rows[(rows[:, 0] >= 0) & _usable(rows[:, 1:5])]
+    ids, counts = np.unique(rows[:, 0], return_counts=True)
+    if (counts > 1).any():
+        raise InputError(f"Two boxes of one frame have the id {ids[counts.argmax()]:.0f}.")
+    if rows.shape[1] < 5 + FEWEST_FEATURES:  # a score or a class is no embedding
+        return TrackedBoxes(rows[:, 0].astype(np.int64), rows[:, 1:5], None)
+    lengths = np.linalg.norm(rows[:, 5:], axis=1, keepdims=True)
+    return TrackedBoxes(rows[:, 0].astype(np.int64), rows[:, 1:5], rows[:, 5:] / np.maximum(lengths, 1e-12))
+
+
+def _rows_of_detections(detections: Any) -> np.ndarray:
+    corners = np.array(detections.xyxy, float).reshape(-1, 4)
+    if not len(corners):
+        return corners
+    if detections.tracker_id is None:
+        raise ValueError("these have no tracker_id. Pass them through your tracker first.")
+    embeddings = getattr(detections, "data", {}).get("embedding", corners[:, :0])
+    return np.column_stack(
+        [detections.tracker_id, corners[:, :2], corners[:, 2:] - corners[:, :2], embeddings]
+    )
+
+
+def _usable(boxes: np.ndarray) -> np.ndarray:
+    if len(boxes) > MOST_DETECTIONS:
+        raise InputError(
+            f"A frame has {len(boxes)} detections, and at most {MOST_DETECTIONS} are taken. "
+            "Keep only the confident ones, after non-maximum suppression."
+        )
+    return (boxes[:, 2:4] >= 1).all(axis=1) & (np.abs(boxes[:, :4]) < LARGEST_PX).all(axis=1)
