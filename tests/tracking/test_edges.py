@@ -11,12 +11,13 @@ import pytest
 
 import crbtrack
 from crbtrack.compiling import compiled
-from crbtrack.fusion import admission
-from crbtrack.fusion.radio_filter import RadioFilter
+from crbtrack.fusion import site_tracker
 from crbtrack.geometry.boxes import iou
 from crbtrack.opencv import cv2
+from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.models import FunctionModel
 from crbtrack.radio.readings import Positions
+from crbtrack.target import FIRST_PATIENCE_S
 from tracking.stage import FPS, FRONT, GREEN, SIZE_PX, readings_of, scene_of, site_with, walker
 
 SCENE = scene_of({"ann": walker((3, 3), (12, 4)), "bob": walker((11, 2), (2, 5), clothes=GREEN)})
@@ -43,7 +44,7 @@ def follow(film, spoil=lambda number, image: image, site=SITE, readings=READINGS
             letters += "c" if tracks else "-"
         else:
             letters += "T" if iou(tracks[0].box, box) > 0.1 else "X"
-        most = max(most, len(tracker._mode.crowd.people)) if tracker.mode == "fused" else 0
+        most = max(most, len(tracker._mode.engine.bank.targets)) if tracker.mode == "fused" else 0
     return letters, most
 
 
@@ -116,13 +117,13 @@ def test_a_first_box_in_a_camera_that_sees_none_of_the_area(film, caplog):
     assert "is not used" in caplog.text
 
 
-def test_one_first_box_for_two_tags_never_tracks_both(film):
+def test_one_first_box_for_two_tags_puts_both_on_that_person(film):
     tracker = crbtrack.SiteTracker(SITE)
     for tag in ("ann", "twin"):
         tracker.start(tag, "front", film[0][1])
-    for number, (image, _) in enumerate(film[:12]):
-        states = [track.state for track in tracker.update({"front": image}, number / FPS)]
-        assert len(states) == 2 and states.count("tracked") <= 1
+    for number, (image, box) in enumerate(film[:12]):
+        overlaps = [iou(track.box, box) for track in tracker.update({"front": image}, number / FPS)]
+        assert len(overlaps) == 2 and min(overlaps) > 0.5
 
 
 def test_after_a_long_gap_whoever_stands_in_the_wearers_place_is_a_stranger(film):
@@ -138,12 +139,14 @@ def test_after_a_long_gap_whoever_stands_in_the_wearers_place_is_a_stranger(film
 
 @pytest.mark.parametrize("mode", ["fused", "paper", "vision", "radio"])
 def test_tags_that_have_gone_leave_nothing_behind(film, mode):
-    tracker = crbtrack.SiteTracker(SITE, mode)
+    tracker, every_s = crbtrack.SiteTracker(SITE, mode), 0.6 * FIRST_PATIENCE_S
     for number in range(10):
-        tracker.hear(place(f"tag-{number}", 6.0 * number))
-        tracker.update({"front": film[0][0]}, 6.0 * number)
-    kept = [value for value in vars(tracker._mode).values() if isinstance(value, dict | set)]
+        tracker.hear(place(f"tag-{number}", every_s * number))
+        tracker.update({"front": film[0][0]}, every_s * number)
+    owners = [tracker._mode, *([tracker._mode.engine] if mode == "fused" else [])]
+    kept = [value for owner in owners for value in vars(owner).values() if isinstance(value, dict | set)]
     assert kept and max(map(len, kept)) <= 2
+    assert list(tracker._tags) == ["tag-8", "tag-9"]
 
 
 def test_the_paper_mode_keeps_few_pictures_of_tags_that_have_gone(film):
@@ -156,7 +159,7 @@ def test_the_paper_mode_keeps_few_pictures_of_tags_that_have_gone(film):
 
 
 def test_tags_past_the_limit_wait_for_a_place(monkeypatch, caplog):
-    monkeypatch.setattr(admission, "MOST_TAGS", 2)
+    monkeypatch.setattr(site_tracker, "MOST_TAGS", 2)
     tracker = crbtrack.SiteTracker(SITE, "radio")
     tracker.reserve("mine")
 
@@ -167,7 +170,7 @@ def test_tags_past_the_limit_wait_for_a_place(monkeypatch, caplog):
         return {at.tag for at in tracker.locations()}
 
     assert followed(["a", "b", "c", "d", "mine"], 0) == {"a", "b", "mine"}
-    assert followed(["c"], 11) == {"c"}
+    assert followed(["c"], FIRST_PATIENCE_S + 1) == {"c"}
     assert caplog.text.count("At most 2 tags") == 1
 
 

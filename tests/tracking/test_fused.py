@@ -8,7 +8,9 @@ import pytest
 import shapely
 
 import crbtrack
-from crbtrack.perception.background.front_end import Watcher
+from crbtrack.geometry.boxes import iou
+from crbtrack.perception.background.front_end import BackgroundFrontEnd
+from crbtrack.perception.tracker_registry import tracker_factory
 from crbtrack.radio.readings import Positions
 from crbtrack.simulation.backdrop import Occluder
 from crbtrack.simulation.readings import simulate_readings
@@ -29,13 +31,14 @@ def test_radio_picks_the_wearer_from_a_look_alike_and_reports_nobody_else():
     assert {track.tag for tracks, _ in run.results for track in tracks} == {"ann"}
 
 
-def test_two_tags_never_claim_one_person():
+def test_two_tags_on_one_person_both_follow_them():
     scene = scene_of({"ann": walker((3, 3), (11, 3))})
     run = Run(
         scene, simulate_readings(scene.site, dict.fromkeys(["ann", "twin"], scene.walkers["ann"].walk)), 4
     )
     assert all(len(tracks) == 2 for tracks, _ in run.results[4:])
-    assert max(sum(track.state == "tracked" for track in tracks) for tracks, _ in run.results) <= 1
+    assert run.success("ann", 1) > 0.9
+    assert all(tracks[0].box == tracks[1].box for tracks, _ in run.results[8:])
 
 
 def test_tags_on_neighbours_are_told_apart():
@@ -114,14 +117,14 @@ def test_handover_through_a_blind_area_between_unlike_cameras(monkeypatch):
         {"ann": walker((1, 3), (13, 3)), "bob": walker((13.5, 5), (10.5, 5), pauses_s=[1, 9])},
         site_with(cameras),
     )
-    looked, look = [], Watcher.look
+    looked, observe = [], BackgroundFrontEnd.observe
 
-    def counted(watcher, image, time_s, *rest):
-        report = look(watcher, image, time_s, *rest)
-        looked.append((image.shape[1], time_s, len(pickle.dumps((rest[0], report)))))
-        return report
+    def counted(front_end, request):
+        if reports := observe(front_end, request):
+            looked.append((front_end._image.shape[1], request.time_s, len(pickle.dumps((request, reports)))))
+        return reports
 
-    monkeypatch.setattr(Watcher, "look", counted)
+    monkeypatch.setattr(BackgroundFrontEnd, "observe", counted)
     run = Run(scene, readings_of(scene, ["ann"]), 8.5, rates={"left": (8, 0), "right": (11, 0.33)})
     assert run.success("ann", 0.5) > 0.85
     assert run.rows("ann")[-1].tracked or run.rows("ann")[-2].tracked
@@ -176,10 +179,49 @@ def test_smoothing_settles_what_was_unknown_at_the_time():
     assert np.mean([row.track.confidence for row in smoothed]) > 0.75
 
 
+def joined_in(name, spoil=lambda candidates: candidates):
+    """The run, its boxes, and how well the adapter's best answer to each search overlapped the wearer."""
+    scene, make, labels, overlaps = crossing(), tracker_factory(name), {}, []
+    render = scene.render
+
+    def noting_labels(camera, time_s):
+        image, shown = render(camera, time_s)
+        labels.update(shown)
+        return image, shown
+
+    def watched():
+        tracker = make()
+
+        def search(frame, region):
+            found = spoil(tracker.search(frame, region))
+            overlaps.append(float(iou(found[0].box, labels["ann"].box)) if found else 0.0)
+            return found
+
+        return types.SimpleNamespace(
+            abilities=tracker.abilities, start=tracker.start, learn=tracker.learn, search=search
+        )
+
+    scene.render = noting_labels
+    run = Run(scene, readings_of(scene, ["ann"]), 4, tracker=watched)
+    return run, [row.track and row.track.box for row in run.rows("ann")], np.array(overlaps)
+
+
+@pytest.fixture(scope="module")
+def boxes_with_only_nans():
+    return joined_in("kcf", lambda _: [crbtrack.Candidate(crbtrack.Box(*[np.nan] * 4), np.nan)])[1]
+
+
 @pytest.mark.parametrize("tracker", ["csrt", "kcf", "mil"])
-def test_every_adapter_joins_in(tracker):
-    scene = crossing()
-    assert Run(scene, readings_of(scene, ["ann"]), 4, tracker=tracker).success("ann", 0.5) > 0.85
+def test_every_adapter_joins_in(tracker, boxes_with_only_nans):
+    run, boxes, overlaps = joined_in(tracker)
+    assert run.success("ann", 0.5) > 0.85
+    assert (overlaps > 0.5).any()
+    assert boxes != boxes_with_only_nans
+
+
+def test_an_adapter_that_finds_nothing_changes_nothing(boxes_with_only_nans):
+    _, boxes, overlaps = joined_in("mil", lambda _: [])
+    assert len(overlaps) and boxes == boxes_with_only_nans
 
 
 def test_whoever_was_in_the_first_frame_leaves_no_ghost_to_track():
