@@ -4,13 +4,15 @@ import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crbtrack.cli.pairs import parse_number, parse_pairs
 from crbtrack.errors import InputError
 from crbtrack.io.live.addresses import STREAM_SCHEMES, Tls, is_address, parse_address
-from crbtrack.io.live.cameras import LiveCamera
-from crbtrack.io.live.feeds import network_stream, webcam
 from crbtrack.site import Site
+
+if TYPE_CHECKING:  # a user's own tracks need no OpenCV
+    from crbtrack.io.live.cameras import LiveCamera
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,10 @@ def refuse_live(sources: Mapping[str, str]) -> None:
 
 def open_cameras(
     site: Site, sources: Mapping[str, str], latency: list[str] | None, tls: Tls
-) -> dict[str, LiveCamera]:
+) -> dict[str, "LiveCamera"]:
+    from crbtrack.io.live.cameras import LiveCamera
+    from crbtrack.io.live.feeds import network_stream, webcam
+
     latencies, cameras = parse_pairs("--latency", latency, sources), {}
     for camera_id, source in sources.items():
         camera, name = site.camera(camera_id), f"Camera {camera_id!r}"
