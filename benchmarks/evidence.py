@@ -20,11 +20,17 @@ from crbtrack.io.starts_file import read_starts
 from crbtrack.io.tables import read_mot
 from crbtrack.running.recording import track_recording
 
-SIGHT = "crbtrack.perception.background"
+FRONT_END = "crbtrack.perception.background"
+ASSOCIATION = "crbtrack.fusion.association.TagAssociation"
 
 
 def nothing(*_):
     return None
+
+
+def all_alike(association, ratios, particles_ratio):
+    """Every target explains the readings as well as the radio's own particles do."""
+    association.joint *= particles_ratio
 
 
 def moved(site, metres):
@@ -38,19 +44,15 @@ def surer(site):
 
 CASES = {  # what to switch off, and how to spoil the site
     "Everything": {},
-    "No wrapped tracker": {"off": {f"{SIGHT}.figure.Figure._teach": nothing}},
-    "No appearance descriptor": {"off": {"crbtrack.fusion.looks.Looks.learn": nothing}},
-    "No colours in the outline": {"off": {f"{SIGHT}.figure.blurred_palette": np.zeros_like}},
-    "No learning of what hides people": {"off": {f"{SIGHT}.figure.learn_occlusion": nothing}},
+    "No wrapped tracker": {"off": {f"{FRONT_END}.figure.Figure._teach": nothing}},
+    "No appearance descriptor": {"off": {"crbtrack.fusion.appearance.Appearance.note": nothing}},
+    "No colours in the outline": {"off": {f"{FRONT_END}.figure.blurred_palette": np.zeros_like}},
+    "No learning of what hides people": {"off": {f"{FRONT_END}.figure.learn_occlusion": nothing}},
     "No background": {
-        "off": {f"{SIGHT}.background.Background.learn": lambda self, *_: self.forget(np.s_[:, :])}
+        "off": {f"{FRONT_END}.background.Background.learn": lambda self, *_: self.forget(np.s_[:, :])}
     },
     "No radio to tell people apart": {
-        "off": {
-            "crbtrack.fusion.rivals.Rivals.weigh": lambda _, hear, crowd, rows, *rest: (
-                hear(None).sum() + np.zeros(len(rows))
-            )
-        }
+        "off": {f"{ASSOCIATION}.reweigh": all_alike, f"{ASSOCIATION}._correct": nothing}
     },
     "The site's sigma a third of the truth": {"spoil": surer},
     "The camera 0.5 m from where the site says": {"spoil": lambda site: moved(site, 0.5)},
