@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crbtrack.fusion.association import TagAssociation
+from crbtrack.perception.similarity import Similarities, blend
 
 EVERY_S, KNOWN_EVERY_S, NOVEL = (
     0.5,
@@ -22,8 +23,6 @@ TARGET_RATE, WEARER_MEMORY_S = (
     20.0,
 )  # of a target's look that each embedding replaces; to hold a wearer's sides
 LEARNING_CHANCE = 0.95  # of being the wearer, from which a target's look is learnt as the tag's
-FEWEST_PAIRS, MOST_PAIRS = 5, 500
-MOST_LOG_RATIO, LEAST_VARIANCE = 4.0, 0.02**2
 
 
 @dataclass
@@ -34,39 +33,20 @@ class _Look:
     novelty: float = 1.0
 
 
-class _Similarities:
-    """A Gaussian for the cosines of two people's looks, and one for one person's."""
-
-    def __init__(self) -> None:
-        self._counts, self._means, self._variances = np.zeros((3, 2))
-
-    def learn(self, similarity: float, is_same: int) -> None:
-        self._counts[is_same] = count = min(self._counts[is_same] + 1, MOST_PAIRS)
-        gap = similarity - self._means[is_same]
-        self._means[is_same] += gap / count
-        self._variances[is_same] += (
-            gap * (similarity - self._means[is_same]) - self._variances[is_same]
-        ) / count
-
-    def log_ratio(self, similarity: float) -> float:
-        if self._counts.min() < FEWEST_PAIRS:
-            return 0.0
-        slope = max(self._means[1] - self._means[0], 0) / (self._variances.mean() + LEAST_VARIANCE)
-        return float(np.clip(slope * (similarity - self._means.mean()), -MOST_LOG_RATIO, MOST_LOG_RATIO))
-
-
 class Appearance:
     def __init__(self) -> None:
         self._targets: dict[int, _Look] = {}
         self._wearers: dict[str, _Look] = {}
-        self._similarities = {True: _Similarities(), False: _Similarities()}  # in one camera, and across two
+        self._similarities = {True: Similarities(), False: Similarities()}  # in one camera, and across two
         self._waiting: dict[tuple[int, str], np.ndarray] = {}
 
     def is_due(self, target: int, camera: str, time_s: float) -> bool:
         look = self._targets.get(target)
         if not look or camera not in look.time_s:
             return True
-        return time_s - look.time_s[camera] >= (EVERY_S if look.novelty > NOVEL else KNOWN_EVERY_S)
+        return time_s - look.time_s[camera] >= (
+            EVERY_S if look.novelty > NOVEL or not self._similarities[True].is_learnt else KNOWN_EVERY_S
+        )
 
     def note(self, target: int, camera: str, embedding: np.ndarray) -> None:
         self._waiting[target, camera] = embedding
@@ -95,7 +75,7 @@ class Appearance:
         look = self._targets.setdefault(target, _Look())
         since_s = min(time_s - look.time_s.get(camera, time_s - EVERY_S), KNOWN_EVERY_S)
         look.by_camera[camera], look.time_s[camera] = (
-            _blend(look.by_camera.get(camera), embedding, TARGET_RATE),
+            blend(look.by_camera.get(camera), embedding, TARGET_RATE),
             time_s,
         )
         fresh = look.novelty * EVERY_S / LOOK_S
@@ -115,14 +95,9 @@ class Appearance:
                 if is_own.any():
                     association.weigh(np.exp(is_own * ratio * (fresh + STEADY_PER_S * since_s)))
                 if is_sure:
-                    self._similarities[in_one_camera].learn(similarity, int(is_same))
+                    self._similarities[in_one_camera].learn(similarity, bool(is_same))
             if is_same:
                 wearer.time_s[camera] = learnt_s = min(
                     wearer.time_s.get(camera, 0) + since_s, WEARER_MEMORY_S
                 )
-                wearer.by_camera[camera] = _blend(wearer.by_camera.get(camera), embedding, since_s / learnt_s)
-
-
-def _blend(old: np.ndarray | None, new: np.ndarray, share: float) -> np.ndarray:
-    mixed = new if old is None or old.shape != new.shape else old + (new - old) * share
-    return mixed / max(np.linalg.norm(mixed), 1e-12)
+                wearer.by_camera[camera] = blend(wearer.by_camera.get(camera), embedding, since_s / learnt_s)

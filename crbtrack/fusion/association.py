@@ -7,7 +7,7 @@ import numpy as np
 
 from crbtrack.fusion.association_likelihood import NO_ERROR, Candidates, fit_targets
 from crbtrack.fusion.registration import Places
-from crbtrack.fusion.track_bank import XY, TrackBank
+from crbtrack.fusion.track_bank import XY, Target, TrackBank
 from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import as_measurement
 from crbtrack.radio.filtering.estimate import Estimate
@@ -24,6 +24,7 @@ DOUBT_PER_S, HIDDEN_DOUBT_PER_S = (
     0.002,
     0.15,
 )  # that a target stops being the wearer unnoticed: in sight, and not
+NAMED_DOUBT_PER_S = 2e-4  # the same under a user's own id, whose swaps its front end reports
 RELEASED, WORTH_RELEASING = 100, 0.05  # particles made for such weight, if it is this share of theirs
 RELEASE_EVERY_S = 0.4
 RELEASED_MODES = np.repeat([USUAL, BRISK, STILL, PARKED], [45, 30, 15, 10])
@@ -166,7 +167,7 @@ class TagAssociation:
         if not (rows and (over[rows].any() or elapsed_s >= RELEASE_EVERY_S)):
             return
         weights, self._released_s = self.weights, bank.time_s
-        rates = [DOUBT_PER_S if bank.targets[row].is_seen else HIDDEN_DOUBT_PER_S for row in rows]
+        rates = [_doubt_per_s(bank.targets[row]) for row in rows]
         doubt = np.where(over[rows], 1, -np.expm1(-elapsed_s * np.array(rates)))
         lost, particles = weights * doubt, self.radio.particles
         self.has_left |= bool(weights @ left[rows] > 0.5)
@@ -177,7 +178,9 @@ class TagAssociation:
         self.joint[:, 1:] *= 1 - doubt
         self._normalise(~over[rows])
 
-    def claim(self, bank: TrackBank, places: Places, births: np.ndarray, watched: np.ndarray) -> None:
+    def claim(
+        self, bank: TrackBank, places: Places, births: np.ndarray, watched: np.ndarray, is_heard: bool
+    ) -> None:
         """Move probability from the particles to the targets among them, and doubt the rest that is in view.
 
         `births` has, for each target, the floor that one newcomer stands for. `watched` masks the particles.
@@ -190,7 +193,7 @@ class TagAssociation:
             particles.xy_m.max(axis=0) + 2 * CLAIM_REACH_M,
         )
         rows = np.flatnonzero(seen & ((places.state[:, :2] > low) & (places.state[:, :2] < high)).all(axis=1))
-        if len(rows) and not self.has_left:
+        if len(rows) and is_heard and not self.has_left:
             reach = CLAIM_REACH_M**2 + particles.blur_m() ** 2 @ particles.weights / particles.weights.sum()
             spread = places.covariance[rows] + reach * np.eye(2)
             density = _densities(particles.state[:2], places.state[rows, :2], spread)
@@ -212,7 +215,7 @@ class TagAssociation:
             carried = np.vstack([particles.errors @ flows.T, np.outer(NO_ERROR, gained)])
             columns = self._columns_of([bank.targets[row].id for row in rows])
             self._gain(columns, np.outer(self.joint[:, 0] / self.unseen, gained), carried)
-        particles.reweigh(stays * np.exp(-MISSED_PER_S * min(elapsed_s, 2) * (watched & worn)))
+        particles.reweigh(stays * np.exp(-MISSED_PER_S * min(elapsed_s, 2) * is_heard * (watched & worn)))
         self.in_view = particles.weights @ watched / particles.weights.sum()
         self.joint[:, 0] *= particles.weights.sum() / self.unseen
         self._normalise()
@@ -283,6 +286,16 @@ class TagAssociation:
             self.joint, self._columns = self.joint[:, np.append(True, kept)], self._columns[:, kept]
         particles = self.radio.particles
         particles.weights *= self.unseen / particles.weights.sum()
+
+
+def _doubt_per_s(target: Target) -> float:
+    if not target.is_seen:
+        return HIDDEN_DOUBT_PER_S
+    return (
+        NAMED_DOUBT_PER_S
+        if any(own.source_id is not None for own in target.cameras.values())
+        else DOUBT_PER_S
+    )
 
 
 def _densities(points: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:

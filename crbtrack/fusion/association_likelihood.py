@@ -55,7 +55,7 @@ def fit_targets(
     z = around.z.reshape(len(around.z), -1, len(STENCIL))
     slopes = np.moveaxis(z[..., 3:] - z[..., 1:3], -1, 0) / 2
     centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
-    body = likelihood.learnt.body_shadow(xy[:, 0], candidates.facing, evidence.observation.heard)
+    body = likelihood.learnt.body_shadow(evidence, xy[:, 0], candidates.facing)
     bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
     centre = centre._replace(z=centre.z - body + BEND * bends.sum(axis=-1))
     fit = likelihood.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)

@@ -17,6 +17,10 @@ class Companions:
     def __init__(self) -> None:
         self._together_s: dict[tuple[str, str], float] = {}
 
+    def join(self, one: str, other: str) -> None:
+        """The user has shown both on one person."""
+        self._together_s[min(one, other), max(one, other)] = math.inf
+
     def sharing(self, posteriors: Sequence[Posterior], elapsed_s: float) -> np.ndarray:
         """For each pair of tags, the factor on a matching that puts both on one target."""
         indices = {one.tag: index for index, one in enumerate(posteriors)}

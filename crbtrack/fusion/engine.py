@@ -19,7 +19,7 @@ from crbtrack.fusion.scheduling import Scheduler
 from crbtrack.fusion.smoother import Round, Smoother
 from crbtrack.fusion.track_bank import XY
 from crbtrack.fusion.track_manager import TrackManager
-from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.boxes import Box, iou
 from crbtrack.perception.protocol import FrontEnd, Report, Request
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.tags import TagRegistry
@@ -36,6 +36,7 @@ CLAIM_EVERY_S, SETTLED, SETTLED_CLAIM_EVERY_S = (
 )  # seldom, if the particles have this little weight
 FIRST_STRANGERS_PER_M2, FEWEST_STRANGERS, SMALLEST_VIEW_M2, COUNT_MEMORY_S = 0.02, 0.5, 30.0, 30.0
 LIKELY, SEEN = 0.6, 0.95  # chances of being the wearer: worth a front end's effort, and proof of presence
+SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # for registration: of each tag, and of all
 
 logger = logging.getLogger(__name__)
@@ -172,9 +173,9 @@ class Engine:
         for camera, name, box in (
             (camera, *pair) for camera, own in first_boxes.items() for pair in own.items()
         ):
-            target = self._manager.show(
-                camera, box, self._site.area, shown.setdefault(camera, {}), targets.get(name)
-            )
+            own = shown.setdefault(camera, {})
+            same = next((id_ for id_, other in own.items() if iou(box, other) > SAME_BOX), None)
+            target = self._manager.show(camera, box, self._site.area, own, targets.get(name, same))
             if target is None:
                 logger.warning(
                     "The first box of tag %r is not used: in camera %r, nobody who stands in the area could "
@@ -186,6 +187,8 @@ class Engine:
             if name not in self._tags:
                 self._tags[name] = TagAssociation(self._monitor, name, self._time_s)
             self._tags[name].settle_on(target)
+            for other in (other for other, id_ in targets.items() if id_ == target and other != name):
+                self._companions.join(name, other)
             self._registry.see(name, self._time_s)
             self._scheduler.wake(camera, self._time_s)
             self._wearers.add(target)
@@ -243,7 +246,9 @@ class Engine:
         is_due = self._time_s - tag.claimed_s >= (SETTLED_CLAIM_EVERY_S if is_settled else CLAIM_EVERY_S)
         if is_due or (births.any() and not is_settled):
             tag.radio.particles.predict(self._time_s)
-            tag.claim(self.bank, places, births, self._watched(tag))
+            # A tag that has fallen silent may have left, so nobody in view becomes likelier to wear it.
+            is_heard = self._time_s < self._registry[tag.tag].overdue_s
+            tag.claim(self.bank, places, births, self._watched(tag), is_heard)
 
     def _register(self, time_s: float) -> None:
         every_s = max(FIX_EVERY_S, len(self._tags) / FIXES_PER_S)

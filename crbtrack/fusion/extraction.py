@@ -16,8 +16,9 @@ from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.site import Site
 
 SURE = 0.95  # the chance of being the wearer from which someone in sight is `tracked`
-LEAST_CHANCE = 0.1  # below this, the radio's own position is a better guess than any one target
+LEAST_CHANCE = 0.05  # below this, the radio's own position is a better guess than any one target
 OUT_OF_VIEW = 0.7  # with more chance than this of being out of every view, a tag is put on no target
+RADIO_BOX = 0.25  # of boxes in the right place, those that have the right size and shape too
 LEAST_PART = 1e-3  # of the probability, for a hypothesis to shape a region
 SLIVER = 0.1  # a box with less than this inside the frame is out of view
 NEAR_MISS_M = 0.4  # a box that stands about this far off no longer overlaps the person by half
@@ -54,7 +55,7 @@ def likeliest(posterior: Posterior, chances: Mapping[int, float]) -> int | None:
     if best is None or chances[best] < LEAST_CHANCE or unseen * (1 - posterior.in_view) > OUT_OF_VIEW:
         return None
     radios = unseen * _chance_near(posterior.estimate.likeliest[1]) if posterior.estimate else 0
-    return best if chances[best] > radios else None
+    return best if chances[best] > RADIO_BOX * radios else None
 
 
 class Extraction:

@@ -69,7 +69,7 @@ class TrackBank:
         """By target id."""
         self.mean, self.covariance = np.zeros((0, self.size)), np.zeros((0, self.size, self.size))
 
-    def add(self, xy_m: np.ndarray, existence: float, height_m: float = PERSON_HEIGHT_M) -> int:
+    def add(self, xy_m: np.ndarray, existence: float, stature_m: tuple[float, float] | None = None) -> int:
         """Returns the new target's row."""
         self._born, row = self._born + 1, len(self.targets)
         self.targets.append(Target(self._born, self.time_s, existence, self.time_s))
@@ -77,7 +77,8 @@ class TrackBank:
         self.covariance = np.concatenate([self.covariance, np.zeros((1, self.size, self.size))])
         self.rows[self._born] = row
         self.loosen(row)
-        self.mean[row, HEIGHT] = height_m
+        if stature_m:
+            self.mean[row, HEIGHT], self.covariance[row, HEIGHT, HEIGHT] = stature_m[0], stature_m[1] ** 2
         return row
 
     def loosen(self, row: int) -> None:
@@ -93,12 +94,12 @@ class TrackBank:
         self.rows = {target.id: row for row, target in enumerate(self.targets)}
 
     def motion(self, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
-        """The transition matrix and the process noise. A negative time looks back."""
-        kept = np.exp(-abs(elapsed_s) / OFFSET_MEMORY_S).tolist() * self._slots
+        """The transition matrix and the process noise."""
+        kept = np.exp(-elapsed_s / OFFSET_MEMORY_S).tolist() * self._slots
         lost = OFFSET_SIGMA_M.tolist() * self._slots * np.sqrt(1 - np.square(kept))
         transition, noise = np.diag([1.0] * OFFSETS + kept), np.diag([0.0] * OFFSETS + (lost**2).tolist())
         transition[MOTION, MOTION], noise[MOTION, MOTION] = AGILE.on_floor(elapsed_s)
-        noise[HEIGHT, HEIGHT] = HEIGHT_DOUBT_M2_S * abs(elapsed_s)
+        noise[HEIGHT, HEIGHT] = HEIGHT_DOUBT_M2_S * elapsed_s
         return transition, noise
 
     def predict(self, time_s: float) -> None:
@@ -118,7 +119,9 @@ class TrackBank:
         """
         mean, between = self.mean[rows], None
         if time_s != self.time_s:
-            between = self.motion(time_s - self.time_s)
+            between = self.motion(abs(time_s - self.time_s))
+            if time_s < self.time_s:
+                between = (back := np.linalg.inv(between[0])), back @ between[1] @ back.T
             mean = mean @ between[0].T
         nudged = mean[:, [0, 1, HEIGHT]] + NUDGE_M * np.eye(4, 3, -1)[:, None]
         boxes = person_box(self._cameras[camera], nudged[..., :2], nudged[..., 2])
@@ -157,13 +160,23 @@ class TrackBank:
         """Correct targets by a camera's poses. More `rounds` linearise afresh, for poses that are far off."""
         for row in rows.tolist():
             self._give_slot(row, camera)
-        before = self.mean[rows], self.covariance[rows]
+        # A late pose says nothing of the motion since: as much of that noise as is still in the covariance is
+        # set aside (Bar-Shalom's retrodiction). It is all there if nothing has been measured meanwhile.
+        since, aside = np.zeros((self.size, self.size)), np.zeros((len(rows), 1, 1))
+        if time_s < self.time_s:
+            since = self.motion(self.time_s - time_s)[1]
+            ratios = np.linalg.eigvals(np.linalg.solve(self.covariance[rows], since)).real
+            aside[:, 0, 0] = 1 / np.maximum(ratios.max(axis=1) * (1 + 1e-9), 1)
+        before = self.mean[rows], self.covariance[rows] - aside * since
         for _ in range(rounds):
             guess, (boxes, jacobian, unexplained) = self.mean[rows], self.linearise(camera, rows, time_s)
             ahead = np.isfinite(jacobian).all(axis=(1, 2))
             innovation = poses - pose_of(boxes) + (jacobian @ (guess - before[0])[..., None])[..., 0]
             self.mean[rows], self.covariance[rows] = before
-            self.update(rows[ahead], jacobian[ahead], innovation[ahead], (noise + unexplained)[ahead])
+            self.update(
+                rows[ahead], jacobian[ahead], innovation[ahead], (noise + (1 - aside) * unexplained)[ahead]
+            )
+        self.covariance[rows] += aside * since
 
     def update(
         self, rows: np.ndarray, jacobian: np.ndarray, innovation: np.ndarray, noise: np.ndarray

@@ -192,7 +192,7 @@ class TrackManager:
         if row is None:
             if sum(camera in target.cameras for target in bank.targets) >= MOST_TARGETS_A_CAMERA:
                 return
-            row = bank.add(birth.xy_m, 0.0, birth.height_m)
+            row = bank.add(birth.xy_m, 0.0, birth.stature_m)
             new, stranger = bank.targets[row].id, max(1 - sum(birth.predecessors.values()), 0)
             self.changes.confusions.extend((old, new, chance) for old, chance in birth.predecessors.items())
             self.changes.births[new] = stranger / (1 + math.exp(-measurement.existence))
@@ -210,7 +210,7 @@ class TrackManager:
                 and own.source_id == measurement.source_id
             ):
                 return row
-            if target.is_seen and not (own and own.is_seen):
+            if time_s < target.born_s < bank.time_s or (target.is_seen and not (own and own.is_seen)):
                 others.append(row)
         if not others:
             return None

@@ -8,10 +8,17 @@ import numpy as np
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind
+from crbtrack.perception.tracker_habits import TrackerHabits
 from crbtrack.target import CHILD_HEIGHT_M, CHILD_SIGMA_M, CHILDREN, HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
-BORDER_PX = 2.0  # an edge this near the frame's, give or take its jitter, or past it, may have been cut
-STRIDE_SIGMAS = np.array([0.03, 0.04, 0.015])  # in heights: how a stride moves a box's middle, top and bottom
+BORDER_PX, BORDER_SHARE = (
+    2.0,
+    0.01,
+)  # an edge this near the frame's, give or take its jitter, or past it, may have been cut
+BEYOND_SHARE = 0.02  # of the frame: so may one that is this near the furthest that any box has reached
+STRIDE_SIGMAS = np.array(
+    [0.03, 0.035, 0.015]
+)  # in heights: how a stride moves a box's middle, top and bottom
 WIDTH_SIGMA, WIDTH_DOF = 0.28, 20.0  # of the log of a box's width, against the usual for its place
 SHOWN_SHARES = (0.2, 0.85)  # of a body's height, in a box that lacks the feet
 FLOOR_SIGMA = 0.04  # in heights: no floor is flat, and no calibration exact
@@ -43,16 +50,20 @@ class Explanation(NamedTuple):
 def explain(
     camera: Camera,
     boxes: np.ndarray,
-    jitter: float,
+    habits: TrackerHabits,
     footless: np.ndarray,
     predicted: np.ndarray,
     covariance: np.ndarray,
 ) -> Explanation:
-    """`jitter` is in the boxes' own sides, `footless` is the prior, and `covariance` is of the edges."""
+    """`footless` is the prior, and `covariance` is of the edges."""
+    jitter, furthest = habits.jitter, habits.furthest
     (x, y, w, h), (px, py, pw, ph) = np.moveaxis(boxes, -1, 0), np.moveaxis(predicted, -1, 0)
-    margin_x, margin_y = BORDER_PX + 2 * jitter * w, BORDER_PX + 2 * jitter * h
-    left, right = x < margin_x, x + w > camera.size_px[0] - margin_x
-    top, bottom = y < margin_y, y + h > camera.size_px[1] - margin_y
+    slack = BORDER_PX + (2 * jitter + BORDER_SHARE) * boxes[..., [2, 3, 2, 3]]
+    corners = np.stack([-x, -y, x + w, y + h], axis=-1)
+    frame = np.array([0, 0, *camera.size_px])
+    is_furthest = corners > furthest - slack - BEYOND_SHARE * max(camera.size_px)
+    is_cut = (corners > frame - slack) & ((corners < frame + slack) | is_furthest)
+    left, top, right, bottom = np.moveaxis(is_cut, -1, 0)
     hidden_w = np.maximum(pw - w, 0) * (right.astype(float) - left)
     edges = np.stack(np.broadcast_arrays(x + (w + hidden_w) / 2, y, y + h), axis=-1)
     expected = np.stack([px + pw / 2, py, py + ph], axis=-1)
@@ -92,11 +103,11 @@ def explain(
 
 class Guess(NamedTuple):
     xy_m: np.ndarray
-    height_m: float
+    stature_m: tuple[float, float]
     explanation: Explanation
 
 
-def first_guess(camera: Camera, box: np.ndarray, jitter: float, footless: float) -> Guess | None:
+def first_guess(camera: Camera, box: np.ndarray, habits: TrackerHabits) -> Guess | None:
     """Where a new box's person most likely stands, and whether they are an adult or a child."""
     xy = places_behind(camera, box)
     heights_m, sigmas_m, chances = (np.repeat(values, len(xy)) for values in STATURES)
@@ -107,14 +118,17 @@ def first_guess(camera: Camera, box: np.ndarray, jitter: float, footless: float)
         np.broadcast_arrays(4 * FLOOR_SIGMA, sigmas_m / heights_m, FLOOR_SIGMA), 1
     )
     each = explain(
-        camera, box, jitter, np.array(footless), bodies[real], sigmas[real, :, None] ** 2 * np.eye(3)
+        camera, box, habits, np.array(habits.footless), bodies[real], sigmas[real, :, None] ** 2 * np.eye(3)
     )
     weights, is_child = (
         np.exp(each.log_density - each.log_density.max()) * chances[real],
         heights_m[real] < PERSON_HEIGHT_M,
     )
-    best = (weights * (is_child == (weights @ is_child > CHILD_SURE * weights.sum()))).argmax()
-    return Guess(xy[real[best]], heights_m[real[best]], Explanation(*(values[best] for values in each)))
+    child = weights @ is_child / weights.sum()
+    best = (weights * (is_child == (child > CHILD_SURE))).argmax()
+    doubt_m = (PERSON_HEIGHT_M - CHILD_HEIGHT_M) * (child if child <= CHILD_SURE else 1 - child)
+    stature_m = heights_m[real[best]], math.hypot(sigmas_m[real[best]], doubt_m)
+    return Guess(xy[real[best]], stature_m, Explanation(*(values[best] for values in each)))
 
 
 def _student(gaps: np.ndarray, covariance: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

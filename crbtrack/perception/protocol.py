@@ -10,7 +10,9 @@ import numpy as np
 import shapely
 
 from crbtrack.geometry.boxes import Box
-from crbtrack.target import PERSON_HEIGHT_M
+from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
+
+STRIDE_S = 0.14  # a pose's errors last about this long, so faster frames each count for less
 
 
 class PredictedMeasurement(NamedTuple):
@@ -64,7 +66,8 @@ class Birth(NamedTuple):
     """A first guess."""
     predecessors: dict[int, float]
     """The chance that this is each target that was lost."""
-    height_m: float = PERSON_HEIGHT_M
+    stature_m: tuple[float, float] = PERSON_HEIGHT_M, HEIGHT_SIGMA_M
+    """Their height, and its standard deviation."""
 
 
 class Report(NamedTuple):

@@ -27,7 +27,8 @@ class FixWindow:
     """
 
     def __init__(self, site: "Site", tag: str) -> None:
-        self._site, self.tag = site, tag
+        self.tag = tag
+        self._site = site = replace(site, tag_height_m=site.assets[tag]) if tag in site.assets else site
         self._means, self._counts, self._windows_s = np.zeros((3, len(site.anchors)))
         self._heard_s = np.full(len(site.anchors), -np.inf)
         self._share = np.array([anchor.persistent_share or 0.0 for anchor in site.anchors])

@@ -24,20 +24,20 @@ class Presence:
     """When one tag was last heard or seen, and how long a silence is usual for it."""
 
     def __init__(self) -> None:
-        self.last_s, self.patience_s = -math.inf, PATIENCE_S
+        self.last_s, self.patience_s, self.overdue_s = -math.inf, PATIENCE_S, -math.inf
+        """The last is the time from which its silence is unusual."""
+        self._gap_s = 0.0
         self._seconds: deque[float] = deque(maxlen=RATE_SECONDS)
 
     def hear(self, times_s: np.ndarray) -> None:
         self.last_s, seconds = max(self.last_s, float(times_s[-1])), self._seconds
-        if seconds and times_s[-1] < seconds[-1] + 1:
-            return
-        new = np.unique(np.floor(times_s))[-RATE_SECONDS:].tolist()
-        seconds.extend([second for second in new if not seconds or second > seconds[-1]])
-        gaps_s = [gap_s for gap_s in np.diff(seconds).tolist() if gap_s < LONGEST_PATIENCE_S]
-        if sum(gaps_s) < BURST_S:
-            self.patience_s = FIRST_PATIENCE_S
-        else:
-            self.patience_s = min(max(PATIENCE_S, PATIENCE_GAPS * max(gaps_s)), LONGEST_PATIENCE_S)
+        if not seconds or times_s[-1] >= seconds[-1] + 1:
+            new = np.unique(np.floor(times_s))[-RATE_SECONDS:].tolist()
+            seconds.extend([second for second in new if not seconds or second > seconds[-1]])
+            gaps_s = [gap_s for gap_s in np.diff(seconds).tolist() if gap_s < LONGEST_PATIENCE_S]
+            self._gap_s = max(gaps_s) if sum(gaps_s) >= BURST_S else FIRST_PATIENCE_S / PATIENCE_GAPS
+            self.patience_s = min(max(PATIENCE_S, PATIENCE_GAPS * self._gap_s), LONGEST_PATIENCE_S)
+        self.overdue_s = float(times_s[-1]) + self._gap_s + 1
 
     def has_lapsed(self, time_s: float) -> bool:
         return time_s - self.last_s > self.patience_s
@@ -84,7 +84,7 @@ class TagRegistry:
                 due.setdefault(tag, []).append(rows)
             if end < len(batch):
                 self._batches.append(batch[end:] if end else batch)
-        taken = {tag: joined(tag, parts) for tag, parts in due.items() if self._admit(tag)}
+        taken = {tag: joined(tag, parts) for tag, parts in due.items() if self._admit(tag, time_s)}
         for tag, rows in taken.items():
             self._live[tag].hear(rows.time_s)
         return taken
@@ -105,8 +105,9 @@ class TagRegistry:
     def _presence(self, tag: str) -> Presence:
         return self._live.get(tag) or self._absent.pop(tag, None) or Presence()
 
-    def _admit(self, tag: str) -> bool:
-        if tag in self._live or tag in self._reserved or len(self._live) < self._most:
+    def _admit(self, tag: str, time_s: float) -> bool:
+        has_place = tag in self._live or tag in self._reserved or len(self._live) < self._most
+        if has_place or sum(not one.has_lapsed(time_s) for one in self._live.values()) < self._most:
             self._live[tag] = self._presence(tag)
         elif not self._is_warned:
             self._is_warned = True

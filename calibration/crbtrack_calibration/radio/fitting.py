@@ -13,7 +13,7 @@ from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 from crbtrack_calibration.radio.faults import Fault, find_faults
 from crbtrack_calibration.radio.hearing import fit_hearing
-from crbtrack_calibration.radio.held_out import LEVEL, USUAL_SCALE, Trial, try_filter
+from crbtrack_calibration.radio.held_out import LEVEL, Trial, try_filter
 from crbtrack_calibration.radio.map_fit import fit_maps
 from crbtrack_calibration.radio.noise_fit import NoiseFit, fit_motion, fit_noise
 from crbtrack_calibration.radio.plain_fit import PlainFit, bare, reference_of
@@ -95,7 +95,7 @@ def calibrate_radio(
         else UNTRIED_SCALE
     )
     if averaged:  # the regions are mostly the motion model's, so a calm walk says little of a lively one
-        scale = max(scale, USUAL_SCALE)
+        scale = max(scale, UNTRIED_SCALE)
     fitted_site = with_planning_scale(replace(fitted_site, region_scale=scale), walks)
     return RadioCalibration(
         fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift

@@ -10,9 +10,8 @@ from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.gaussians import as_measurement, squared_sigmas
 from crbtrack.perception.background.figure import OutlineFit
 from crbtrack.perception.background.pose import sway
-from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report, Request
+from crbtrack.perception.protocol import STRIDE_S, Birth, Measurement, PredictedMeasurement, Report, Request
 
-STRIDE_S = 0.14  # an outline's errors last about this long, so faster frames each count for less
 LEAST_CLEAR = 0.05
 SEEN_SCORE, SEEN_SHOWING = 0.05, 0.12  # the least of each at which someone has been seen
 MOVED, DETECTED = 0.5, 2.0  # log odds that a birth is a person, when found by movement and by a detector

@@ -47,7 +47,7 @@ class ErrorModel:
         self.kinds = kinds = np.array(
             [anchor.kind for anchor in anchors] if self.is_the_sites else [""] * size
         )
-        self.is_rss = kinds == "rss"
+        self.is_rss, self.is_tdoa = kinds == "rss", kinds == "tdoa"
         shifted = [kind for kind in ("rss", "range") if kind in kinds]
         self.offset_channels = np.array(shifted, str)[:, None] == kinds
         """(kinds, channels): where each of a tag's own offsets applies."""
@@ -56,6 +56,7 @@ class ErrorModel:
         nodes = grid_points(site.area.envelope, math.sqrt(site.area.envelope.area / SLOPE_NODES))
         self.slope = np.median(np.hypot(*self.model.linearise(nodes)[1]), axis=0).astype(np.float32)
         """How much a reading usually changes over a metre."""
+        self.is_reference = self.is_tdoa & (self.slope == 0)
         self.precision_m = float(np.min(self.model.sigma / (self.slope + 1e-9)))
         """Of the best channel's reading."""
 

@@ -18,7 +18,8 @@ from crbtrack.radio.readings import Heard, Readings
 PARTICLES = 1500  # at least: with radio alone, enough that chance adds little to the error
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
 FIRST_S = 1.0  # time for every anchor to be heard
-MOVE_EVERY_S = 1.0
+MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles have this much of the weight
+ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
 
 class Rivals(Protocol):
@@ -96,10 +97,11 @@ class RadioFilter:
             values @ weights + mean for values, mean in zip(own, rival_means, strict=True)
         )
         self.integrity.check(evidence, residuals, errors, particles)
-        if time_s - self._moved_s >= MOVE_EVERY_S:
+        if time_s - self._moved_s >= MOVE_EVERY_S and particles.weights.sum() > WORTH_MOVING:
             self._moved_s = time_s
             mirror(particles, likelihood, self.integrity.relied_on(time_s), self.rng)
-            slide(particles, likelihood, observation.sigma, self.rng)
+            for _ in range(ODD_SLIDES if self.integrity.is_odd else 1):
+                slide(particles, likelihood, observation.sigma, self.rng)
         if found := self._recovery.challenge(Past(evidence, foreseen, outliers), self.integrity.is_odd):
             kept = 1 - found.weights.sum()
             if rivals:

@@ -19,10 +19,7 @@ LEAST_UNEXPLAINED = 0.35  # of the persistent variance: the wearer's own, or fin
 WORTH_MAPPING = 0.1  # a smaller persistent variance is left alone
 DELAY_S = 4.0  # a wearer has walked on by then, so their own readings do not vouch for them twice
 NEW_PLACE_M = 1.0  # readings nearer than this to the last add less
-BODY_DB, BODY_WORTH = (
-    1.2,
-    (30.0, 3000.0),
-)  # louder in front, before any is seen; in readings: that, and at most
+BODY_WORTH = (60.0, 3000.0)  # in readings: of the prior that there is no shadow, and the most remembered
 
 
 class _Sample(NamedTuple):
@@ -45,16 +42,19 @@ class LearntErrors:
         self._centres_m, self._width_m = self._grid.centres_m, max(KERNEL * known.correlation_m, cell_m / 2)
         self._sums = np.zeros((2, len(self._centres_m), size), np.float32)
         self._waiting, self.has_map = deque[_Sample](), False
-        self._body, self._body_worth = BODY_DB * known.is_rss / known.model.sigma, BODY_WORTH[0]
+        self._body, self._body_worth = np.zeros(size), BODY_WORTH[0]
 
     def at(self, xy_m: np.ndarray, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shadowing (heard, n), and the share of the persistent variance that it leaves."""
         total, worth = self._sums.take(self._grid.cells(xy_m), axis=1).mT[:, heard]
         return total / (1 + worth), LEAST_UNEXPLAINED + (1 - LEAST_UNEXPLAINED) / (1 + worth)
 
-    def body_shadow(self, xy_m: np.ndarray, facing: np.ndarray, heard: np.ndarray) -> np.ndarray:
-        """What wearers (n) who face these ways add to each reading (heard, n)."""
-        return (self._body[heard, None] * self._cosines(xy_m, facing, heard)).astype(np.float32)
+    def body_shadow(self, evidence: "Evidence", xy_m: np.ndarray, facing: np.ndarray) -> np.ndarray:
+        """What wearers (n) who face these ways add to each reading (heard, n). It is one of the lasting errors."""
+        heard, most = evidence.observation.heard, np.sqrt(evidence.persistent)
+        return (self._body[heard, None].clip(-most, most) * self._cosines(xy_m, facing, heard)).astype(
+            np.float32
+        )
 
     def learn(
         self,

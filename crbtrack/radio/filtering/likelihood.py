@@ -168,7 +168,13 @@ class Likelihood:
             within = (ages_s < observation.window_s)[:, None]
             predicted += (model.residual(past, predicted) * within).sum(0) / np.maximum(within.sum(0), 1)
         weights = (observation.counts > 0) / observation.sigma
-        z = model.whiten(model.residual(observation.values, predicted), weights).T[heard].astype(np.float32)
+        z = model.whiten(model.residual(observation.values, predicted), weights)
+        if (shared := self.known.is_tdoa & ((weights > 0) | self.known.is_reference)).sum() > 3:
+            # Whitening took off the differences' mean, which one faulty anchor would spread to all.
+            z[:, shared] -= (
+                np.median(z[:, shared] * model.sigma[shared], axis=1, keepdims=True) / model.sigma[shared]
+            )
+        z = z.T[heard].astype(np.float32)
         scale = observation.sigma[heard, None].astype(np.float32)
         if radio_map:
             # Fading is alike everywhere: a small spread of signal strength must not draw a quiet tag to it.

@@ -7,10 +7,10 @@ import numpy as np
 
 from crbtrack.geometry.floor import inside
 from crbtrack.radio.filtering.likelihood import Likelihood
-from crbtrack.radio.filtering.particles import PARKED, STILL, ParticleSet
+from crbtrack.radio.filtering.particles import ParticleSet
 
 FLATNESS = 0.15  # the anchors' spread across their line, against that along it
-WORTH_SLIDING, LONGEST_SLIDE_M = 0.2, 1.0  # of the probability; in one move
+LONGEST_SLIDE_M = 1.0  # in one move
 READINGS_REMEMBERED = 10.0  # the two sides must look alike to this many independent readings
 
 
@@ -51,19 +51,21 @@ def slide(
     sigma: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """A tag that does not move cannot tell its shadowing from a step aside: trade one for the other."""
-    known, still = likelihood.known, np.flatnonzero((particles.mode == STILL) | (particles.mode == PARKED))
-    if particles.weights[still].sum() < WORTH_SLIDING:
-        return
-    errors, here = particles.errors[:, still], particles.xy_m[still]
+    """Trade shadowing for a step aside: what lasts of the errors cannot be told from an error of place."""
+    known, errors, here = likelihood.known, particles.errors, particles.xy_m
     learnt, scale = 1 - errors[likelihood.shadow_variance], np.sqrt(likelihood.persistent) * known.deviation
     if known.radio_map:
-        scale = scale * known.radio_map.spread[known.radio_map.cells(here.mean(axis=0))]
+        scale = (
+            scale
+            * known.radio_map.spread[
+                known.radio_map.cells(particles.weights @ here / particles.weights.sum())
+            ]
+        )
     reach_m = 1 / np.sqrt((known.slope / (sigma * scale)) ** 2 @ learnt + 1 / LONGEST_SLIDE_M**2)
     there = here + reach_m[:, None] * rng.standard_normal(here.shape)
     change = known.model.residual(likelihood.predicted(there), likelihood.predicted(here))
     change = (known.model.whiten(change, np.isfinite(likelihood.white_noise.heard_s) / sigma) / scale).T
     cost = (change * (change * learnt / 2 - errors[likelihood.shadow])).sum(axis=0)
     taken = (cost < rng.exponential(size=len(cost))) & inside(particles.area, there)
-    particles.state[:2, still[taken]] = there[taken].T
-    particles.errors[likelihood.shadow, still[taken]] -= (change * learnt)[:, taken]
+    particles.state[:2] = np.where(taken, there.T, here.T)
+    errors[likelihood.shadow] -= change * learnt * taken
