@@ -1,6 +1,6 @@
 """What crbtrack assumes of the people whom it follows. docs/conventions.md explains each value."""
 
-PERSON_HEIGHT_M, HEIGHT_SIGMA_M = 1.72, 0.13  # adults, in shoes
+PERSON_HEIGHT_M, HEIGHT_SIGMA_M = 1.72, 0.1  # adults, in shoes
 CHILD_HEIGHT_M, CHILD_SIGMA_M, CHILDREN = 1.25, 0.17, 0.05  # and their share of people
 PERSON_WIDTH_M = 0.62  # a walker's box, averaged over stride and heading
 TAG_SIGMA_M = 0.07  # a tag is worn to one side of the body's centre

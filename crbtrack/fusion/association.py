@@ -110,7 +110,7 @@ class TagAssociation:
         rows = [bank.rows[id_] for id_ in self.targets]
         facing = np.reshape([bank.targets[row].facing for row in rows], (-1, 2))
         self._candidates = Candidates(
-            bank.time_s, places.state[rows], np.linalg.cholesky(places.covariance[rows]), facing
+            bank.time_s, places.state[rows], np.linalg.cholesky(places.covariance[rows]), facing, places.lead_s[rows]
         )
         self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
         self._waiting, self._heard_s, self.has_left = [], bank.time_s, False

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood, Residuals
+from crbtrack.radio.motion import WALKING
 from crbtrack.target import LONGEST_PATIENCE_S
 
 MISPLACED_MEMORY_S = 4.0  # about how long a camera keeps misjudging a distance
 MOST_SIGMAS = 2.5  # an error past this is never excused: the target is someone else
 NO_ERROR = np.array([0.0, 0.0, 1.0, 0.0, 0.0, 1.0])  # a mean and a covariance, in the target's own sigmas
-WANDER_M2_S = 0.05
-BEND = 1.0
+WANDER_M2_S = 0.05  # and the most that the error changes by, however large it may be
+TURNING_M2_S3 = WALKING.speed_m_s**2 / WALKING.heading_memory_s  # each turn changes a foreseen place
 STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
@@ -27,6 +28,8 @@ class Candidates(NamedTuple):
     root: np.ndarray
     """(k, 2, 2): Cholesky factors of the places' covariances."""
     facing: np.ndarray
+    lead_s: np.ndarray
+    """How far ahead each was foreseen, for its camera's clock."""
 
 
 def fit_targets(
@@ -41,7 +44,8 @@ def fit_targets(
     elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
     likelihood.predict(errors, (time_s - elapsed_s, time_s), velocity.T * elapsed_s)
     variances = (candidates.root**2).sum(axis=(1, 2))
-    kept = np.exp(-elapsed_s * np.minimum(1 / MISPLACED_MEMORY_S, WANDER_M2_S / variances))[:, None]
+    wander = np.minimum(variances / MISPLACED_MEMORY_S, WANDER_M2_S) + TURNING_M2_S3 * candidates.lead_s**2
+    kept = np.exp(-elapsed_s * wander / variances)[:, None]
     mean = kept * misplaced[:2].T.clip(-MOST_SIGMAS, MOST_SIGMAS)
     axes = np.linalg.cholesky(
         kept[..., None] ** 2 * (misplaced[2:].T.reshape(-1, 2, 2) - np.eye(2)) + np.eye(2) * (1 + 1e-9)
@@ -57,7 +61,7 @@ def fit_targets(
     centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
     body = likelihood.learnt.body_shadow(evidence, xy[:, 0], candidates.facing)
     bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
-    centre = centre._replace(z=centre.z - body + BEND * bends.sum(axis=-1))
+    centre = centre._replace(z=centre.z - body + bends.sum(axis=-1))
     fit = likelihood.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
     misplaced[:2] = mean.T + (axes @ fit.shift.T[..., None])[..., 0].T
     misplaced[2:] = (axes @ fit.spread @ axes.mT).reshape(-1, 4).T

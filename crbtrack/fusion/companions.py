@@ -1,7 +1,7 @@
 """Tags that one person wears together, such as a badge and a phone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +10,7 @@ from crbtrack.fusion.extraction import Posterior
 
 SHARING = 0.003  # the prior odds that a given pair of tags is on one person
 CONVINCED_S = 4.0  # those odds grow e-fold in each such time that both tags, on their own, pick one target
-SURE = 0.9
+SURE = 0.98  # under weak radio, two tags often lean to one target for a while
 
 
 class Companions:
@@ -21,13 +21,16 @@ class Companions:
         """The user has shown both on one person."""
         self._together_s[min(one, other), max(one, other)] = math.inf
 
-    def sharing(self, posteriors: Sequence[Posterior], elapsed_s: float) -> np.ndarray:
-        """For each pair of tags, the factor on a matching that puts both on one target."""
+    def sharing(self, posteriors: Sequence[Posterior], heard: Collection[str], elapsed_s: float) -> np.ndarray:
+        """For each pair of tags, the factor on a matching that puts both on one target.
+
+        Only tags that are still `heard` are judged.
+        """
         indices = {one.tag: index for index, one in enumerate(posteriors)}
         picks = {
             one.tag: one.targets[best - 1]
             for one in posteriors
-            if one.weights[best := one.weights.argmax()] > SURE and best
+            if one.weights[best := one.weights.argmax()] > SURE and best and one.tag in heard
         }
         wearing: dict[int, list[str]] = {}
         for tag, target in picks.items():

@@ -247,8 +247,7 @@ class Engine:
         if is_due or (births.any() and not is_settled):
             tag.radio.particles.predict(self._time_s)
             # A tag that has fallen silent may have left, so nobody in view becomes likelier to wear it.
-            is_heard = self._time_s < self._registry[tag.tag].overdue_s
-            tag.claim(self.bank, places, births, self._watched(tag), is_heard)
+            tag.claim(self.bank, places, births, self._watched(tag), self._is_heard(tag.tag))
 
     def _register(self, time_s: float) -> None:
         every_s = max(FIX_EVERY_S, len(self._tags) / FIXES_PER_S)
@@ -265,7 +264,7 @@ class Engine:
             self._fixed_s.pop(name, None)
         tags = list(self._tags.values())
         posteriors = [Posterior(tag.tag, tag.targets, tag.joint.sum(axis=0), None) for tag in tags]
-        sharing = self._companions.sharing(posteriors, elapsed_s)
+        sharing = self._companions.sharing(posteriors, set(filter(self._is_heard, self._tags)), elapsed_s)
         chances, self._wearers = joint_chances(posteriors, sharing), set()
         for tag, own in zip(tags, chances, strict=True):
             is_needed = 1 - sum(own.values()) > 20 * LEAST_PART or self._smoother
@@ -283,6 +282,9 @@ class Engine:
             self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
             for tag in tags:
                 tag.begin_step()
+
+    def _is_heard(self, tag: str) -> bool:
+        return self._time_s < self._registry[tag].overdue_s
 
     def _worn(self) -> list[TagAssociation]:
         return [tag for name, tag in self._tags.items() if name not in self._site.assets]

@@ -16,6 +16,7 @@ from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.site import Site
 
 SURE = 0.95  # the chance of being the wearer from which someone in sight is `tracked`
+CONFIRMED = 1.9  # log odds that a target is a person, before which its box may be on half of one
 LEAST_CHANCE = 0.05  # below this, the radio's own position is a better guess than any one target
 OUT_OF_VIEW = 0.7  # with more chance than this of being out of every view, a tag is put on no target
 RADIO_BOX = 0.25  # of boxes in the right place, those that have the right size and shape too
@@ -77,7 +78,7 @@ class Extraction:
             elif posterior.estimate and posterior.tag not in site.assets:
                 mean, covariance = posterior.estimate.likeliest
                 self._unseen.append(
-                    (posterior.tag, mean[XY], (1 - sum(own.values())) * _chance_near(covariance))
+                    (posterior.tag, mean, (1 - sum(own.values())) * _chance_near(covariance))
                 )
 
     def tracks(self, camera: str, time_s: float, rows: np.ndarray) -> list[Track]:
@@ -100,7 +101,7 @@ class Extraction:
             )
             across, down, width, height = own.shape
             for tag, chance in self._by_target[target.id]:
-                state: State = "tracked" if own.is_seen and chance > SURE else "coasting"
+                state: State = "tracked" if own.is_seen and chance > SURE and target.existence > CONFIRMED else "coasting"
                 if own.box and own.boxed_s == time_s:
                     tracks.append(
                         Track(time_s, camera, tag, own.box, state, chance, (xy[0], xy[1]), own.source_id)
@@ -117,10 +118,10 @@ class Extraction:
                         xy,
                     )
         if self._unseen:
-            places = np.array([xy for _, xy, _ in self._unseen])
-            boxes = person_box(lens, places - self._registration[camera].shift_m)
-            for (tag, xy, confidence), box in zip(self._unseen, boxes.tolist(), strict=True):
-                add(tag, Box(*box), "coasting", confidence, xy)
+            states = np.array([state for _, state, _ in self._unseen])
+            boxes = person_box(lens, states[:, XY] - self._registration[camera].shifts_m(states))
+            for (tag, mean, confidence), box in zip(self._unseen, boxes.tolist(), strict=True):
+                add(tag, Box(*box), "coasting", confidence, mean[XY])
         return tracks
 
     def locations(self, time_s: float, level: float) -> list[Location]:

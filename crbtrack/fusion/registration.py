@@ -39,6 +39,7 @@ class Places(NamedTuple):
     """(n, 4)."""
     covariance: np.ndarray
     """(n, 2, 2), of the place."""
+    lead_s: np.ndarray
 
 
 class CameraRegistration:
@@ -56,12 +57,12 @@ class CameraRegistration:
         return self.chances**2 / (self.chances @ self.chances)
 
     @property
-    def shift_m(self) -> np.ndarray:
-        return self.leaning @ self.means[:, XY]
+    def lead_s(self) -> float:
+        return float(self.leaning @ self.means[:, 2])
 
-    def place(self, state: np.ndarray) -> np.ndarray:
-        """Where the radio would put the target of this state."""
-        return state[XY] + self._design(state[None])[0] @ (self.leaning @ self.means)
+    def shifts_m(self, states: np.ndarray) -> np.ndarray:
+        """From where the camera puts these states (n, 4) to where the radio does."""
+        return self._design(states) @ (self.leaning @ self.means)
 
     def cases(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each case and each of these states (n, 4): the tag's place (2, n, 2), and its covariance."""
@@ -128,12 +129,14 @@ class Registration(dict[str, CameraRegistration]):
     """By camera."""
 
     def place(self, target: Target, state: np.ndarray) -> np.ndarray:
-        return self[target.seen_last_by].place(state)
+        return state[XY] + self[target.seen_last_by].shifts_m(state[None])[0]
 
     def places(self, bank: TrackBank) -> Places:
         """Each target goes by the camera that saw it last, with that camera's two cases merged."""
         state, covariance = bank.mean[:, MOTION].copy(), np.zeros((len(bank.targets), 2, 2))
+        lead_s = np.zeros(len(state))
         for camera, rows in _rows_by_camera(bank).items():
+            lead_s[rows] = self[camera].lead_s
             chances, (xy, spread) = (
                 self[camera].leaning,
                 self[camera].cases(state[rows], bank.covariance[rows]),
@@ -142,7 +145,7 @@ class Registration(dict[str, CameraRegistration]):
             covariance[rows] = np.tensordot(
                 chances, spread + (xy - mean)[..., None] * (xy - mean)[..., None, :], 1
             )
-        return Places(state, covariance)
+        return Places(state, covariance, lead_s)
 
     def learn(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
         """A fix teaches the camera whose target is nearest."""

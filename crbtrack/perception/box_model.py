@@ -27,7 +27,8 @@ STATURES = (PERSON_HEIGHT_M, CHILD_HEIGHT_M), (HEIGHT_SIGMA_M, CHILD_SIGMA_M), (
 DOUBTFUL_FEET = (
     0.05  # with more chance than this of lacking them, a bottom is not used: a wrong one does lasting harm
 )
-CHILD_SURE = 0.9
+LOOSE_M = 0.08  # of a height: a tracker's boxes are loose round one person, and tight round another
+CHILD_SURE = 0.9  # the chance from which someone is taken for a child, and not for an adult whose feet are hidden
 TAIL_DOF = 5.0  # of the Student-t law that boxes' errors follow
 # From the middle, the top and the bottom to a pose, and back.
 POSE_OF_EDGES = np.array([[1, 0, 0], [0, 0.5, 0.5], [0, -1, 1]])
@@ -127,7 +128,7 @@ def first_guess(camera: Camera, box: np.ndarray, habits: TrackerHabits) -> Guess
     child = weights @ is_child / weights.sum()
     best = (weights * (is_child == (child > CHILD_SURE))).argmax()
     doubt_m = (PERSON_HEIGHT_M - CHILD_HEIGHT_M) * (child if child <= CHILD_SURE else 1 - child)
-    stature_m = heights_m[real[best]], math.hypot(sigmas_m[real[best]], doubt_m)
+    stature_m = heights_m[real[best]], math.hypot(sigmas_m[real[best]], doubt_m, LOOSE_M)
     return Guess(xy[real[best]], stature_m, Explanation(*(values[best] for values in each)))
 
 

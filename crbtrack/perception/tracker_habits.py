@@ -8,7 +8,7 @@ import numpy as np
 
 from crbtrack.target import HIDDEN_S
 
-FIRST_JITTER, FIRST_FOOTLESS = 0.015, 0.1  # in a box's sides; the share of boxes that lack the feet
+FIRST_JITTER, FIRST_FOOTLESS = 0.015, 0.3  # in a box's sides; the share of boxes that lack the feet
 FIRST_BOXES, MOST_BOXES = 10, 1000  # what those are worth, and how many are remembered
 FIRST_BREAKS, FIRST_S = 1.0, 60.0  # a tracker is taken to have broken this many tracks in this long
 FEET_MEMORY_S = 5.0  # how long someone's feet stay hidden, or in sight

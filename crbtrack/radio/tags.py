@@ -84,9 +84,11 @@ class TagRegistry:
                 due.setdefault(tag, []).append(rows)
             if end < len(batch):
                 self._batches.append(batch[end:] if end else batch)
-        taken = {tag: joined(tag, parts) for tag, parts in due.items() if self._admit(tag, time_s)}
-        for tag, rows in taken.items():
-            self._live[tag].hear(rows.time_s)
+        taken = {}
+        for tag, parts in due.items():
+            if self._admit(tag, time_s):
+                taken[tag] = rows = joined(tag, parts)
+                self._live[tag].hear(rows.time_s)
         return taken
 
     def expire(self, time_s: float, least_s: float = 0.0) -> list[str]:

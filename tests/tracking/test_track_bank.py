@@ -83,13 +83,14 @@ def followed_for_a_second():
     return bank
 
 
-def test_a_late_measurement_is_one_of_the_state_taken_back_to_its_time():
-    bank, late_s, measured = followed_for_a_second(), 0.05, true_pose(1.05) + np.array([3, -1, 2])
+def test_a_late_measurement_does_what_a_timely_one_would_have():
+    bank, late_s, measured = followed_for_a_second(), 0.3, true_pose(1.05) + np.array([3, -1, 2])
+    bank.predict(1.05)
+    ekf = ExtendedKalmanFilter(bank.size, 3)
+    ekf.x, ekf.P, (ekf.F, ekf.Q) = bank.mean[0].copy(), bank.covariance[0].copy(), bank.motion(late_s)
+    ekf.update(measured, pose_jacobian, pose, NOISE)
+    ekf.predict()
     bank.predict(1.05 + late_s)
-    ekf, (back, noise) = ExtendedKalmanFilter(bank.size, 3), bank.motion(-late_s)
-    ekf.x, ekf.P = bank.mean[0].copy(), bank.covariance[0].copy()
-    then = pose_jacobian(back @ ekf.x)
-    ekf.update(measured, lambda _: then @ back, lambda x: pose(back @ x), NOISE + then @ noise @ then.T)
     bank.measure("front", ROW, measured[None], NOISE[None], 1.05)
     assert bank.time_s == 1.05 + late_s
     assert_same_gaussian(bank.mean[0], bank.covariance[0], ekf.x, ekf.P, 0.02)
