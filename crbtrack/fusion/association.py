@@ -26,7 +26,7 @@ DOUBT_PER_S, HIDDEN_DOUBT_PER_S = (
 )  # that a target stops being the wearer unnoticed: in sight, and not
 NAMED_DOUBT_PER_S = 2e-4  # the same under a user's own id, whose swaps its front end reports
 RELEASED, WORTH_RELEASING = 100, 0.05  # particles made for such weight, if it is this share of theirs
-RELEASE_EVERY_S = 0.4
+RELEASE_EVERY_S = 0.8  # as often as a settled tag is heard
 RELEASED_MODES = np.repeat([USUAL, BRISK, STILL, PARKED], [45, 30, 15, 10])
 HEAR_EVERY_S = ((0.4, 0.09), (0.03, 0.25), (-math.inf, 0.8))  # by the doubt about the likeliest target
 BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
@@ -110,7 +110,11 @@ class TagAssociation:
         rows = [bank.rows[id_] for id_ in self.targets]
         facing = np.reshape([bank.targets[row].facing for row in rows], (-1, 2))
         self._candidates = Candidates(
-            bank.time_s, places.state[rows], np.linalg.cholesky(places.covariance[rows]), facing, places.lead_s[rows]
+            bank.time_s,
+            places.state[rows],
+            np.linalg.cholesky(places.covariance[rows]),
+            facing,
+            places.lead_s[rows],
         )
         self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
         self._waiting, self._heard_s, self.has_left = [], bank.time_s, False

@@ -110,7 +110,12 @@ class PaperMode:
         for tag in self._tags.expire(time_s):
             self._forget(tag)
         self._locations = [window.location(time_s, self._level) for window in self._windows.values()]
-        found = self._each(lambda given: [self._look(given, fix) for fix in self._locations if fix.tag not in self._site.assets], inputs)
+        found = self._each(
+            lambda given: [
+                self._look(given, fix) for fix in self._locations if fix.tag not in self._site.assets
+            ],
+            inputs,
+        )
         return [track for tracks in found for track in tracks if track]
 
     def locations(self) -> list[Location]:

@@ -21,7 +21,9 @@ class Companions:
         """The user has shown both on one person."""
         self._together_s[min(one, other), max(one, other)] = math.inf
 
-    def sharing(self, posteriors: Sequence[Posterior], heard: Collection[str], elapsed_s: float) -> np.ndarray:
+    def sharing(
+        self, posteriors: Sequence[Posterior], heard: Collection[str], elapsed_s: float
+    ) -> np.ndarray:
         """For each pair of tags, the factor on a matching that puts both on one target.
 
         Only tags that are still `heard` are judged.

@@ -36,6 +36,7 @@ CLAIM_EVERY_S, SETTLED, SETTLED_CLAIM_EVERY_S = (
 )  # seldom, if the particles have this little weight
 FIRST_STRANGERS_PER_M2, FEWEST_STRANGERS, SMALLEST_VIEW_M2, COUNT_MEMORY_S = 0.02, 0.5, 30.0, 30.0
 LIKELY, SEEN = 0.6, 0.95  # chances of being the wearer: worth a front end's effort, and proof of presence
+SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # for registration: of each tag, and of all
 
@@ -250,7 +251,9 @@ class Engine:
             tag.claim(self.bank, places, births, self._watched(tag), self._is_heard(tag.tag))
 
     def _register(self, time_s: float) -> None:
-        every_s = max(FIX_EVERY_S, len(self._tags) / FIXES_PER_S)
+        every_s = max(FIX_EVERY_S, len(self._tags) / FIXES_PER_S) * (
+            SETTLED_FIXES if self._registration.is_settled else 1
+        )
         for tag in self._worn() if self.bank.targets else ():
             if time_s - self._fixed_s.get(tag.tag, -math.inf) >= every_s and (
                 fix := independent_fix(self._site, tag.radio, every_s)

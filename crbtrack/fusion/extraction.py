@@ -77,9 +77,7 @@ class Extraction:
                 self._by_target.setdefault(target, []).append((posterior.tag, float(own[target])))
             elif posterior.estimate and posterior.tag not in site.assets:
                 mean, covariance = posterior.estimate.likeliest
-                self._unseen.append(
-                    (posterior.tag, mean, (1 - sum(own.values())) * _chance_near(covariance))
-                )
+                self._unseen.append((posterior.tag, mean, (1 - sum(own.values())) * _chance_near(covariance)))
 
     def tracks(self, camera: str, time_s: float, rows: np.ndarray) -> list[Track]:
         """`rows` are those of the bank that may be in this camera's view."""
@@ -101,7 +99,11 @@ class Extraction:
             )
             across, down, width, height = own.shape
             for tag, chance in self._by_target[target.id]:
-                state: State = "tracked" if own.is_seen and chance > SURE and target.existence > CONFIRMED else "coasting"
+                state: State = (
+                    "tracked"
+                    if own.is_seen and chance > SURE and target.existence > CONFIRMED
+                    else "coasting"
+                )
                 if own.box and own.boxed_s == time_s:
                     tracks.append(
                         Track(time_s, camera, tag, own.box, state, chance, (xy[0], xy[1]), own.source_id)
@@ -126,7 +128,7 @@ class Extraction:
 
     def locations(self, time_s: float, level: float) -> list[Location]:
         """A region joins the ellipses of the likeliest hypotheses, drawn to hold `level` between them."""
-        bank, locations = self._bank, []
+        bank, locations, cases = self._bank, [], self._registration.cases(self._bank)
         for posterior, chances, best in self._tags:
             parts, unseen = [], 1 - sum(chances.values())
             if posterior.estimate and unseen > LEAST_PART:
@@ -136,9 +138,8 @@ class Extraction:
                 locations.append(Location.unknown(time_s, posterior.tag))
                 continue
             for id_, chance in chances.items():
-                camera, row = self._registration[bank.targets[bank.rows[id_]].seen_last_by], bank.rows[id_]
-                means, covariances = camera.cases(bank.mean[[row], MOTION], bank.covariance[[row]])
-                parts.append((chance * camera.chances, means[:, 0], covariances[:, 0]))
+                row = bank.rows[id_]
+                parts.append((chance * cases.chances[row], cases.means[row], cases.covariances[row]))
             mixture = Estimate(*map(np.concatenate, zip(*parts, strict=True)))
             if best is None:
                 xy = confine(self._site.area, (posterior.estimate or mixture).likeliest[0][None, XY])[0]

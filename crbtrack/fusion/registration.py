@@ -15,6 +15,7 @@ import numpy as np
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, Target, TrackBank
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.radio.filtering.error_model import POSITIONS
+from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.likelihood import STIR_M_S
 from crbtrack.radio.filtering.snapshots import FRESH_S, fixes
@@ -52,17 +53,12 @@ class CameraRegistration:
         )
 
     @property
-    def leaning(self) -> np.ndarray:
-        """The chances, sharpened: one Gaussian that covered a remote case too would blur every target."""
-        return self.chances**2 / (self.chances @ self.chances)
-
-    @property
     def lead_s(self) -> float:
-        return float(self.leaning @ self.means[:, 2])
+        return float(_sharpened(self.chances) @ self.means[:, 2])
 
     def shifts_m(self, states: np.ndarray) -> np.ndarray:
         """From where the camera puts these states (n, 4) to where the radio does."""
-        return self._design(states) @ (self.leaning @ self.means)
+        return self._design(states) @ (_sharpened(self.chances) @ self.means)
 
     def cases(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each case and each of these states (n, 4): the tag's place (2, n, 2), and its covariance."""
@@ -128,24 +124,40 @@ class CameraRegistration:
 class Registration(dict[str, CameraRegistration]):
     """By camera."""
 
+    @property
+    def is_settled(self) -> bool:
+        return all(camera.chances[0] > SAID_CHANCE for camera in self.values())
+
     def place(self, target: Target, state: np.ndarray) -> np.ndarray:
         return state[XY] + self[target.seen_last_by].shifts_m(state[None])[0]
 
-    def places(self, bank: TrackBank) -> Places:
-        """Each target goes by the camera that saw it last, with that camera's two cases merged."""
-        state, covariance = bank.mean[:, MOTION].copy(), np.zeros((len(bank.targets), 2, 2))
-        lead_s = np.zeros(len(state))
+    def cases(self, bank: TrackBank) -> Estimate:
+        """Each target's place, as a mixture over the two cases of the camera that saw it last."""
+        count = len(bank.targets)
+        chances, means, covariances = (
+            np.zeros((count, 2)),
+            np.zeros((count, 2, 2)),
+            np.zeros((count, 2, 2, 2)),
+        )
         for camera, rows in _rows_by_camera(bank).items():
-            lead_s[rows] = self[camera].lead_s
-            chances, (xy, spread) = (
-                self[camera].leaning,
-                self[camera].cases(state[rows], bank.covariance[rows]),
+            xy, spread = self[camera].cases(bank.mean[rows, MOTION], bank.covariance[rows])
+            chances[rows], means[rows], covariances[rows] = (
+                self[camera].chances,
+                xy.swapaxes(0, 1),
+                spread.swapaxes(0, 1),
             )
-            state[rows, XY] = mean = np.tensordot(chances, xy, 1)
-            covariance[rows] = np.tensordot(
-                chances, spread + (xy - mean)[..., None] * (xy - mean)[..., None, :], 1
-            )
-        return Places(state, covariance, lead_s)
+        return Estimate(chances, means, covariances)
+
+    def places(self, bank: TrackBank) -> Places:
+        """The same, merged."""
+        chances, means, covariances = self.cases(bank)
+        shares = _sharpened(chances)[..., None]
+        xy = (shares * means).sum(axis=1)
+        gaps = means - xy[:, None]
+        covariance = (shares[..., None] * (covariances + gaps[..., None] * gaps[..., None, :])).sum(axis=1)
+        leads_s = {name: camera.lead_s for name, camera in self.items()}
+        lead_s = np.array([leads_s[target.seen_last_by] for target in bank.targets])
+        return Places(np.hstack([xy, bank.mean[:, VELOCITY]]), covariance, lead_s)
 
     def learn(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
         """A fix teaches the camera whose target is nearest."""
@@ -183,6 +195,11 @@ def independent_fix(
     repeats = 2 * likelihood.known.correlation_m / (max(likelihood.speed_m_s, STIR_M_S) * every_s)
     covariance = covariance * site.region_scale**2 * (1 + np.median(likelihood.persistent[fresh]) * repeats)
     return (time_s, xy, covariance) if np.trace(covariance) < GATE_M**2 else None
+
+
+def _sharpened(chances: np.ndarray) -> np.ndarray:
+    """One Gaussian that also covered a remote case would blur every target."""
+    return chances**2 / (chances**2).sum(axis=-1, keepdims=True)
 
 
 def _rows_by_camera(bank: TrackBank) -> dict[str, list[int]]:

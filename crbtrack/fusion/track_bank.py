@@ -18,7 +18,7 @@ from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
 XY, VELOCITY, MOTION, HEIGHT, OFFSETS = slice(0, 2), slice(2, 4), slice(0, 4), 4, 5
 MOST_SLOTS = 3  # cameras whose offsets a target keeps; few places are seen by more
-FIRST_SIGMAS = (3.0, 3.0, 0.9, 0.9)  # of a birth's place and speed
+FIRST_SIGMAS = (3.0, 3.0, 1.2, 1.2)  # of a birth's place and speed
 HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kept for good
 # Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
 OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.06, 0.05, 0.04]), np.array([25.0, 8.0, 5.0])

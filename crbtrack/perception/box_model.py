@@ -28,7 +28,9 @@ DOUBTFUL_FEET = (
     0.05  # with more chance than this of lacking them, a bottom is not used: a wrong one does lasting harm
 )
 LOOSE_M = 0.08  # of a height: a tracker's boxes are loose round one person, and tight round another
-CHILD_SURE = 0.9  # the chance from which someone is taken for a child, and not for an adult whose feet are hidden
+CHILD_SURE = (
+    0.9  # the chance from which someone is taken for a child, and not for an adult whose feet are hidden
+)
 TAIL_DOF = 5.0  # of the Student-t law that boxes' errors follow
 # From the middle, the top and the bottom to a pose, and back.
 POSE_OF_EDGES = np.array([[1, 0, 0], [0, 0.5, 0.5], [0, -1, 1]])

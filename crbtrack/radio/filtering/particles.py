@@ -35,6 +35,7 @@ LYING = Motion(speed_m_s=0.005, heading_memory_s=0.5)
 EDGE_M, BEYOND_M = 0.3, 15.0  # past the area: a tag is only held over its edge; it is looked for
 MOST, PER_SQUARE_METRE = 6000, 12  # particles; the latter, of the floor that they cover
 LEAST_SHARE = 0.06  # of the particles, for each mode however unlikely, so that none dies out
+UNLIKELY, FEWEST_UNLIKELY = 0.02, 100  # with so little of the weight, so few will do
 KERNEL = 0.8  # of the spacing between particles: each stands for a patch this wide
 SURVIVORS = 3  # in effect, at or below which copies get a wholly new velocity
 MIX_EVERY_S = 0.5  # much less than a mode lasts
@@ -141,7 +142,11 @@ class ParticleSet:
         chances = joint.sum(axis=1)
         favour = 1 + LEAST_SHARE / (chances + 1e-200)
         count = int(
-            np.clip(PER_SQUARE_METRE * self._areas_m2()[0][:ROAMING] @ chances[:ROAMING], self._fewest, MOST)
+            np.clip(
+                PER_SQUARE_METRE * self._areas_m2()[0][:ROAMING] @ chances[:ROAMING],
+                self._fewest if total > UNLIKELY else FEWEST_UNLIKELY,
+                MOST,
+            )
         )
         marks = (joint * favour[:, None]).cumsum()
         chosen = marks.searchsorted((np.arange(count) + self._rng.random()) * (marks[-1] / count))
