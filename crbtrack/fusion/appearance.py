@@ -10,18 +10,13 @@ import numpy as np
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.perception.similarity import Similarities, blend
 
-EVERY_S, KNOWN_EVERY_S, NOVEL = (
-    0.5,
-    3.0,
-    0.3,
-)  # between embeddings: of a look that is this novel, and of others
+# Between embeddings: of a look that is this novel, and of others.
+EVERY_S, KNOWN_EVERY_S, NOVEL = 0.5, 3.0, 0.3
 LOOK_S = 1.5  # a target's look is one piece of evidence, taken in over about this long
 STEADY_PER_S = 0.12  # and a little more of it, as their pose and background change
 NOVELTY_PER_CONFUSION = 13.0  # after a likely swap, their look is new evidence again
-TARGET_RATE, WEARER_MEMORY_S = (
-    0.4,
-    20.0,
-)  # of a target's look that each embedding replaces; to hold a wearer's sides
+# Of a target's look that each embedding replaces; to hold a wearer's sides.
+TARGET_RATE, WEARER_MEMORY_S = 0.4, 20.0
 LEARNING_CHANCE = 0.95  # of being the wearer, from which a target's look is learnt as the tag's
 
 
@@ -74,10 +69,8 @@ class Appearance:
     ) -> None:
         look = self._targets.setdefault(target, _Look())
         since_s = min(time_s - look.time_s.get(camera, time_s - EVERY_S), KNOWN_EVERY_S)
-        look.by_camera[camera], look.time_s[camera] = (
-            blend(look.by_camera.get(camera), embedding, TARGET_RATE),
-            time_s,
-        )
+        look.by_camera[camera] = blend(look.by_camera.get(camera), embedding, TARGET_RATE)
+        look.time_s[camera] = time_s
         fresh = look.novelty * EVERY_S / LOOK_S
         look.novelty -= fresh
         for tag, association in tags.items():

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crbtrack.fusion.track_bank import XY, TrackBank
+from crbtrack.geometry.gaussians import as_measurement
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood, Residuals
 from crbtrack.radio.motion import WALKING
 from crbtrack.target import LONGEST_PATIENCE_S
@@ -17,6 +19,8 @@ MOST_SIGMAS = 2.5  # an error past this is never excused: the target is someone 
 NO_ERROR = np.array([0.0, 0.0, 1.0, 0.0, 0.0, 1.0])  # a mean and a covariance, in the target's own sigmas
 WANDER_M2_S = 0.05  # and the most that the error changes by, however large it may be
 TURNING_M2_S3 = WALKING.speed_m_s**2 / WALKING.heading_memory_s  # each turn changes a foreseen place
+LEAST_TOLD = 0.999  # of a variance, left by readings that say next to nothing
+MUCH_TOLD = 0.6  # of what the cameras know of a place
 STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
@@ -32,13 +36,20 @@ class Candidates(NamedTuple):
     """How far ahead each was foreseen, for its camera's clock."""
 
 
+class TargetsFit(NamedTuple):
+    fit: Fit
+    error_m: np.ndarray
+    reach_m: np.ndarray
+    """With `error_m`, the prior of each target's misplacement: a Cholesky factor, and the mean."""
+
+
 def fit_targets(
     likelihood: Likelihood,
     evidence: Evidence,
     candidates: Candidates,
     errors: np.ndarray,
     misplaced: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, Fit]:
+) -> TargetsFit:
     """Updates `errors` (rows, k) and `misplaced` (6, k) in place."""
     time_s, velocity = evidence.observation.time_s, candidates.state[:, 2:]
     elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
@@ -65,4 +76,25 @@ def fit_targets(
     fit = likelihood.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
     misplaced[:2] = mean.T + (axes @ fit.shift.T[..., None])[..., 0].T
     misplaced[2:] = (axes @ fit.spread @ axes.mT).reshape(-1, 4).T
-    return mean, axes, fit
+    return TargetsFit(fit, (candidates.root @ mean[..., None])[..., 0], candidates.root @ axes)
+
+
+def correct_bank(
+    bank: TrackBank, row: int, covariance: np.ndarray, last: TargetsFit, column: int, misplaced: np.ndarray
+) -> bool:
+    """This target is the wearer, so what the last readings said of their place holds for everyone.
+
+    `covariance` is of the tag's place on them. Returns whether the readings added much to the cameras.
+    """
+    reach, shift, spread = last.reach_m[column], last.fit.shift[:, column], last.fit.spread[column]
+    innovation, noise = as_measurement(reach @ reach.T, reach @ shift, reach @ spread @ reach.T, LEAST_TOLD)
+    place, own = bank.mean[row, XY].copy(), bank.covariance[row, XY, XY].copy()
+    noise += covariance - own
+    bank.update(np.array([row]), np.eye(2, bank.size)[None], innovation + last.error_m[[column]], noise[None])
+    # What the bank has taken up is no longer an error of its own.
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance - own + bank.covariance[row, XY, XY]))
+    change = whiten @ np.linalg.cholesky(covariance)
+    left = change @ misplaced[2:].reshape(2, 2) @ change.T
+    misplaced[:2] = change @ misplaced[:2] - whiten @ (bank.mean[row, XY] - place)
+    misplaced[2:] = (left / max(left[0, 0], left[1, 1], 1)).ravel()
+    return bool(np.trace(own @ np.linalg.inv(noise)) > MUCH_TOLD)

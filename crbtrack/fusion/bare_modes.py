@@ -82,13 +82,11 @@ class PaperMode:
     def __init__(
         self, site: Site, tags: TagRegistry, make_tracker: TrackerFactory, each: ParallelMap, level: float
     ) -> None:
-        self._site, self._tags, self._make_tracker, self._each, self._level = (
-            site,
-            tags,
-            make_tracker,
-            each,
-            level,
-        )
+        self._site = site
+        self._tags = tags
+        self._make_tracker = make_tracker
+        self._each = each
+        self._level = level
         self._windows: dict[str, FixWindow] = {}
         self._first_looks: dict[str, tuple[np.ndarray, Box]] = {}
         self._followers: dict[str, dict[str, Follower]] = {camera: {} for camera in site.cameras}

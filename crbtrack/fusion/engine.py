@@ -7,13 +7,14 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import shapely
 
+from crbtrack.fusion import transitions
 from crbtrack.fusion.appearance import Appearance
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.companions import Companions
 from crbtrack.fusion.coverage import Coverage
-from crbtrack.fusion.extraction import LEAST_PART, Extraction, Posterior, joint_chances
+from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
 from crbtrack.fusion.mode import ParallelMap
-from crbtrack.fusion.registration import CameraRegistration, Places, Registration, independent_fix
+from crbtrack.fusion.registration import CameraRegistration, Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.scheduling import Scheduler
 from crbtrack.fusion.smoother import Round, Smoother
@@ -28,17 +29,9 @@ from crbtrack.target import HIDDEN_S, PATIENCE_S
 
 IN_STEP_S = 0.015  # the bank is not moved on for less than this: the measurement is brought to it instead
 TICK_S, IDLE_TICK_S = 0.03, 0.1  # between rounds of association: when there are new reports, and when not
-STOPPED_FRAMES, LONGEST_FRAME_S = 2.5, 1.0  # a camera that has missed this many reports sees nobody
-CLAIM_EVERY_S, SETTLED, SETTLED_CLAIM_EVERY_S = (
-    0.12,
-    0.03,
-    1.0,
-)  # seldom, if the particles have this little weight
-FIRST_STRANGERS_PER_M2, FEWEST_STRANGERS, SMALLEST_VIEW_M2, COUNT_MEMORY_S = 0.02, 0.5, 30.0, 30.0
 LIKELY, SEEN = 0.6, 0.95  # chances of being the wearer: worth a front end's effort, and proof of presence
-SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
-FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # for registration: of each tag, and of all
+SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
 
@@ -54,32 +47,23 @@ class Engine:
         each: ParallelMap = map,
         smoother: Smoother | None = None,
     ) -> None:
-        self._site, self._front_ends, self._registry, self._each, self._smoother = (
-            site,
-            front_ends,
-            tags,
-            each,
-            smoother,
-        )
+        self._site = site
+        self._front_ends = front_ends
+        self._registry = tags
+        self._each = each
+        self._smoother = smoother
         self._manager, self._monitor = TrackManager(site.cameras), SiteMonitor(site)
-        self.bank, self._coverage, self._registration = (
-            self._manager.bank,
-            Coverage(site.area),
-            Registration(),
-        )
-        self._scheduler, self._appearance, self._companions = (
-            Scheduler(self._coverage),
-            Appearance(),
-            Companions(),
-        )
+        self.bank = self._manager.bank
+        self._coverage = Coverage(site.area)
+        self._registration = Registration()
+        self._scheduler = Scheduler(self._coverage)
+        self._appearance = Appearance()
+        self._companions = Companions()
         self._tags: dict[str, TagAssociation] = {}
         self._wearers: set[int] = set()
         self._reported_s: dict[str, float] = {}
-        self._working_until_s: dict[str, float] = {}
         self._faults: set[tuple[str, str]] = set()
-        self._fixed_s: dict[str, float] = {}
         self._time_s = self._tick_s = -math.inf
-        self._strangers_per_m2, self._counted_s = FIRST_STRANGERS_PER_M2, 1.0
         self._has_news, self._extraction = False, Extraction(site, self.bank, self._registration, [], [])
 
     def step(
@@ -89,7 +73,7 @@ class Engine:
         due: Collection[str],
         first_boxes: Mapping[str, Mapping[str, Box]],
     ) -> list[Track]:
-        """`cameras` have a frame at this time, and the `due` ones are asked. First boxes are by camera and tag."""
+        """`cameras` have a frame now, and the `due` ones are asked. First boxes are by camera and tag."""
         for camera in cameras:
             self._add(camera)
         if time_s - self._tick_s > PATIENCE_S:
@@ -124,17 +108,10 @@ class Engine:
         if gap_s < 0 or self._time_s - report.time_s > HIDDEN_S:
             return
         self._reported_s[camera], self._has_news = report.time_s, True
-        self._working_until_s[camera] = self._time_s + STOPPED_FRAMES * min(
-            max(gap_s, IDLE_TICK_S), LONGEST_FRAME_S
-        )
-        if report.fault:
-            del self._working_until_s[camera]
-            if (
-                camera,
-                report.fault,
-            ) not in self._faults:  # each kind once: a flickering camera would fill the log
-                self._faults.add((camera, report.fault))
-                logger.warning("Camera %r %s. It sees nobody while that lasts.", camera, report.fault)
+        self._coverage.note_report(camera, self._time_s, gap_s, not report.fault)
+        if report.fault and (camera, report.fault) not in self._faults:
+            self._faults.add((camera, report.fault))  # each kind once: a flickering camera would fill the log
+            logger.warning("Camera %r %s. It sees nobody while that lasts.", camera, report.fault)
         self._manager.take(camera, report)
         for target, measurement in report.measurements.items():
             if measurement.embedding is not None:
@@ -148,16 +125,14 @@ class Engine:
             self._coverage.add(camera, self._site.camera(camera))
             floor = self._coverage.floors[camera]
             middle = shapely.get_coordinates((self._site.area if floor.is_empty else floor).centroid)[0]
-            self._registration[camera], self._scheduler.planned_s = (
-                CameraRegistration(camera, middle),
-                -math.inf,
-            )
+            self._registration[camera] = CameraRegistration(camera, middle)
+            self._scheduler.planned_s = -math.inf
 
     def _lose_everyone(self) -> None:
         """After a long gap between frames, whoever stands where someone stood is a stranger."""
         everyone = np.ones(len(self.bank.targets), bool)
         for tag in self._tags.values():
-            tag.release(self.bank, self._registration.places(self.bank), everyone, ~everyone)
+            transitions.release(tag, self.bank, self._registration.places(self.bank), everyone, ~everyone)
         self.bank.keep(~everyone)
 
     def _admit(self, time_s: float) -> None:
@@ -208,78 +183,60 @@ class Engine:
         return Request(time_s, predicted, self._scheduler.detector_region(camera, time_s, self._tags))
 
     def _associate(self, time_s: float) -> None:
-        """One round: follow what the cameras did to who is who, weigh the readings, and extract the states."""
-        bank, elapsed_s, self._tick_s, self._has_news = (
-            self.bank,
-            min(time_s - self._tick_s, HIDDEN_S),
-            time_s,
-            False,
-        )
-        for camera in [name for name, until_s in self._working_until_s.items() if until_s < time_s]:
-            del self._working_until_s[camera]
+        """One round: follow the changes of who is who, weigh the evidence, and extract the states."""
+        bank, coverage, elapsed_s = self.bank, self._coverage, min(time_s - self._tick_s, HIDDEN_S)
+        self._tick_s, self._has_news = time_s, False
+        for camera in coverage.stopped(time_s):
             self._manager.blind(camera)
         changes, over, left = self._manager.review(elapsed_s, self._wearers)
         confusions = [one for one in changes.confusions if one[1] in bank.rows]
-        places, births = self._registration.places(bank), np.zeros(len(over))
-        births[[bank.rows[id_] for id_ in changes.births]] = list(changes.births.values())
-        self._count_strangers(elapsed_s)
-        births *= ~over / self._strangers_per_m2
+        coverage.count_strangers(len(over) - sum(1 - tag.unseen for tag in self._tags.values()), elapsed_s)
+        births = np.array([changes.births.get(id_, 0) for id_ in bank.rows]) * ~over
+        places = self._registration.places(bank)
         for tag in self._worn():
+            particles = tag.radio.particles
+            tag.hand_over(confusions)
             if tag.is_new:
-                tag.meet(
-                    [one.id for one, ends in zip(bank.targets, over, strict=True) if not ends],
-                    self._watched(tag),
-                    self._strangers_per_m2,
+                transitions.meet(
+                    tag, list(bank.rows), coverage.watched(particles.xy_m), coverage.strangers_per_m2
                 )
-            else:
-                tag.hand_over(confusions)
-                self._claim(tag, places, births, over)
+            elif transitions.is_claim_due(tag, time_s, births.any()):
+                particles.predict(time_s)
+                watched, births_m2 = coverage.watched(particles.xy_m), births / coverage.strangers_per_m2
+                transitions.claim(tag, bank, places, births_m2, watched, self._is_heard(tag.tag))
         self._appearance.weigh(time_s, self._tags, confusions, bank.rows)
         for tag in self._tags.values():
             tag.hear(bank, places)
-            tag.release(bank, places, over, left)
+            transitions.release(tag, bank, places, over, left)
         bank.keep(~over)
-        self._register(time_s)
+        self._registration.learn(self._site, bank, [tag.radio for tag in self._worn()])
         self._extract(time_s, elapsed_s)
-
-    def _claim(self, tag: TagAssociation, places: Places, births: np.ndarray, over: np.ndarray) -> None:
-        is_settled = tag.unseen < SETTLED or tag.has_left
-        is_due = self._time_s - tag.claimed_s >= (SETTLED_CLAIM_EVERY_S if is_settled else CLAIM_EVERY_S)
-        if is_due or (births.any() and not is_settled):
-            tag.radio.particles.predict(self._time_s)
-            # A tag that has fallen silent may have left, so nobody in view becomes likelier to wear it.
-            tag.claim(self.bank, places, births, self._watched(tag), self._is_heard(tag.tag))
-
-    def _register(self, time_s: float) -> None:
-        every_s = max(FIX_EVERY_S, len(self._tags) / FIXES_PER_S) * (
-            SETTLED_FIXES if self._registration.is_settled else 1
-        )
-        for tag in self._worn() if self.bank.targets else ():
-            if time_s - self._fixed_s.get(tag.tag, -math.inf) >= every_s and (
-                fix := independent_fix(self._site, tag.radio, every_s)
-            ):
-                self._fixed_s[tag.tag] = time_s
-                self._registration.learn(self.bank, *fix)
 
     def _extract(self, time_s: float, elapsed_s: float) -> None:
         for name in self._registry.expire(time_s):
             del self._tags[name]
-            self._fixed_s.pop(name, None)
         tags = list(self._tags.values())
-        posteriors = [Posterior(tag.tag, tag.targets, tag.joint.sum(axis=0), None) for tag in tags]
+        posteriors = [
+            Posterior(
+                tag.tag,
+                tag.targets,
+                tag.joint.sum(axis=0),
+                None,
+                tag.in_view,
+                tag.was_shown or tag.radio.integrity.fits,
+            )
+            for tag in tags
+        ]
         sharing = self._companions.sharing(posteriors, set(filter(self._is_heard, self._tags)), elapsed_s)
         chances, self._wearers = joint_chances(posteriors, sharing), set()
         for tag, own in zip(tags, chances, strict=True):
-            is_needed = 1 - sum(own.values()) > 20 * LEAST_PART or self._smoother
+            is_needed = 1 - sum(own.values()) > SHAPING or self._smoother
             tag.estimate = tag.radio.estimate(time_s) if is_needed else None
             for target in (id_ for id_, chance in own.items() if chance > LIKELY):
                 self._wearers.add(target)
                 if own[target] > SEEN and self.bank.targets[self.bank.rows[target]].is_seen:
                     self._registry.see(tag.tag, time_s)
-        posteriors = [
-            one._replace(estimate=tag.estimate, in_view=tag.in_view)
-            for one, tag in zip(posteriors, tags, strict=True)
-        ]
+        posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
         self._extraction = Extraction(self._site, self.bank, self._registration, posteriors, chances)
         if self._smoother:
             self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
@@ -299,20 +256,3 @@ class Engine:
             return np.zeros(0, int)
         near = coverage.near[coverage.grid.cells(bank.mean[:, XY]), coverage.columns[camera]]
         return np.flatnonzero(near | [camera in target.cameras for target in bank.targets])
-
-    def _watched(self, tag: TagAssociation) -> np.ndarray:
-        """A mask of the tag's particles that a working camera sees."""
-        return self._coverage.watched_by(self._working_until_s)[
-            self._coverage.grid.cells(tag.radio.particles.xy_m)
-        ]
-
-    def _count_strangers(self, elapsed_s: float) -> None:
-        """The people with no tag who are in view show how many there are elsewhere."""
-        cells = np.count_nonzero(self._coverage.watched_by(self._working_until_s))
-        if watched_m2 := cells * self._coverage.grid.cell_m**2:
-            strangers = len(self.bank.targets) - sum(tag.weights.sum() for tag in self._tags.values())
-            self._counted_s = min(self._counted_s + elapsed_s, COUNT_MEMORY_S)
-            change = (
-                max(strangers, FEWEST_STRANGERS) / max(watched_m2, SMALLEST_VIEW_M2) - self._strangers_per_m2
-            )
-            self._strangers_per_m2 += change * elapsed_s / self._counted_s

@@ -8,7 +8,7 @@ import numpy as np
 from crbtrack.fusion.jpda import marginals
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, State, Track
-from crbtrack.fusion.track_bank import MOTION, XY, InCamera, TrackBank
+from crbtrack.fusion.track_bank import XY, InCamera, TrackBank
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.floor import confine
 from crbtrack.geometry.person import person_box
@@ -36,6 +36,8 @@ class Posterior(NamedTuple):
     """Of the particles."""
     in_view: float = 0.0
     """The share of their weight that a camera watches."""
+    fits: bool = True
+    """If no place fits its readings, they name nobody."""
 
 
 def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[dict[int, float]]:
@@ -43,7 +45,7 @@ def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[
     ids = list(dict.fromkeys(id_ for one in posteriors for id_ in one.targets))
     columns, odds = {id_: column for column, id_ in enumerate(ids)}, np.zeros((len(posteriors), len(ids)))
     for own, one in zip(odds, posteriors, strict=True):
-        own[[columns[id_] for id_ in one.targets]] = one.weights[1:] / max(one.weights[0], 1e-9)
+        own[[columns[id_] for id_ in one.targets]] = one.fits * one.weights[1:] / max(one.weights[0], 1e-9)
     return [
         {ids[column]: own[column] for column in np.flatnonzero(own > LEAST_PART).tolist()}
         for own in marginals(odds, sharing)
@@ -51,7 +53,7 @@ def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[
 
 
 def likeliest(posterior: Posterior, chances: Mapping[int, float]) -> int | None:
-    """The target whose box is the best guess, unless the tag is out of view or the radio's own box is better."""
+    """The target whose box is the best guess, unless the tag is out of view or the radio's box is better."""
     best, unseen = max(chances, key=chances.__getitem__, default=None), 1 - sum(chances.values())
     if best is None or chances[best] < LEAST_CHANCE or unseen * (1 - posterior.in_view) > OUT_OF_VIEW:
         return None
@@ -93,10 +95,8 @@ class Extraction:
             rows.tolist(), bank.boxes(camera, rows, time_s).tolist() if len(rows) else (), strict=True
         ):
             target = bank.targets[row]
-            own, xy = (
-                target.cameras.get(camera) or InCamera(),
-                self._registration.place(target, bank.mean[row]),
-            )
+            own = target.cameras.get(camera) or InCamera()
+            xy = self._registration.place(target, bank.mean[row])
             across, down, width, height = own.shape
             for tag, chance in self._by_target[target.id]:
                 state: State = (

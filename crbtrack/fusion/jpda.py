@@ -24,7 +24,7 @@ def marginals(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
 
 
 def _contested(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
-    """Belief propagation is sure of a near tie, so each tag is then solved exactly with its closest rivals."""
+    """Belief propagation is sure of a near tie, so each tag is then solved exactly with its rivals."""
     count, others = len(odds), 1 - np.eye(len(odds))
     free = np.ones_like(odds)
     for _ in range(ROUNDS):

@@ -33,10 +33,8 @@ class TrackNamer:
         smooth: bool = False,
     ) -> None:
         place, recorded = site_and_readings(site, readings)
-        self.camera, self._tracker = (
-            only_camera(place, camera),
-            SiteTracker(place, tracker=None, level=level, smooth=smooth),
-        )
+        self.camera = only_camera(place, camera)
+        self._tracker = SiteTracker(place, tracker=None, level=level, smooth=smooth)
         self._given = Spool[Any]() if smooth else None
         self.tracks: list[Track] = []
         """After each update: a box for each tag in view, also for one whose wearer is hidden."""

@@ -2,8 +2,8 @@
 
     where the radio puts a target = where the camera does + shift + lead * velocity + a stretch and a turn
 
-Each camera is either sound or out of true, with a Kalman filter of those five values for each case. Both learn
-from radio fixes by probabilistic data association, so they need not know who wears which tag.
+Each camera is either sound or out of true, with a Kalman filter of those five values for each case. Both
+learn from radio fixes by probabilistic data association, so they need not know who wears which tag.
 """
 
 import logging
@@ -28,6 +28,8 @@ SIGMAS = np.array([[0.05, 0.05, 0.05, 0.005, 0.002], [1.0, 1.0, 1.2, 0.05, 0.03]
 OUT_OF_TRUE, BUMPS_PER_S = 0.02, 1e-4  # the prior chance, and the rate at which it comes about
 UNSEEN_PER_M2 = 0.01  # wearers whom no camera follows
 GATE_M, MOST_SIGMAS = 8.0, 3.5  # from a fix: to the targets that it may be on; of the readings that make it
+FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # of each tag, and of all
+SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
 SAID_CHANCE, SAID_SIGMAS = 0.999, 4.0  # of a disagreement, before the user is told
 
 logger = logging.getLogger(__name__)
@@ -47,10 +49,8 @@ class CameraRegistration:
     def __init__(self, name: str, middle_m: np.ndarray) -> None:
         self._name, self._middle_m, self._time_s, self._is_said = name, middle_m, math.inf, False
         self.chances = np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE])
-        self.means, self.covariances = (
-            np.zeros(SIGMAS.shape),
-            SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1]),
-        )
+        self.means = np.zeros(SIGMAS.shape)
+        self.covariances = SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1])
 
     @property
     def lead_s(self) -> float:
@@ -124,9 +124,20 @@ class CameraRegistration:
 class Registration(dict[str, CameraRegistration]):
     """By camera."""
 
-    @property
-    def is_settled(self) -> bool:
-        return all(camera.chances[0] > SAID_CHANCE for camera in self.values())
+    def __init__(self) -> None:
+        self._fixed_s: dict[str, float] = {}
+
+    def learn(self, site: Site, bank: TrackBank, radios: list[RadioFilter]) -> None:
+        """From those of these tags that are due for a fix."""
+        is_settled = all(camera.chances[0] > SAID_CHANCE for camera in self.values())
+        every_s = max(FIX_EVERY_S, len(radios) / FIXES_PER_S) * (SETTLED_FIXES if is_settled else 1)
+        self._fixed_s = {
+            tag: time_s for tag, time_s in self._fixed_s.items() if time_s > bank.time_s - every_s
+        }
+        for radio in radios if bank.targets else ():
+            if radio.tag not in self._fixed_s and (fix := _independent_fix(site, radio, every_s)):
+                self._fixed_s[radio.tag] = bank.time_s
+                self._teach(bank, *fix)
 
     def place(self, target: Target, state: np.ndarray) -> np.ndarray:
         return state[XY] + self[target.seen_last_by].shifts_m(state[None])[0]
@@ -134,18 +145,14 @@ class Registration(dict[str, CameraRegistration]):
     def cases(self, bank: TrackBank) -> Estimate:
         """Each target's place, as a mixture over the two cases of the camera that saw it last."""
         count = len(bank.targets)
-        chances, means, covariances = (
-            np.zeros((count, 2)),
-            np.zeros((count, 2, 2)),
-            np.zeros((count, 2, 2, 2)),
-        )
+        chances = np.zeros((count, 2))
+        means = np.zeros((count, 2, 2))
+        covariances = np.zeros((count, 2, 2, 2))
         for camera, rows in _rows_by_camera(bank).items():
             xy, spread = self[camera].cases(bank.mean[rows, MOTION], bank.covariance[rows])
-            chances[rows], means[rows], covariances[rows] = (
-                self[camera].chances,
-                xy.swapaxes(0, 1),
-                spread.swapaxes(0, 1),
-            )
+            chances[rows] = self[camera].chances
+            means[rows] = xy.swapaxes(0, 1)
+            covariances[rows] = spread.swapaxes(0, 1)
         return Estimate(chances, means, covariances)
 
     def places(self, bank: TrackBank) -> Places:
@@ -159,7 +166,7 @@ class Registration(dict[str, CameraRegistration]):
         lead_s = np.array([leads_s[target.seen_last_by] for target in bank.targets])
         return Places(np.hstack([xy, bank.mean[:, VELOCITY]]), covariance, lead_s)
 
-    def learn(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
+    def _teach(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
         """A fix teaches the camera whose target is nearest."""
         state = bank.mean[:, MOTION].copy()
         state[:, XY] += state[:, VELOCITY] * (time_s - bank.time_s)
@@ -172,7 +179,7 @@ class Registration(dict[str, CameraRegistration]):
             self[camera].learn(time_s, fix_m, noise, state[rows], bank.covariance[rows])
 
 
-def independent_fix(
+def _independent_fix(
     site: Site, radio: RadioFilter, every_s: float
 ) -> tuple[float, np.ndarray, np.ndarray] | None:
     """A time, a place and its covariance from the tag's last readings alone, if they give a clear one."""

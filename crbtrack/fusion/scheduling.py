@@ -30,16 +30,12 @@ class Scheduler:
         if time_s - self.planned_s < PLAN_EVERY_S:
             return
         coverage, names, self.planned_s = self._coverage, list(self._coverage.columns), time_s
-        near, before, self._unnoticed = (
-            coverage.near[coverage.grid.cells(bank.mean[:, XY])],
-            self._unnoticed,
-            {},
-        )
+        near = coverage.near[coverage.grid.cells(bank.mean[:, XY])]
+        before = self._unnoticed
+        self._unnoticed = {}
         for tag in tags:
-            particles, chances = (
-                tag.radio.particles,
-                tag.weights @ near[[bank.rows[id_] for id_ in tag.targets]],
-            )
+            particles = tag.radio.particles
+            chances = tag.weights @ near[[bank.rows[id_] for id_ in tag.targets]]
             if tag.unseen > WAKING_CHANCE:
                 cells = coverage.grid.cells(particles.xy_m)
                 chances = chances + particles.weights @ coverage.near[cells]

@@ -112,10 +112,10 @@ class TrackBank:
     def linearise(
         self, camera: str, rows: np.ndarray, time_s: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """These targets' boxes at a time near the bank's, NaN behind the camera; the Jacobians (n, 3, size) of
-        their poses; and the covariance (n, 3, 3) that the state leaves unexplained.
+        """These targets' boxes at a time near the bank's, NaN behind the camera, and their linear model.
 
-        That last is the motion between the two times, and the offsets of a camera that has no slot.
+        That is the poses' Jacobians (n, 3, size), and the covariance (n, 3, 3) that the state leaves
+        unexplained: the motion between the two times, and the offsets of a camera that has no slot.
         """
         mean, between = self.mean[rows], None
         if time_s != self.time_s:
@@ -139,10 +139,8 @@ class TrackBank:
         """Boxes (n, 4) of the usual build, uncut by the frame. Someone who walks across the view is wider."""
         mean = self.mean[rows]
         xy = mean[:, XY] + mean[:, VELOCITY] * (time_s - self.time_s)
-        boxes, sight = (
-            person_box(self._cameras[camera], xy, mean[:, HEIGHT]),
-            xy - self._cameras[camera].position_m[:2],
-        )
+        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT])
+        sight = xy - self._cameras[camera].position_m[:2]
         offsets = (self._slots_of(camera, rows) @ mean[:, OFFSETS:, None])[..., 0]
         across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
         aspect = boxes[:, 2] / boxes[:, 3] * (STANDING_WIDTH + WIDTH_PER_M_S * np.minimum(across, BRISK_M_S))

@@ -14,22 +14,19 @@ from crbtrack.geometry.floor import inside
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
-from crbtrack.target import HIDDEN_S
+from crbtrack.target import HIDDEN_S, STROLLING_M_S
 
 MOST_TARGETS_A_CAMERA = 120
 CERTAIN, DISMISSED = 6.0, -1.0  # log odds that a target is a person: at most, and when it is deleted
 LEAST_IN_FRAME = 0.05  # of a box, for a camera to look for that target
 OUT_OF_FRAME, LEAVING = 0.15, 0.6  # of a box in any frame: an unseen target ends, and its person walked out
-SAME_SQUARED_SIGMAS, SAME_SIGMA = (
-    6.0,
-    0.05,
-)  # a birth this near someone whom another camera sees, give or take so many heights, is them
+# A birth this near someone whom another camera sees, give or take so many heights, is them.
+SAME_SQUARED_SIGMAS, SAME_SIGMA = 6.0, 0.05
 SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
 ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
 SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
-WALKING_M_S = 0.4  # a slower target's velocity does not show which way they face
 
 
 class Changes(NamedTuple):
@@ -128,7 +125,7 @@ class TrackManager:
     def review(
         self, elapsed_s: float, wearers: Collection[int] = ()
     ) -> tuple[Changes, np.ndarray, np.ndarray]:
-        """The changes since the last review, and masks of the targets to delete and of those that walked out."""
+        """The changes since the last review, and masks of the targets to delete and of those that left."""
         self._merge_twins(elapsed_s, wearers)
         bank, changes, self.changes = self.bank, self.changes, Changes([], {})
         over = np.array(
@@ -138,7 +135,7 @@ class TrackManager:
         for row, (target, (x, y)) in enumerate(
             zip(bank.targets, bank.mean[:, VELOCITY].tolist(), strict=True)
         ):
-            if (speed := math.hypot(x, y)) > WALKING_M_S:
+            if (speed := math.hypot(x, y)) > STROLLING_M_S:
                 target.facing = x / speed, y / speed
             if target.is_seen and not over[row]:
                 framed[row] = 1
@@ -159,10 +156,8 @@ class TrackManager:
         for row, measurement in measurements.items():
             target = bank.targets[row]
             own = target.cameras.setdefault(camera, InCamera())
-            target.existence, own.is_seen = (
-                min(target.existence + measurement.existence, CERTAIN),
-                measurement.is_seen,
-            )
+            target.existence = min(target.existence + measurement.existence, CERTAIN)
+            own.is_seen = measurement.is_seen
             if measurement.is_seen:
                 target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
         poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))
@@ -221,7 +216,7 @@ class TrackManager:
         return others[squared.argmin()] if squared.min() < SAME_SQUARED_SIGMAS else None
 
     def _merge_twins(self, elapsed_s: float, wearers: Collection[int]) -> None:
-        """Two targets that stay closer than bodies can are one person. A wearer, or else the older, is kept."""
+        """Two targets that stay closer than bodies can are one person. A wearer, or the older, is kept."""
         bank, crowded = self.bank, set()
         xy = bank.mean[:, 0] + 1j * bank.mean[:, 1]
         for first, second in np.argwhere(np.triu(np.abs(xy[:, None] - xy) < BODY_M, 1)).tolist():

@@ -11,26 +11,22 @@ from crbtrack.geometry.person import person_box, places_behind
 from crbtrack.perception.tracker_habits import TrackerHabits
 from crbtrack.target import CHILD_HEIGHT_M, CHILD_SIGMA_M, CHILDREN, HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
-BORDER_PX, BORDER_SHARE = (
-    2.0,
-    0.01,
-)  # an edge this near the frame's, give or take its jitter, or past it, may have been cut
+# An edge this near the frame's, give or take its jitter, or past it, may have been cut.
+BORDER_PX, BORDER_SHARE = 2.0, 0.01
 BEYOND_SHARE = 0.02  # of the frame: so may one that is this near the furthest that any box has reached
-STRIDE_SIGMAS = np.array(
-    [0.03, 0.035, 0.015]
-)  # in heights: how a stride moves a box's middle, top and bottom
+# In heights: how a stride moves a box's middle, top and bottom.
+STRIDE_SIGMAS = np.array([0.03, 0.035, 0.015])
 WIDTH_SIGMA, WIDTH_DOF = 0.28, 20.0  # of the log of a box's width, against the usual for its place
 SHOWN_SHARES = (0.2, 0.85)  # of a body's height, in a box that lacks the feet
+UNLIKELY = -5.0  # the log of the chance of a footless box that shows another share, or is cut below
 FLOOR_SIGMA = 0.04  # in heights: no floor is flat, and no calibration exact
 UNOBSERVED_SIGMA = 3.0  # in heights
 STATURES = (PERSON_HEIGHT_M, CHILD_HEIGHT_M), (HEIGHT_SIGMA_M, CHILD_SIGMA_M), (1 - CHILDREN, CHILDREN)
-DOUBTFUL_FEET = (
-    0.05  # with more chance than this of lacking them, a bottom is not used: a wrong one does lasting harm
-)
+# With more chance than this of lacking them, a bottom is not used: a wrong one does lasting harm.
+DOUBTFUL_FEET = 0.05
 LOOSE_M = 0.08  # of a height: a tracker's boxes are loose round one person, and tight round another
-CHILD_SURE = (
-    0.9  # the chance from which someone is taken for a child, and not for an adult whose feet are hidden
-)
+# The chance from which someone is taken for a child, and not for an adult whose feet are hidden.
+CHILD_SURE = 0.9
 TAIL_DOF = 5.0  # of the Student-t law that boxes' errors follow
 # From the middle, the top and the bottom to a pose, and back.
 POSE_OF_EDGES = np.array([[1, 0, 0], [0, 0.5, 0.5], [0, -1, 1]])
@@ -83,11 +79,11 @@ def explain(
     # A cut edge is certain, and a bottom that is not the feet is anywhere along the body.
     unobserved = math.log(UNOBSERVED_SIGMA * math.sqrt(math.tau)) + np.log(ph / h)
     shown = (y + h - py) / ph
-    along = np.where((SHOWN_SHARES[0] < shown) & (shown < SHOWN_SHARES[1]), 0, -5) + np.log(
+    along = np.where((SHOWN_SHARES[0] < shown) & (shown < SHOWN_SHARES[1]), 0, UNLIKELY) + np.log(
         h / ph / np.ptp(SHOWN_SHARES)
     )
     whole_fit += np.log1p(-footless) + unobserved * beyond.sum(axis=-1)
-    upper_fit += np.log(footless) + unobserved * (1 + beyond[..., 1]) + np.where(bottom, -5, along)
+    upper_fit += np.log(footless) + unobserved * (1 + beyond[..., 1]) + np.where(bottom, UNLIKELY, along)
     is_narrowed = (left | right) & (w < pw)
     for fit, usual_w in ((whole_fit, np.where(beyond.any(axis=-1), pw, pw * h / ph)), (upper_fit, pw)):
         width = np.where(is_narrowed, 0, np.log(w / usual_w) / WIDTH_SIGMA)
@@ -123,10 +119,8 @@ def first_guess(camera: Camera, box: np.ndarray, habits: TrackerHabits) -> Guess
     each = explain(
         camera, box, habits, np.array(habits.footless), bodies[real], sigmas[real, :, None] ** 2 * np.eye(3)
     )
-    weights, is_child = (
-        np.exp(each.log_density - each.log_density.max()) * chances[real],
-        heights_m[real] < PERSON_HEIGHT_M,
-    )
+    weights = np.exp(each.log_density - each.log_density.max()) * chances[real]
+    is_child = heights_m[real] < PERSON_HEIGHT_M
     child = weights @ is_child / weights.sum()
     best = (weights * (is_child == (child > CHILD_SURE))).argmax()
     doubt_m = (PERSON_HEIGHT_M - CHILD_HEIGHT_M) * (child if child <= CHILD_SURE else 1 - child)

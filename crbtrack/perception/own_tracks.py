@@ -133,7 +133,7 @@ class OwnTracksFrontEnd:
 
 
 def _marginals(gains: np.ndarray, matched: dict[int, int]) -> np.ndarray:
-    """The chance of each pair that was not matched, from the matchings that are one exchange from the best."""
+    """The chance of each pair that was not matched, from the matchings one exchange from the best."""
     rows, columns = list(matched.values()), list(matched)
     own, taken = np.zeros(gains.shape[0]), np.zeros(gains.shape[1])
     own[rows] = taken[columns] = gains[rows, columns]

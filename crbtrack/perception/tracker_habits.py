@@ -45,10 +45,8 @@ class TrackerHabits:
             id_: one for id_, one in self._sources.items() if one.tops[-1][0] > time_s - HIDDEN_S
         }
         reached = np.hstack([-boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-        self.furthest, self._tracked_s = (
-            np.vstack([self.furthest, reached]).max(axis=0),
-            self._tracked_s + gap_s * len(ids),
-        )
+        self.furthest = np.vstack([self.furthest, reached]).max(axis=0)
+        self._tracked_s = self._tracked_s + gap_s * len(ids)
         for id_, (_, top, _, height) in zip(ids, boxes.tolist(), strict=True):
             tops = self._sources.setdefault(id_, _Source(self.footless)).tops
             if len(tops) == 2 and time_s - tops[0][0] < 2.5 * gap_s:

@@ -12,9 +12,10 @@ from crbtrack.geometry.building import crossings
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import random_points
-from crbtrack.geometry.person import PERSON_HEIGHT_M, person_box, search_region
+from crbtrack.geometry.person import person_box, search_region
 from crbtrack.planning.links import Links, floor_points
 from crbtrack.site import Site
+from crbtrack.target import PERSON_HEIGHT_M
 
 TARGET_POINTS = 100  # places at which a view's search region is worked out
 NEIGHBOUR_POINTS = 20_000

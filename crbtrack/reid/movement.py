@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crbtrack.geometry.person import PERSON_HEIGHT_M
 from crbtrack.reid.sighting import Visit
+from crbtrack.target import PERSON_HEIGHT_M
 
 IMPOSSIBLE = -math.inf
 HEADING_S = 1.5  # a walker keeps their course for about this long

@@ -16,7 +16,7 @@ class Step(NamedTuple):
 
 
 class Rounds:
-    """Picks the times for positions: each frame's or, where cameras are out of step, each of the fastest's."""
+    """Picks the times for positions: each frame's or, with cameras out of step, each of the fastest's."""
 
     def __init__(self) -> None:
         self._since: set[str] | None = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crbtrack.geometry.person import PERSON_HEIGHT_M
 from crbtrack.simulation.walks import WALKING_SPEED_M_S, Walk
+from crbtrack.target import PERSON_HEIGHT_M
 
 SIDES = ("left", "right")
 LIMB_JOINTS = ("shoulder", "elbow", "hand", "hip", "knee", "ankle", "toe")

@@ -1,4 +1,4 @@
-"""Scores on real video, with simulated radio. Each floor is what 0.1.0 scored here, less 0.01 (0.04 for `tracked`)."""
+"""Scores on real video, with simulated radio, against what 0.1.0 scored on the same runs."""
 
 import pytest
 

@@ -5,9 +5,10 @@ import shapely
 from matplotlib.axes import Axes
 
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.person import PERSON_HEIGHT_M, floor_in_view
+from crbtrack.geometry.person import floor_in_view
 from crbtrack.io.floor_plot import REACH_WITHOUT_AREA_M, label
 from crbtrack.site import Site
+from crbtrack.target import PERSON_HEIGHT_M
 
 MOST_LINES = 32  # each way
 POINTS_PER_LINE = 300

@@ -49,7 +49,7 @@ class BackgroundFrontEnd:
         self._surveyed_s = self._looked_s = self._used_s = self._detected_s = -math.inf
 
     def feed(self, image: np.ndarray, time_s: float, detections: np.ndarray | None = None) -> bool:
-        """Returns whether the frame is worth a request. Detections may come seldom, so they have their own turn."""
+        """Returns whether the frame is worth a request. Detections may be rare, so have their own turn."""
         self._image, self._detections = image, NO_BOXES if detections is None else detections
         if time_s - (self._used_s if detections is None else self._detected_s) < LOOK_EVERY_S:
             return False
@@ -81,12 +81,10 @@ class BackgroundFrontEnd:
     def _look(
         self, picture: Picture, request: Request, boxes: np.ndarray
     ) -> tuple[list[OutlineFit], list[Found]]:
-        background, time_s, predicted, detections = (
-            picture.background,
-            request.time_s,
-            request.predicted,
-            self._detections,
-        )
+        background = picture.background
+        time_s = request.time_s
+        predicted = request.predicted
+        detections = self._detections
         self._figures = {one.target: self._figure(one, background) for one in predicted}
         presence = np.array([_presence(one) for one in predicted])
         palettes = np.array([figure.palette for figure in self._figures.values()])

@@ -9,10 +9,8 @@ import numpy as np
 MEMORY_S, MEMORY_READINGS = 15.0, 20  # an anchor's record covers at least this much of both
 # Mean squared residuals, in sigmas: what chance explains, a fault, and the most that one reading counts for.
 ORDINARY, FAULTY, WORST = 1.7, 6.0, 25.0
-MOST_FAULTY, ORDINARY_FOR_MANY = (
-    0.34,
-    1.3,
-)  # when more of the anchors than this are past that, all are doubted
+# When more of the anchors than this are past that, all are doubted.
+MOST_FAULTY, ORDINARY_FOR_MANY = 0.34, 1.3
 HIDDEN_BY_FIT = 3.0  # the errors' variance over the residuals', since a position moves to suit them
 ONSET_PER_S, RELAPSE_PER_S = 1e-4, 0.3  # of a fault: in a sound anchor, and in one with the worst record
 

@@ -74,10 +74,8 @@ class Estimate(NamedTuple):
     def joined(self, backward: "Estimate") -> "Estimate":
         """With the estimate of a filter that ran back in time from the end: the two-filter smoother."""
         own, other = self.covariances[:, None], backward.covariances * np.outer(BACKWARDS, BACKWARDS)
-        gaps, precision = (
-            (backward.means * BACKWARDS - self.means[:, None])[..., None],
-            np.linalg.inv(own + other),
-        )
+        gaps = (backward.means * BACKWARDS - self.means[:, None])[..., None]
+        precision = np.linalg.inv(own + other)
         fit = np.linalg.slogdet(precision)[1] - (gaps.mT @ precision @ gaps)[..., 0, 0]
         chances = np.outer(self.chances, backward.chances) * np.exp((fit - fit.max()) / 2)
         means, covariances = self.means[:, None] + (own @ precision @ gaps)[..., 0], own @ precision @ other

@@ -10,10 +10,8 @@ from crbtrack.radio.filtering.observations import Observation
 from crbtrack.radio.filtering.particles import ROAMING, ParticleSet
 from crbtrack.radio.filtering.snapshots import Snapshot
 
-IN_RANGE_S, RELIED_ON_S = (
-    5.0,
-    30.0,
-)  # after an anchor's last reading: it still votes; it still shapes the posterior
+# After an anchor's last reading: it still votes; it still shapes the posterior.
+IN_RANGE_S, RELIED_ON_S = 5.0, 30.0
 FEWEST_SOUND = 2.1  # anchors: two ranges fit some place whatever they are, so they can accuse no third
 MISFIT_MEMORY_S, MOST_MISFIT = 10.0, 0.25  # a fit that has failed for more of this time may be luck
 ODD_OFFSET = 1.5  # times the spread among tags of one make

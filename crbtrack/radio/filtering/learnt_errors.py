@@ -1,4 +1,4 @@
-"""Errors that wearers reveal while a camera follows them: the body's shadow, and the shadowing of each place."""
+"""Errors that wearers reveal while a camera follows them: the body's shadow, and each place's."""
 
 import math
 from collections import deque
@@ -50,7 +50,7 @@ class LearntErrors:
         return total / (1 + worth), LEAST_UNEXPLAINED + (1 - LEAST_UNEXPLAINED) / (1 + worth)
 
     def body_shadow(self, evidence: "Evidence", xy_m: np.ndarray, facing: np.ndarray) -> np.ndarray:
-        """What wearers (n) who face these ways add to each reading (heard, n). It is one of the lasting errors."""
+        """What wearers (n) who face these ways add to each reading (heard, n), as a lasting error."""
         heard, most = evidence.observation.heard, np.sqrt(evidence.persistent)
         return (self._body[heard, None].clip(-most, most) * self._cosines(xy_m, facing, heard)).astype(
             np.float32
@@ -64,7 +64,7 @@ class LearntErrors:
         residuals: np.ndarray,
         gap_s: np.ndarray,
     ) -> None:
-        """From a wearer's residuals, less what is learnt so far. `gap_s` is since each anchor's last reading."""
+        """From a wearer's residuals, less what is learnt so far. `gap_s` is each anchor's silence."""
         time_s, heard, xy_m = evidence.observation.time_s, evidence.observation.heard, state[None, :2]
         residuals = residuals.clip(-3, 3) * self._known.deviation[heard]
         moved = np.minimum((math.hypot(*state[2:]) + 1e-6) * gap_s / NEW_PLACE_M, 1)

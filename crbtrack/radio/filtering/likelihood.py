@@ -28,9 +28,8 @@ OFFSET_CHANCES = (0.7, 0.2, 0.1)  # of the error model's three sizes
 STIR_M_S = 0.04  # shadowing changes with no step taken, as if at this speed: a body turns, somebody passes
 OWN_SPEED_SHARE = 0.25  # of the speed by which a hypothesis's shadowing fades; the rest is the tag's mean
 EXCESS_FADING = 0.1  # errors beyond the stated ones come mostly from wrong values, and so last longer
-OFFSET_LEARNING = (
-    0.3  # of what a reading seems to tell of the offset: the rest is the shadowing that it shares
-)
+# Of what a reading seems to tell of the offset: the rest is the shadowing that it shares.
+OFFSET_LEARNING = 0.3
 TRAIL_POINTS = 6  # past places that stand for a receiver's averaging window
 INDEPENDENT_MEANS_S = 5.0  # a receiver's running means that come more often than this share their noise
 
@@ -145,10 +144,8 @@ class Likelihood:
         white = stated * noise.factor
         share = np.maximum(np.where(np.isnan(share), 1 - stated * noise.usual_factor, share), LEAST_SHARE)
         excess = self.health.excess[heard] * np.maximum(white, 1)
-        self.persistent[heard], self._fading[heard] = (
-            share + excess,
-            (share + EXCESS_FADING * excess) / (share + excess),
-        )
+        self.persistent[heard] = share + excess
+        self._fading[heard] = (share + EXCESS_FADING * excess) / (share + excess)
         white = white / observation.counts[heard]
         self._windows_s[heard] = 0 if observation.window_s is None else observation.window_s[heard]
         if observation.window_s is not None:

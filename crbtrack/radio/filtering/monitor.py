@@ -62,10 +62,8 @@ class SiteMonitor:
             and time_s >= self._next_trial_s
             and len(self._snapshots) >= FEWEST_SNAPSHOTS
         ):
-            self._next_trial_s, self._pause_s = (
-                time_s + self._pause_s,
-                min(1.5 * self._pause_s, LONGEST_PAUSE_S),
-            )
+            self._next_trial_s = time_s + self._pause_s
+            self._pause_s = min(1.5 * self._pause_s, LONGEST_PAUSE_S)
             cause = self._mistakes.likely_cause(self._snapshots)
             self.is_wrong = cause is not None
             if cause:
