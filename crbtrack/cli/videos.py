@@ -42,8 +42,8 @@ def open_cameras(
 ) -> tuple["Site", dict[str, "Video | BlankVideo"], dict[str, "np.ndarray"]]:
     """The site at its videos' sizes, each camera's frames, and the user's own tracks.
 
-    A file of tracks does not say when its video ended, so its frames go on for as long as the others do, and
-    a little further while tags are heard.
+    A file of tracks does not say when its video ended, so its frames go on until the last box of any such
+    file, and a little further while tags are heard.
     """
     from crbtrack.io.track_file import BlankVideo, read_own_tracks
 

@@ -1,1 +1,1 @@
-"""The belief about each tag, the evidence that updates it, and the tracker protocol."""
+"""The site's engine: the track bank, each tag's association, smoothing and results; and the other modes."""

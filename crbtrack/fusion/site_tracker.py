@@ -96,6 +96,8 @@ class SiteTracker:
 
     def start(self, tag: str, camera: str, box: Iterable[float]) -> None:
         """Say where the tag's wearer is in this camera's next frame."""
+        if tag in self.site.assets:
+            raise InputError(f"Tag {tag!r} is an [[asset]] in {self.site.name}, so it has no wearer to show.")
         size_px = self.site.camera(camera).size_px
         own = start_box(box, size_px if camera in self._sized else ANY_SIZE_PX)
         self._first_boxes.setdefault(camera, {})[self._tags.spelt(tag)] = own

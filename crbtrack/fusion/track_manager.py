@@ -82,8 +82,9 @@ class TrackManager:
         measurements = {bank.rows[id_]: one for id_, one in report.measurements.items() if id_ in bank.rows}
         self._measure(camera, measurements, report.time_s)
         self.changes.confusions.extend(report.confusions)
+        before = len(bank.targets)
         for birth in report.births:
-            self._initiate(camera, birth, report.time_s)
+            self._initiate(camera, birth, report.time_s, before)
 
     def blind(self, camera: str) -> None:
         """The camera sees nobody, until it reports otherwise."""
@@ -181,9 +182,9 @@ class TrackManager:
                 own.shape = a, b, c, d
             own.box, own.source_id, own.boxed_s = box, measurement.source_id, time_s
 
-    def _initiate(self, camera: str, birth: Birth, time_s: float) -> None:
+    def _initiate(self, camera: str, birth: Birth, time_s: float, before: int) -> None:
         bank, measurement = self.bank, birth.measurement
-        row = self._already_followed(camera, measurement, time_s)
+        row = self._already_followed(camera, measurement, time_s, before)
         if row is None:
             if sum(camera in target.cameras for target in bank.targets) >= MOST_TARGETS_A_CAMERA:
                 return
@@ -193,19 +194,16 @@ class TrackManager:
             self.changes.births[new] = stranger / (1 + math.exp(-measurement.existence))
         self._measure(camera, {row: measurement}, time_s, ROUNDS)
 
-    def _already_followed(self, camera: str, measurement: Measurement, time_s: float) -> int | None:
-        """A front end cannot know of a target that was born since its request, perhaps in another camera."""
+    def _already_followed(
+        self, camera: str, measurement: Measurement, time_s: float, before: int
+    ) -> int | None:
+        """Which of the first `before` rows a birth is: one born since its request, or seen elsewhere."""
         bank, others = self.bank, []
-        for row, target in enumerate(bank.targets):
-            own = target.cameras.get(camera)
-            if (
-                own
-                and target.born_s > time_s
-                and own.source_id is not None
-                and own.source_id == measurement.source_id
-            ):
+        for row, target in enumerate(bank.targets[:before]):
+            own, is_newer = target.cameras.get(camera) or InCamera(), target.born_s >= time_s
+            if is_newer and own.source_id is not None and own.source_id == measurement.source_id:
                 return row
-            if time_s < target.born_s < bank.time_s or (target.is_seen and not (own and own.is_seen)):
+            if not own.is_seen and (is_newer or target.is_seen):
                 others.append(row)
         if not others:
             return None

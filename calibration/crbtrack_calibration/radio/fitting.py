@@ -23,7 +23,7 @@ from crbtrack_calibration.radio.samples import SURVEY, Samples, Survey, Walk, ga
 FEWEST_READINGS, MOST_READINGS, FEWEST_PLACES = 30, 2_000_000, 5
 LEAST_SPAN = 0.1  # of the floor's, or a metre on any floor
 OUTSIDE_M, MOST_OUTSIDE = 1.0, 0.2  # more of the truth than this, so far off the floor, is in another frame
-UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: about what the real recordings need
+UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: the most that real recordings need
 SCALES = (1.0, 10.0)  # a lucky trial never makes the filter surer than its own sums
 CAMERA_SIGMA_M = 0.12  # between a tracked person's feet and their tag
 CAMERA_LEVEL = 0.75  # at which regions are judged by such a track, whose worst errors are its own slips

@@ -14,7 +14,7 @@ from crbtrack.site import Site
 from crbtrack_calibration.radio.samples import SURVEY, Samples
 
 LEVEL = 0.95
-USUAL_SCALE = 1.05  # about what real recordings need
+USUAL_SCALE = 1.08  # what trials on real recordings need, more or less
 MOST_S = 720.0  # of walking is tried: some 70 independent errors, in a few seconds' work
 SETTLING_S = 2.0  # a stretch's first readings only find the tag
 LONGEST_MEMORY_S = 30

@@ -9,7 +9,7 @@ from crbtrack.radio.ids import id_key
 
 TAGS_AT_ONCE = 50
 MAX_TAGS_IN_A_RUN = 100_000  # each keeps its name and its MOT id to the end
-SILENT_S = 15.0  # by now the tracker has let the tag go, so its place is free
+SILENT_S = 15.0  # after this, a tag has to compete for its place again
 REGULAR = 5  # messages that a newcomer must send when places are short, which one-off ids never do
 MOST_NEWCOMERS = 10_000
 

@@ -22,7 +22,7 @@ MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles h
 ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
 
-class Rivals(Protocol):
+class Alternatives(Protocol):
     """Hypotheses that compete with the particles, such as a camera's tracks. All weights sum to 1."""
 
     @property
@@ -56,10 +56,10 @@ class RadioFilter:
         self.integrity = Integrity(monitor, tag, likelihood, time_s)
         self._recovery = Recovery(self.particles, time_s)
 
-    def hear(self, rows: Heard, rivals: Rivals | None = None, together_s: float = TOGETHER_S) -> None:
+    def hear(self, rows: Heard, others: Alternatives | None = None, together_s: float = TOGETHER_S) -> None:
         """Take in this tag's readings, each at its own time."""
         for observation in observations(self._site, rows, together_s):
-            self._update(observation, rivals)
+            self._update(observation, others)
 
     def estimate(self, time_s: float) -> Estimate | None:
         """Of the particles alone. None where nothing fits, outside the area, and at the very first."""
@@ -75,26 +75,26 @@ class RadioFilter:
             return estimate.location(self._site, self.tag, time_s, level)
         return Location.unknown(time_s, self.tag)
 
-    def _update(self, observation: Observation, rivals: Rivals | None) -> None:
+    def _update(self, observation: Observation, others: Alternatives | None) -> None:
         particles, likelihood, time_s = self.particles, self.likelihood, observation.time_s
         particles.predict(time_s)
         unseen = particles.weights.sum()
         evidence = likelihood.observe(observation, particles.weights @ particles.xy_m / unseen)
         fit, foreseen = particles.update(evidence)
-        rival_means: list = [0.0] * 4
-        if rivals and len(rivals.weights):
-            other, *rest = rivals.fit(evidence)
+        other_means: list = [0.0] * 4
+        if others and len(others.weights):
+            other, *rest = others.fit(evidence)
             # Regions that had to be widened show that the readings tell less than they seem to.
             gains = np.append(0, (other.log_likelihood - foreseen) / max(self._site.region_scale, 1) ** 2)
-            total = log_mean(gains, np.append(unseen, rivals.weights))
+            total = log_mean(gains, np.append(unseen, others.weights))
             ratios, foreseen = np.exp(np.maximum(gains - total, -600)), foreseen + total
             particles.reweigh(ratios[0])
-            rivals.reweigh(ratios[1:], ratios[0])
-            rival_means = [values @ rivals.weights for values in (other.outliers, other.residuals, *rest)]
+            others.reweigh(ratios[1:], ratios[0])
+            other_means = [values @ others.weights for values in (other.outliers, other.residuals, *rest)]
         own = fit.outliers, fit.residuals, particles.errors, np.hypot(*particles.state[2:])
         weights = particles.weights.astype(np.float32)
         outliers, residuals, errors, likelihood.speed_m_s = (
-            values @ weights + mean for values, mean in zip(own, rival_means, strict=True)
+            values @ weights + mean for values, mean in zip(own, other_means, strict=True)
         )
         self.integrity.check(evidence, residuals, errors, particles)
         if time_s - self._moved_s >= MOVE_EVERY_S and particles.weights.sum() > WORTH_MOVING:
@@ -104,9 +104,9 @@ class RadioFilter:
                 slide(particles, likelihood, observation.sigma, self.rng)
         if found := self._recovery.challenge(Past(evidence, foreseen, outliers), self.integrity.is_odd):
             kept = 1 - found.weights.sum()
-            if rivals:
+            if others:
                 ratio = kept + (1 - kept) / particles.weights.sum()
-                rivals.reweigh(np.full(len(rivals.weights), kept), ratio)
+                others.reweigh(np.full(len(others.weights), kept), ratio)
             particles.reweigh(kept)
             particles.add(found)
 
