@@ -18,7 +18,7 @@ def test_a_paths_likelihood_is_that_of_lasting_and_white_errors(monkeypatch, sha
     monkeypatch.setattr(module, "OUTLIER_SHARE", 0.0)
     # Bearings, since a tag adds no offset of its own to them.
     site = room({"kind": "aoa", "sigma": SIGMA, "persistent_share": share, "correlation_m": CORRELATION_M})
-    likelihood, steps = Likelihood(*SiteMonitor(site).source(False), 0.0), np.arange(STEPS)
+    likelihood, steps = Likelihood(*SiteMonitor(site).source("tag", False), 0.0), np.arange(STEPS)
     headings = np.array([0.3, 0.35, 0.2])
     step_m = STEP_M * np.array([np.cos(headings), np.sin(headings)])
     paths = np.array([[3, 3], [3.5, 2.6], [2.6, 3.6]]) + steps[:, None, None] * step_m.T
@@ -35,8 +35,7 @@ def test_a_paths_likelihood_is_that_of_lasting_and_white_errors(monkeypatch, sha
         errors[likelihood.fault] = 0
         observation = Observation(time_s, np.arange(6), row, np.ones(6), site.model.sigma, None)
         evidence = likelihood.observe(observation, xy_m[0])
-        total += likelihood.update(
-            evidence, likelihood.residuals(evidence, xy_m, errors), errors
-        ).log_likelihood
+        residuals = likelihood.residuals(evidence, xy_m, errors)
+        total += likelihood.update(evidence, residuals, errors, blur=np.zeros(1)).log_likelihood
     expected = law.logpdf((values[:, None] - bearings).T).sum(axis=0)
     assert np.ptp(expected) > 3 and total == pytest.approx(expected, abs=0.01)

@@ -100,7 +100,8 @@ class RadioFilter:
         if time_s - self._moved_s >= MOVE_EVERY_S and particles.weights.sum() > WORTH_MOVING:
             self._moved_s = time_s
             mirror(particles, likelihood, self.integrity.relied_on(time_s), self.rng)
-            for _ in range(ODD_SLIDES if self.integrity.is_odd else 1):
+            usual = 0 if likelihood.window_s else 1  # an average over a path belongs to no one place
+            for _ in range(ODD_SLIDES if self.integrity.is_odd else usual):
                 slide(particles, likelihood, observation.sigma, self.rng)
         if found := self._recovery.challenge(Past(evidence, foreseen, outliers), self.integrity.is_odd):
             kept = 1 - found.weights.sum()
