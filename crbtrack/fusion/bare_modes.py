@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from crbtrack.fusion.association import PARTICLES
 from crbtrack.fusion.mode import CameraInput, ParallelMap
 from crbtrack.fusion.results import Location, State, Track
 from crbtrack.geometry.boxes import Box
@@ -168,7 +167,7 @@ class RadioMode:
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
         for tag, rows in self._tags.take(time_s).items():
             if tag not in self._filters:
-                self._filters[tag] = RadioFilter(self._monitor, tag, rows, PARTICLES)
+                self._filters[tag] = RadioFilter(self._monitor, tag, rows)
             self._filters[tag].hear(rows)
         for tag in self._tags.expire(time_s):
             del self._filters[tag]

@@ -68,4 +68,4 @@ class Recovery:
             return None
         self._history.clear()
         challenger.predict(self._particles.time_s)
-        return challenger.samples._replace(weights=challenger.weights * share)
+        return challenger.samples._replace(weights=challenger.weights * (share / challenger.weights.sum()))
