@@ -23,11 +23,9 @@ class Coverage:
     """The tables have a row for each cell, and a column for each camera that has been added."""
 
     def __init__(self, area: shapely.Geometry) -> None:
-        self._area, (left, bottom, right, top) = area, area.bounds
+        self._area = area
         cell_m = max(FINEST_M, math.sqrt(area.envelope.area / MOST_CELLS))
-        self.grid = Grid(
-            (left, bottom), cell_m, (math.ceil((top - bottom) / cell_m), math.ceil((right - left) / cell_m))
-        )
+        self.grid = Grid.over(area.bounds, cell_m)
         self._centres_m = self.grid.centres_m
         self.columns: dict[str, int] = {}
         self.floors: dict[str, shapely.Geometry] = {}

@@ -130,9 +130,9 @@ class Engine:
 
     def _lose_everyone(self) -> None:
         """After a long gap between frames, whoever stands where someone stood is a stranger."""
-        everyone = np.ones(len(self.bank.targets), bool)
+        everyone, places = np.ones(len(self.bank.targets), bool), self._registration.places(self.bank)
         for tag in self._tags.values():
-            transitions.release(tag, self.bank, self._registration.places(self.bank), everyone, ~everyone)
+            transitions.release(tag, self.bank, places, everyone, ~everyone)
         self.bank.keep(~everyone)
 
     def _admit(self, time_s: float) -> None:

@@ -22,9 +22,8 @@ class Scheduler:
         self._coverage, self.planned_s = coverage, -math.inf
         self._awake_until_s: dict[str, float] = {}
         self._has_begun: set[str] = set()
-        self._unnoticed: dict[
-            str, dict[str, tuple[float, float]]
-        ] = {}  # by camera and tag: due, and the wait
+        # By camera and tag: when the detector is due, and the wait.
+        self._unnoticed: dict[str, dict[str, tuple[float, float]]] = {}
 
     def plan(self, time_s: float, tags: Collection[TagAssociation], bank: TrackBank) -> None:
         if time_s - self.planned_s < PLAN_EVERY_S:

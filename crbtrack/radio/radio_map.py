@@ -1,5 +1,6 @@
 """A radio map: how each anchor's readings depart from the plain model, place by place."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,12 @@ class Grid:
     cell_m: float
     shape: tuple[int, int]
     """Rows (along y), then columns."""
+
+    @classmethod
+    def over(cls, bounds: tuple[float, float, float, float], cell_m: float) -> "Grid":
+        left, bottom, right, top = bounds
+        shape = math.ceil((top - bottom) / cell_m), math.ceil((right - left) / cell_m)
+        return cls((left, bottom), cell_m, shape)
 
     def cells(self, xy_m: np.ndarray) -> np.ndarray:
         """The cell that holds each point (..., 2), or else the nearest."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.geometry.ellipse import chi_square
+from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Readings
@@ -40,8 +41,7 @@ class Trial(NamedTuple):
     @property
     def misses(self) -> np.ndarray:
         """Each error's square, in units of its region's: above 1 is outside."""
-        scaled = np.linalg.solve(self.covariance, self.error_m[..., None])[..., 0]
-        return np.vecdot(self.error_m, scaled) / chi_square(LEVEL)
+        return squared_sigmas(self.error_m, self.covariance) / chi_square(LEVEL)
 
     @property
     def independent(self) -> float:

@@ -8,6 +8,7 @@ import shapely
 
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import confine
+from crbtrack.geometry.gaussians import squared_sigmas
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
@@ -53,8 +54,8 @@ class Estimate(NamedTuple):
 
     def nearest(self, xy_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The place and the covariance of the part that comes nearest to holding this point."""
-        gaps, covariances = (self.means[:, :2] - xy_m)[..., None], self.covariances[:, :2, :2]
-        part = (gaps.mT @ np.linalg.solve(covariances, gaps)).argmin()
+        covariances = self.covariances[:, :2, :2]
+        part = squared_sigmas(self.means[:, :2] - xy_m, covariances).argmin()
         return self.means[part, :2], covariances[part]
 
     def region(self, level: float) -> shapely.Geometry:

@@ -34,11 +34,9 @@ class LearntErrors:
     """All in sigmas. The map is a kernel average for each anchor, shrunk to zero where it rests on little."""
 
     def __init__(self, area: shapely.Geometry, known: ErrorModel) -> None:
-        self._known, size, (left, bottom, right, top) = known, known.model.size, area.bounds
+        self._known, size = known, known.model.size
         cell_m = max(known.correlation_m / CELLS_ACROSS, math.sqrt(area.envelope.area * size / MOST_VALUES))
-        self._grid = Grid(
-            (left, bottom), cell_m, (math.ceil((top - bottom) / cell_m), math.ceil((right - left) / cell_m))
-        )
+        self._grid = Grid.over(area.bounds, cell_m)
         self._centres_m, self._width_m = self._grid.centres_m, max(KERNEL * known.correlation_m, cell_m / 2)
         self._sums = np.zeros((2, len(self._centres_m), size), np.float32)
         self._waiting, self.has_map = deque[_Sample](), False
