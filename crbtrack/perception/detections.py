@@ -12,19 +12,25 @@ LARGEST_PX = 1e6  # far past any frame
 
 
 def detection_boxes(detections: Any) -> np.ndarray:
-    """(n, 4) x, y, w, h, from rows that begin with those, or from `supervision.Detections`."""
+    """(n, 5) x, y, w, h and a score, from rows that begin with those, or from `supervision.Detections`.
+
+    A box with no score, or with one that is no probability, is one that its detector stands by: it gets 1.
+    """
     corners = hasattr(detections, "xyxy")
     try:
-        boxes = np.array(detections.xyxy if corners else detections, float, ndmin=2)
+        rows = np.array(detections.xyxy if corners else detections, float, ndmin=2)
+        if corners and getattr(detections, "confidence", None) is not None:
+            rows = np.column_stack([rows.reshape(-1, 4), detections.confidence])
     except (TypeError, ValueError):
         raise InputError("Detections are rows of x, y, w, h, or a supervision.Detections.") from None
-    if boxes.size == 0:
-        return np.zeros((0, 4))
-    if boxes.ndim != 2 or boxes.shape[1] < 4 or not np.isfinite(boxes[:, :4]).all():
-        raise InputError(f"Detections are rows of finite x, y, w, h, not an array of shape {boxes.shape}.")
+    if rows.size == 0:
+        return np.zeros((0, 5))
+    if rows.ndim != 2 or rows.shape[1] < 4 or not np.isfinite(rows[:, :4]).all():
+        raise InputError(f"Detections are rows of finite x, y, w, h, not an array of shape {rows.shape}.")
     if corners:
-        boxes[:, 2:4] -= boxes[:, :2]
-    return boxes[_usable(boxes), :4]
+        rows[:, 2:4] -= rows[:, :2]
+    scores = rows[:, 4] if rows.shape[1] > 4 else np.ones(len(rows))
+    return np.column_stack([rows[:, :4], np.where((scores > 0) & (scores < 1), scores, 1)])[_usable(rows)]
 
 
 class TrackedBoxes(NamedTuple):

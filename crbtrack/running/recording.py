@@ -146,7 +146,7 @@ def _online(
         is_over = unread == set() and time_s > boxed_s
         images = {camera: frame.image for camera, frame in frames.items() if camera not in own_tracks}
         own = {} if is_over else _boxes(own_tracks, frames, slice(1, 6))
-        tracks = tracker.update(images, time_s, _boxes(detections, frames, slice(2, 6)), tracks=own)
+        tracks = tracker.update(images, time_s, _boxes(detections, frames, slice(2, 7)), tracks=own)
         locations = tracker.locations() if rounds.is_new(frames) else locations
         yield _step(moment, tracks, locations)
     for camera, number in waiting:

@@ -50,7 +50,7 @@ class BackgroundFrontEnd:
 
     def feed(self, image: np.ndarray, time_s: float, detections: np.ndarray | None = None) -> bool:
         """Returns whether the frame is worth a request. Detections may be rare, so have their own turn."""
-        self._image, self._detections = image, NO_BOXES if detections is None else detections
+        self._image, self._detections = image, NO_BOXES if detections is None else detections[:, :4]
         if time_s - (self._used_s if detections is None else self._detected_s) < LOOK_EVERY_S:
             return False
         self._used_s, self._detected_s = time_s, self._detected_s if detections is None else time_s
