@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -53,6 +54,8 @@ class Site:
     assets: Mapping[str, float] = field(default_factory=dict)
     """The height of each tag that is on a thing, and so never claims a person."""
     origin: Origin | None = None
+    sources: tuple[Mapping[str, Any], ...] = ()
+    """The keys of each `[[source]]` table, which says how to read a system's messages."""
 
     def __post_init__(self) -> None:
         if self.radio_map is not None and self.radio_map.offset.shape[1] != len(self.anchors):

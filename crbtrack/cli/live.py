@@ -130,7 +130,7 @@ class Connections(ExitStack):
         matches = import_extra("paho.mqtt.client", "mqtt").topic_matches_sub
         for outlet in self._outlets.values():
             own = f"{MqttResults(outlet, self._tls).topic}/positions/tag"
-            if str(outlet) == str(self._broker) and matches(source.topic, own):
+            if str(outlet) == str(self._broker) and any(matches(topic, own) for topic in source.topics):
                 raise InputError("The run would read its own results. Publish under another topic.")
         return source
 

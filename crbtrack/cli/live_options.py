@@ -16,7 +16,7 @@ def repeated(metavar: str, help_text: str) -> typer.models.OptionInfo:
 
 Readings = Annotated[
     str,
-    typer.Argument(help="A table of readings, mqtt[s]://HOST/TOPIC, - for standard input, or a recording."),
+    typer.Argument(help="A file of readings, mqtt[s]://HOST[/TOPIC], - for standard input, or a recording."),
 ]
 Publish = Annotated[
     list[str] | None, repeated("TARGET", "Send results to mqtt[s]://HOST/PREFIX, a JSON lines file, or -.")

@@ -10,6 +10,7 @@ import numpy as np
 from crbtrack.errors import InputError, suggest
 from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
 from crbtrack.io.les_log import is_les_log, les_table
+from crbtrack.io.live.message_log import is_message_log, message_table
 from crbtrack.io.log_clock import logged_times
 from crbtrack.io.table_text import release_memory, table_bytes
 from crbtrack.io.tables import Table, read_table, table_of
@@ -33,15 +34,18 @@ logger = logging.getLogger(__name__)
 
 
 def read_readings(path: str | Path, site: Site) -> Heard:
-    """Raw readings (one a row, a column for each anchor, or a `les` log), or a system's positions.
+    """Raw readings (one a row, a column for each anchor, a `les` log or JSON lines), or a system's positions.
 
     Readings that cannot be used are left out, and reported in one warning.
     """
     sieve = Sieve(site)
     path, data = Path(path), table_bytes(path)
-    table, local = (
-        les_table(path, data, LONE_TAG) if is_les_log(data) else (table_of(path, data, ["time_s"]), False)
-    )
+    if is_message_log(path, data):
+        table, local = message_table(path, data, site), False
+    elif is_les_log(data):
+        table, local = les_table(path, data, LONE_TAG)
+    else:
+        table, local = table_of(path, data, ["time_s"]), False
     del data
     if "x_m" in table and "y_m" in table and not _has_values(table, sieve):
         return _positions(table)

@@ -136,6 +136,8 @@ def save_site(site: Site, path: str | Path) -> None:
         editor.set("filter", {"region_scale": site.region_scale})
     editor.set_map(site.radio_map)
     editor._edits.append(lambda document: document.update(building_tables(site.building)))
+    if site.sources:
+        editor._edits.append(lambda document: document.update(source=plain(site.sources)))
     origin = site.origin if site.origin and site.origin.path == Path(path).resolve() else None
     with locked(path):
         if origin and Path(path).is_file() and site_text(path) != origin.text:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from crbtrack.errors import InputError, file_path
 from crbtrack.geometry.camera import Camera
+from crbtrack.io.live.decoding import mappings_of
 from crbtrack.io.map_file import read_map
 from crbtrack.io.site_messages import explain, quote_line
 from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
@@ -44,7 +45,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
     polygon = _polygon(keys.area, path) if keys.area else None
     anchors = tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor)
     map_name = keys.filter.radio_map if with_map else None
-    return Site(
+    site = Site(
         polygon=polygon,
         anchors=anchors,
         cameras={camera.id: _camera(camera, path) for camera in finished},
@@ -60,7 +61,10 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         building=building_of(keys.wall, keys.mounting, polygon, path),
         default_anchor=_anchor(keys.radio, AnchorKeys(id="new", position_m=(0.0, 0.0, 0.0))),
         origin=Origin(path.resolve(), text),
+        sources=tuple(source.model_dump(exclude_unset=True) for source in keys.source),
     )
+    mappings_of(site)  # so that a mistake in one shows now, not when the run has begun
+    return site
 
 
 def site_keys(text: str, path: Path) -> SiteKeys:

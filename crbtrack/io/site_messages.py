@@ -17,6 +17,7 @@ SHAPES = {
     "K": "three rows of three numbers",
     "R": "three rows of three numbers",
     "T_m": "three numbers",
+    "origin_m": "[x, y]",
 }
 
 
@@ -34,6 +35,8 @@ def explain(error: ValidationError, tables: dict[str, Any]) -> str:
         key = str(inner[0]) if inner else title
         known = _keys_of(title) if inner else list(SiteKeys.model_fields)
         homes = [name for name in SiteKeys.model_fields if key in _keys_of(name)]
+        if key not in ("preset", "topic"):  # a source's other keys, such as x, are anybody's words
+            homes = [name for name in homes if name != "source"]
         hint = f"It belongs under {' or '.join(map(_heading, homes))}." if homes else suggest(key, known)
         return f"{place + ': ' if inner else ''}unknown key {key[:SHOWN]!r}. {hint}"
     if not inner:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
 from crbtrack.geometry.lens import LensModel
 from crbtrack.io.site_schema_planning import MountingKeys, WallKeys
+from crbtrack.io.site_schema_sources import MAX_SOURCES, SourceKeys
 from crbtrack.radio.anchors import MAX_WINDOW_S, Kind
 from crbtrack.radio.motion import WALKING
 
@@ -100,3 +101,4 @@ class SiteKeys(Keys):
     filter: FilterKeys = FilterKeys()
     wall: Annotated[list[WallKeys], Field(max_length=2000)] = []
     mounting: MountingKeys = MountingKeys()
+    source: Annotated[list[SourceKeys], Field(max_length=MAX_SOURCES)] = []

@@ -11,7 +11,7 @@ import numpy as np
 
 from crbtrack.io.cleaning import Sieve
 from crbtrack.io.live.clock import AHEAD_S, LATE_S, SenderClocks, clock_step_s, now_s
-from crbtrack.io.live.messages import Report
+from crbtrack.io.live.reports import Report
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.readings_file import FARTHEST_M
 from crbtrack.io.times import UNIX_FROM_S
@@ -46,6 +46,7 @@ class Intake:
     """Any thread may `offer`; the tracker's thread `take`s."""
 
     def __init__(self, site: Site, roster: Roster | None = None) -> None:
+        self.site = site
         self.sieve, self._roster, self._clocks = Sieve(site), roster or Roster(), SenderClocks()
         self.counts = Counter[str]()
         """Readings by what became of them."""

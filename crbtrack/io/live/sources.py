@@ -1,8 +1,8 @@
 """Readings from a broker or from a stream of lines."""
 
 import math
-import re
 import threading
+from collections.abc import Iterable
 from typing import Any, Self, TextIO
 
 from crbtrack.errors import InputError
@@ -10,45 +10,72 @@ from crbtrack.io.cleaning import UNKNOWN
 from crbtrack.io.live.addresses import Address, Tls
 from crbtrack.io.live.broker import Broker
 from crbtrack.io.live.clock import LATE_S, now_s
+from crbtrack.io.live.decoding import (
+    MAX_MESSAGE_CHARACTERS,
+    UNREADABLE,
+    json_reports,
+    mappings_of,
+    split_line,
+)
 from crbtrack.io.live.intake import Intake
 from crbtrack.io.live.link import Link
-from crbtrack.io.live.messages import MAX_MESSAGE_CHARACTERS, Lines, Report, json_reports
+from crbtrack.io.live.mapping import LeftOut
+from crbtrack.io.live.messages import Lines
+from crbtrack.io.live.notices import shown
+from crbtrack.io.live.reports import Report
+from crbtrack.io.live.topics import TOPIC_FILTER, Topic, subscriptions
 
 READINGS_TOPIC = "crbtrack/readings/#"
-TOPIC_FILTER = re.compile(r"((\+|[^/+#\0]*)/)*(\+|#|[^/+#\0]*)")
-UNREADABLE = "unreadable messages"
 OPENING_S = 10.0  # a stream that races ahead later than this is a backlog, not a file
 RACED_S = 60.0  # more than a serial port or a pipe holds back
 LONGEST_STEP_S = 2.0  # a longer leap between lines is a silence, or another sender's clock
 
 
 class MqttReadings(Broker):
-    """The address's path is the topic filter."""
+    """The address's path is the topic filter. With none, the topics of the site's sources are taken."""
 
     def __init__(self, address: Address, intake: Intake, tls: Tls = Tls()) -> None:  # noqa: B008
         super().__init__(address, tls, READINGS_TOPIC)
         if not TOPIC_FILTER.fullmatch(self.topic):
             raise InputError(f"{self.name}: in a topic, + is a whole level, and # is the whole last level.")
-        self._intake = intake
+        self._intake, self._mappings = intake, mappings_of(intake.site)
+        own = [topic for mapping in self._mappings for topic in mapping.topics or [Topic(READINGS_TOPIC)]]
+        self.topics = subscriptions(own) if own and not address.path[1:] else [self.topic]
         self._client.on_message, self._client.on_subscribe = self._on_message, self._on_subscribe
 
     def _joined(self) -> None:
-        self._client.subscribe(self.topic)
+        self._client.subscribe([(topic, 0) for topic in self.topics])
 
     def _on_subscribe(self, _client: Any, _data: Any, _id: int, reasons: list[Any], _properties: Any) -> None:
-        if reasons[0].is_failure:
+        if any(reason.is_failure for reason in reasons):
             self.failure = InputError(f"{self.name} does not let this user read that topic.")
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         if message.retain:  # the broker's copy of an old message, which would be stamped as new
             return self._intake.refuse("retained messages")
         try:
-            for report in json_reports(message.payload, message.topic):
-                self._intake.offer(report)
-        except InputError as error:
-            self._intake.refuse(UNREADABLE, f"Leaving out a message on {message.topic[:100]!r}: {error}.")
+            self._take(message)
         except Exception as error:  # it would end paho's thread, and the run would go on deaf
             self.failure = error
+
+    def _take(self, message: Any) -> None:
+        topic, left_out = "", list[LeftOut]()
+        try:
+            for report in json_reports(message.payload, topic := message.topic, self._mappings, left_out):
+                self._intake.offer(report)
+        except InputError as error:
+            left_out.append(LeftOut(UNREADABLE, str(error)))
+        except UnicodeError:
+            left_out.append(LeftOut(UNREADABLE, "its topic is not UTF-8"))
+        if left_out:
+            _count(
+                self._intake,
+                left_out,
+                "Leaving out a message",
+                message.payload,
+                topic,
+                self._address.password,
+            )
 
 
 class LineReadings(Link):
@@ -57,6 +84,7 @@ class LineReadings(Link):
     def __init__(self, stream: TextIO, intake: Intake, name: str = "Standard input") -> None:
         super().__init__(name)
         self._stream, self._intake = stream, intake
+        self._lines = Lines(lambda name: intake.sieve.channel(name) != UNKNOWN, mappings_of(intake.site))
         self._first_s, self._stamp_s, self._stamped_s = math.inf, -math.inf, 0.0
 
     def __enter__(self) -> Self:
@@ -72,14 +100,17 @@ class LineReadings(Link):
         self.ended = True
 
     def _read(self) -> None:
-        lines, number = Lines(lambda name: self._intake.sieve.channel(name) != UNKNOWN), 0
+        number = 0
         while not self.ended and (line := self._stream.readline(MAX_MESSAGE_CHARACTERS)):
             number += 1
+            left_out: list[LeftOut] = []
             try:
-                reports = lines.reports(self._whole(line))
+                reports = self._lines.reports(self._whole(line), left_out)
             except InputError as error:
-                self._intake.refuse(UNREADABLE, f"{self.name}: leaving out line {number}: {error}.")
-                continue
+                reports, left_out = [], [LeftOut(UNREADABLE, str(error))]
+            if left_out:
+                _, topic, payload = split_line(line.strip()) or (None, "", line.strip())
+                _count(self._intake, left_out, f"{self.name}: leaving out line {number}", payload, topic)
             for report in reports:
                 self._check_pace(report)
                 self._intake.offer(report)
@@ -107,3 +138,11 @@ class LineReadings(Link):
                 f"{self.name} gave {self._stamped_s:.0f} s of readings in {elapsed_s:.1f} s, "
                 "so it is not live. Give a recorded table by its path, or as /dev/stdin."
             )
+
+
+def _count(
+    intake: Intake, left_out: Iterable[LeftOut], what: str, text: str | bytes, topic: str, password: str = ""
+) -> None:
+    for fate, cause in left_out:
+        is_news = cause and not intake.counts[fate]
+        intake.refuse(fate, f"{what}: {cause}. {shown(text, topic, password)}" if is_news else "")
