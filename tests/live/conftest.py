@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -43,3 +44,19 @@ def keep():
     yield lambda thing: kept.append(thing) or thing
     for thing in reversed(kept):
         thing.stop()
+
+
+@pytest.fixture
+def stdin(monkeypatch, tmp_path):
+    """Gives the text to the commands that run in this process, in an empty folder."""
+    opened = []
+
+    def give(text):
+        (tmp_path / "stdin").write_text(text)
+        opened.append((tmp_path / "stdin").open())
+        monkeypatch.setattr(sys, "stdin", opened[-1])
+
+    monkeypatch.chdir(tmp_path)
+    yield give
+    for file in opened:
+        file.close()

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import sys
 import threading
 from pathlib import Path
 
@@ -19,22 +18,6 @@ from live.servers import SECRET, Command, until
 
 # These are refused before any connection; were they not, port 0 could not be connected to.
 URL = f"ann:{SECRET}@127.0.0.1:0"
-
-
-@pytest.fixture
-def stdin(monkeypatch, tmp_path):
-    """Gives the text to the commands that run in this process, in an empty folder."""
-    opened = []
-
-    def give(text):
-        (tmp_path / "stdin").write_text(text)
-        opened.append((tmp_path / "stdin").open())
-        monkeypatch.setattr(sys, "stdin", opened[-1])
-
-    monkeypatch.chdir(tmp_path)
-    yield give
-    for file in opened:
-        file.close()
 
 
 def table_at(site, xy_m):

@@ -12,7 +12,7 @@ from crbtrack.io.columns import Table
 from crbtrack.io.live.clock import SenderClocks
 from crbtrack.io.live.decoding import UNREADABLE, json_reports, mappings_of, split_line
 from crbtrack.io.live.mapping import LeftOut
-from crbtrack.io.live.notices import shown
+from crbtrack.io.live.notices import notice
 from crbtrack.io.live.reports import Report
 from crbtrack.io.table_text import head_of
 from crbtrack.io.writing import text_cell
@@ -56,7 +56,7 @@ def message_table(path: Path, data: bytes, site: Site) -> Table:
         for fate, cause in left_out:
             counts[fate] += 1
             if cause and fate not in notices:
-                notices[fate] = f" Line {number}: {cause}. {shown(payload, topic)}"
+                notices[fate] = f" Line {number}: {notice(cause, payload, topic)}"
     summary = "; ".join(f"{count:,} {fate}" for fate, count in counts.items())
     summary = f"left out {summary or 'nothing'}.{''.join(notices.values())}"
     if not (columns and text.tell()):

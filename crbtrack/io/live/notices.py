@@ -22,23 +22,22 @@ PLAIN_KEYS = re.compile(
 SHORT_NUMBER = re.compile(r"-\d+|\d{1,3}|-?\d+\.\d+")  # longer runs of digits may be a code
 
 
-def shown(text: str | bytes, topic: str, password: str = "") -> str:
-    """Sentences that show a message's topic and shape, in printable ASCII. `password` is the broker's."""
-    whole = text if isinstance(text, str) else text.decode(errors="replace")
-    levels = topic.split("/")
+def notice(cause: str, text: str | bytes, topic: str, password: str = "") -> str:
+    """The cause, then the message's topic and shape in printable ASCII. `password` is the broker's."""
+    levels = (topic.replace(password, HIDDEN) if password else topic).split("/")
     hidden_from = next((at + 1 for at, level in enumerate(levels) if SECRET_WORDS.search(level)), len(levels))
     place = "/".join(levels[:hidden_from] + [HIDDEN] * (hidden_from < len(levels)))
+    words = f"{cause}. Its topic is {place[:100]!a}." if topic else f"{cause}."
     try:
         content = parsed(text)
     except InputError:
-        content, shape = None, f"{len(text):,} characters that are not shown"
-    else:
-        is_secret = bool(SECRET_WORDS.search(f"{topic} {whole}"))
-        shape = _shape(content if isinstance(content, dict | list) else HIDDEN, "", is_secret, SHOWN_LEVELS)
-    if password:
-        place, shape = place.replace(password, HIDDEN), shape.replace(json.dumps(password)[1:-1], HIDDEN)
+        return words
+    whole = text if isinstance(text, str) else text.decode(json.detect_encoding(text))
+    is_secret = not isinstance(content, dict | list) or bool(SECRET_WORDS.search(f"{topic} {whole}"))
+    shape = _shape(content, "", is_secret, SHOWN_LEVELS)
+    shape = shape.replace(json.dumps(password)[1:-1], HIDDEN) if password else shape
     shape = shape if len(shape) <= SHOWN_CHARACTERS else shape[:SHOWN_CHARACTERS] + HIDDEN
-    return f"It is{f', on {place[:100]!a},' if topic else ''} {shape}.{_hint(content, topic)}"
+    return f"{words} It reads {shape}{_hint(content, topic)}"
 
 
 def _shape(node: Any, key: str, is_secret: bool, depth: int) -> str:
@@ -70,5 +69,5 @@ def _hint(content: Any, topic: str) -> str:
         if (levels := mapping.levels(topic)) is not None:
             for item in content if isinstance(content, list) else [content]:
                 if any(isinstance(result, Report) for result in mapping.read(item, content, levels)):
-                    return f' A [[source]] in the site file with preset = "{name}" reads such messages.'
+                    return f', which is for a [[source]] with preset = "{name}" in the site file.'
     return ""

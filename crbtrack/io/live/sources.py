@@ -21,7 +21,7 @@ from crbtrack.io.live.intake import Intake
 from crbtrack.io.live.link import Link
 from crbtrack.io.live.mapping import LeftOut
 from crbtrack.io.live.messages import Lines
-from crbtrack.io.live.notices import shown
+from crbtrack.io.live.notices import notice
 from crbtrack.io.live.reports import Report
 from crbtrack.io.live.topics import TOPIC_FILTER, Topic, subscriptions
 
@@ -145,4 +145,4 @@ def _count(
 ) -> None:
     for fate, cause in left_out:
         is_news = cause and not intake.counts[fate]
-        intake.refuse(fate, f"{what}: {cause}. {shown(text, topic, password)}" if is_news else "")
+        intake.refuse(fate, f"{what}: {notice(cause, text, topic, password)}" if is_news else "")
