@@ -205,6 +205,11 @@ def test_a_failure_with_no_list_is_filtered_out_and_is_never_read_in_another_way
     assert "line 2: it has no list at seen" in caplog.text
 
 
+def test_a_condition_on_a_field_that_is_not_there_is_shown(site, caplog):
+    heard, _ = piped(site, [XY | {"where": {"vaild": True}}], '{"id": "t", "x": 4200, "y": 1, "valid": true}')
+    assert heard is None and 'it has no vaild. It reads {"id": "t", "x": 4200, "y": 1, "valid"' in caplog.text
+
+
 def test_a_presets_conditions_are_overridden_one_by_one(site):
     content = {"x": 1, "y": 2, "fixes": 1, "confidence": 50, "best_scenario": "Attic"}
     changes = {"a": {}, "b": {"confidence": 1}, "c": {"best_scenario": "Cellar"}}

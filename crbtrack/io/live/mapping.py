@@ -16,7 +16,7 @@ from crbtrack.io.live.topics import Topic
 from crbtrack.io.site_schema_sources import PER_SECOND, UNITS, SourceKeys, check_source
 from crbtrack.radio.anchors import MAX_WINDOW_S
 
-KEY = "key"  # {key} is an entry's key, where `each` is an object
+KEY, KEY_PATH = "key", "{key}"  # an entry's key, where `each` is an object
 UNFIT = "entries that do not fit their source"
 
 Levels = Mapping[str, str] | re.Match[str]
@@ -44,11 +44,7 @@ class SourceMapping:
         self.needs_topic = False
         self._each = self._finder("each", keys.each) if keys.each else None
         self._names += [KEY] * bool(keys.each)
-        self._where = []
-        for path, wanted in keys.where.items():
-            with _about(f"where.{path[:60]}"):
-                holds = condition(wanted)
-            self._where.append((self._finder("where", path), holds, LeftOut(f"filtered out by where.{path}")))
+        self._where = {path: self._filter(path, wanted) for path, wanted in keys.where.items()}
         self._tag, self._anchor = self._id("tag", keys.tag), self._id("anchor", keys.anchor)
         self._value, self._x, self._y, self._sigma, self._time = (
             self._finder(key, getattr(keys, key)) for key in ("value", "x", "y", "sigma", "time")
@@ -77,8 +73,8 @@ class SourceMapping:
         return [self._entry((entry, holder, message, {**named, KEY: key})) for key, entry in pairs]
 
     def _entry(self, scope: Scope) -> Report | LeftOut:
-        for find, holds, left_out in self._where:
-            if not holds(find(scope)):
+        for judge in self._where.values():
+            if left_out := judge(scope):
                 return left_out
         try:
             return self._position(scope) if self.gives_positions else self._reading(scope)
@@ -87,8 +83,8 @@ class SourceMapping:
 
     def _filtered(self, scope: Scope) -> LeftOut | None:
         """By the conditions that are about the message, and so can be judged with no entries."""
-        for path, (find, holds, left_out) in zip(self.keys.where, self._where, strict=True):
-            if path.startswith(("$", "{")) and path != f"{{{KEY}}}" and not holds(find(scope)):
+        for path, judge in self._where.items():
+            if path.startswith(("$", "{")) and path != KEY_PATH and (left_out := judge(scope)):
                 return left_out
         return None
 
@@ -124,9 +120,23 @@ class SourceMapping:
     def _finder(self, key: str, path: str) -> Finder:
         if not path:
             return lambda _: MISSING
-        self.needs_topic |= path.startswith("{") and not (self.keys.each and path == f"{{{KEY}}}")
+        self.needs_topic |= path.startswith("{") and not (self.keys.each and path == KEY_PATH)
         with _about(key):
             return finder(path, self._names)
+
+    def _filter(self, path: str, wanted: Any) -> Callable[[Scope], LeftOut | None]:
+        with _about(f"where.{path[:60]}"):
+            holds = condition(wanted)
+        find, filtered = self._finder("where", path), LeftOut(f"filtered out by where.{path}")
+        # A mistyped path would silence the source, so an absent field is shown unless that is the test.
+        absent = (
+            filtered if isinstance(wanted, dict) and "not" in wanted else LeftOut(UNFIT, f"it has no {path}")
+        )
+
+        def judge(scope: Scope) -> LeftOut | None:
+            return None if holds(found := find(scope)) else absent if found is MISSING else filtered
+
+        return judge
 
     def _id(self, key: str, paths: str | list[str]) -> Callable[[Scope], str]:
         parts = [(self._finder(key, path), path) for path in _listed(paths)]

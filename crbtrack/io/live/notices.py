@@ -54,9 +54,9 @@ def _shape(node: Any, key: str, is_secret: bool, depth: int) -> str:
         return json.dumps(node)
     if is_secret or len(node) > 40:
         return HIDDEN
-    if PLAIN_KEYS.fullmatch(key):
-        return _quoted(node)
-    return node if node.isascii() and SHORT_NUMBER.fullmatch(node) else HIDDEN
+    if node.isascii() and (SHORT_NUMBER.fullmatch(node) or (key in ("x", "y", "z") and node.isdigit())):
+        return node
+    return _quoted(node) if PLAIN_KEYS.fullmatch(key) else HIDDEN
 
 
 def _quoted(text: str) -> str:

@@ -17,7 +17,7 @@ Scope = tuple[Any, Any, Any, Mapping[str, str] | re.Match[str]]
 """The entry, the object that holds it, the whole message, and the named levels."""
 Finder = Callable[[Scope], Any]
 """Gives the value, or MISSING."""
-ENTRY, HOLDER, MESSAGE, LEVELS = 0, 1, 2, 3
+ENTRY, HOLDER, MESSAGE = range(3)
 
 
 def finder(path: str, names: Collection[str]) -> Finder:
