@@ -1,5 +1,6 @@
 """From what the user names to a detector."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -33,9 +34,9 @@ def load_detector(choice: DetectorChoice, /, **options: Any) -> Detector:
         raise InputError(
             f"A detector is an ONNX file, a Hugging Face name or folder, or a function, not {choice!r:.60}."
         )
-    path = file_path(choice)
+    path = Path(os.path.expanduser(file_path(choice)))  # noqa: PTH111  (Path's own raises for an unknown user)
     try:
-        return _load_model(_source(choice, path.expanduser()), options)
+        return _load_model(_source(choice, path), options)
     except InputError as error:
         raise InputError(f"{choice}: {error}") from None
     except OSError as error:
