@@ -153,6 +153,11 @@ def test_a_free_size_follows_the_image_unless_the_family_has_one_size(onnx_file)
     )
 
 
+def test_the_best_300_boxes_are_not_taken_for_a_grid_of_300_cells(onnx_file):
+    detector = load_detector(onnx_file(**END_TO_END, shape=(1, 3, 192, 320)))
+    assert detector(IMAGE)[:, 4] == pytest.approx([0.9, 0.35])
+
+
 def test_options_come_as_text(onnx_file):
     path = onnx_file(**named(yolov8(3, 0), "person", "cat", "dog"))
     assert load_detector(str(path), min_score="0.01", threads="1")(IMAGE)[:, 4] == pytest.approx(

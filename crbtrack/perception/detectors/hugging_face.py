@@ -1,5 +1,6 @@
 """A detector from the Hugging Face hub or a folder, run by transformers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -113,7 +114,9 @@ def _fixed_size(config: Any, processor: Processor) -> tuple[int, int] | None:
         height, width = np.broadcast_to(pinned, 2).tolist()
         return width, height
     if config.model_type in WINDOWED:
-        return processor.fixed_px or (config.backbone_config.image_size,) * 2
+        vit = config.backbone_config
+        step = vit.patch_size * getattr(vit, "num_windows_side", vit.num_windows)
+        return processor.fixed_px or (math.ceil(vit.image_size / step) * step,) * 2
     return None
 
 

@@ -11,10 +11,11 @@ from crbtrack.perception.detectors.pixels import Preprocessing
 WEAK = 0.1  # the least score that ByteTrack uses of a YOLO
 STRIDES_PX = [(8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32)]  # usual, P6, P2 and tiny models
 ANCHORS = 3  # in each cell of YOLOv5 and v7
+BEST_BOXES = 300  # that an end-to-end model gives; some small inputs happen to have as many cells
 LARGEST_OFFSET = 4  # YOLOX's median raw centre is near 0.5 cells; in pixels it is half the input
 LARGEST_RELATIVE = 1.5  # coordinates that are all below this are fractions of the image
 
-RGB = Preprocessing()
+RGB = Preprocessing(least_px=128)  # an end-to-end model needs as many cells as it gives boxes
 RAW_BGR = Preprocessing(spread=(1.0, 1.0, 1.0), rgb=False)
 
 Reader = Callable[[np.ndarray, np.ndarray, list[int]], np.ndarray]
@@ -101,9 +102,10 @@ def yolo_candidates(outputs: Outputs, size: np.ndarray, metadata: Mapping[str, s
         return ["yolov8"] * bool(table[:2].max() > LARGEST_RELATIVE)
     if columns < 5 or not _are_scores(table[:, 4]):
         return []
-    if columns > 5 and _strides(rows / ANCHORS, size):
+    gridded = columns > 5 and not (rows == BEST_BOXES and _has_class_column(table))
+    if gridded and _strides(rows / ANCHORS, size):
         return ["yolov5"] * bool(table[:, :2].max() > LARGEST_RELATIVE)
-    if columns > 5 and _strides(rows, size):
+    if gridded and _strides(rows, size):
         return ["yolox" if np.median(table[:, :2]) < LARGEST_OFFSET else "yolox-decoded"]
     if 0 < np.abs(table[:, :4]).max(initial=0) < LARGEST_RELATIVE:
         return ["ultralytics-rt-detr"] * named
