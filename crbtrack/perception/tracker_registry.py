@@ -25,12 +25,20 @@ def tracker_names() -> list[str]:
 def tracker_factory(choice: TrackerChoice, **options: Any) -> TrackerFactory:
     """Resolve a name or a factory, and make one tracker now, so that a bad choice fails at once.
 
-    A factory may also make another library's tracker, such as `cv2.TrackerCSRT.create`, if an entry point
-    in `crbtrack.adapters` knows it: `adapt(make)` returns a Tracker, or None for a stranger.
+    A factory may also make another library's tracker, such as `cv2.TrackerCSRT.create` or a class with
+    `init` and `update`, if an entry point in `crbtrack.adapters` knows it: `adapt(make)` returns a Tracker,
+    or None for a stranger.
     """
-    source = _registered(choice, options) if isinstance(choice, str) else choice
+    source = _registered(choice) if isinstance(choice, str) else choice
+    if not isinstance(source, type) and (isinstance(source, Tracker) or hasattr(source, "init")):
+        name = type(source).__name__
+        raise InputError(
+            f"Each target needs its own tracker, so give a class or a function that makes one, not one "
+            f"{name}: for example `{name}{'.create' * hasattr(source, 'create')}` or `lambda: {name}(...)`."
+        )
     if not callable(source):
         raise InputError(f"Give a tracker's name or a function that makes one, not {choice!r}.")
+    _check_options(choice if isinstance(choice, str) else getattr(source, "__name__", "own"), source, options)
 
     def make() -> Any:
         return source(**options)
@@ -38,12 +46,14 @@ def tracker_factory(choice: TrackerChoice, **options: Any) -> TrackerFactory:
     sample = make()
     if isinstance(sample, Tracker):
         return make
-    adapters = (entry.load() for entry in entry_points(group="crbtrack.adapters"))
+    # OpenCV's adapter takes anything with `init` and `update`, so those that know their tracker come first.
+    entries = sorted(entry_points(group="crbtrack.adapters"), key=lambda entry: entry.name == "opencv")
+    adapters = (entry.load() for entry in entries)
     adapt = next((adapt for adapt in adapters if adapt(make) is not None), None)
     if adapt is None:
         raise InputError(
             f"{type(sample).__name__} is not a tracker that crbtrack can steer: "
-            "it needs `abilities`, `start`, `search` and `learn`."
+            "it needs `init(frame, box)` and `update(frame)`, or else `abilities`, `start`, `search` and `learn`."
         )
     return lambda: adapt(make)
 
@@ -65,14 +75,18 @@ def checked_search(tracker: Tracker, image: np.ndarray, region: SearchRegion | N
     ]
 
 
-def _registered(name: str, options: dict[str, Any]) -> Callable[..., Any]:
+def _registered(name: str) -> Callable[..., Any]:
     entries = entry_points(group="crbtrack.trackers", name=name.lower())
     if not entries:
         raise InputError(f"There is no tracker named {name!r}. {suggest(name, tracker_names())}")
-    source = next(iter(entries)).load()
+    return next(iter(entries)).load()
+
+
+def _check_options(name: str, source: Callable[..., Any], options: dict[str, Any]) -> None:
     try:
         signature(source).bind(**options)
+    except ValueError:  # compiled code may have no signature
+        pass
     except TypeError as error:
         known = ", ".join(signature(source).parameters) or "none"
         raise InputError(f"The {name} tracker: {error}. Its options are: {known}.") from None
-    return source

@@ -1,4 +1,4 @@
-"""The protocol's promises, for every registered tracker that needs no options, and for the example's."""
+"""The protocol's promises, for each registered tracker with no options, the example's and a plain class."""
 
 import runpy
 from importlib.metadata import entry_points
@@ -10,7 +10,9 @@ import pytest
 
 from crbtrack import Box, SearchRegion, Tracker
 from crbtrack.geometry.boxes import iou
+from crbtrack.perception.tracker_registry import tracker_factory
 
+from .plain import Plain
 from .stage import SIZE_PX, START, follow, frame, moved, started
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "write_adapter.py"
@@ -18,7 +20,7 @@ MAKERS = {
     entry.name: entry.load()
     for entry in entry_points(group="crbtrack.trackers")
     if all(option.default is not option.empty for option in signature(entry.load()).parameters.values())
-} | {"example": runpy.run_path(str(EXAMPLE))["TemplateTracker"]}
+} | {"example": runpy.run_path(str(EXAMPLE))["TemplateTracker"], "plain": tracker_factory(Plain)}
 FAR = moved(START, 330, 170)
 WHOLE_FRAME = SearchRegion.around((240, 160), (240, 160))
 

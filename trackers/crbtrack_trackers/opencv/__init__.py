@@ -1,4 +1,4 @@
-"""OpenCV's trackers, made steerable."""
+"""OpenCV's trackers, and any others with their `init` and `update`, made steerable."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,24 +11,27 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.boxes import Box
 from crbtrack.opencv import cv2, require_contrib
 from crbtrack_trackers.opencv.adapter import OpenCvTracker
-from crbtrack_trackers.opencv.kinds import KINDS, UNSTEERABLE
+from crbtrack_trackers.opencv.kinds import KINDS, PLAIN, UNSTEERABLE
+from crbtrack_trackers.opencv.plain import PlainTracker, check_calls, is_plain
 
 __all__ = ["Boosting", "Csrt", "DaSiamRpn", "Kcf", "Mil", "Nano", "Vit", "adapt"]
 
 
 def adapt(make: Callable[[], Any]) -> OpenCvTracker | None:
-    """Wrap a function that makes OpenCV trackers, such as `cv2.TrackerCSRT.create`. None for a stranger."""
+    """Wrap `cv2.TrackerCSRT.create` or the like, or a class with the same two calls. None for a stranger."""
     sample = make()
+    if not is_plain(sample):
+        return None
     name = type(sample).__name__.removeprefix("legacy_")
-    if type(sample).__module__.partition(".")[0] != "cv2":
-        return None
-    if name in UNSTEERABLE:
+    is_opencvs = type(sample).__module__.partition(".")[0] == "cv2"
+    if is_opencvs and name in UNSTEERABLE:
         raise InputError(f"OpenCV's {name} cannot be steered: {UNSTEERABLE[name]}. Try cv2.TrackerCSRT.")
-    if name not in KINDS:
-        return None
     if make() is sample:
-        raise InputError(f"The function must make a new {name} each time, as `cv2.{name}.create` does.")
-    return OpenCvTracker(KINDS[name], make)
+        raise InputError(f"The function must make a new {name} each time, as each target needs its own.")
+    if is_opencvs and name in KINDS:
+        return OpenCvTracker(KINDS[name], make)
+    check_calls(sample)
+    return OpenCvTracker(PLAIN, lambda: PlainTracker(make()))
 
 
 def _create(name: str, **settings: Any) -> Any:

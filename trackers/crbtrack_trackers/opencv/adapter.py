@@ -1,4 +1,4 @@
-"""One adapter for all of OpenCV's trackers."""
+"""One adapter for all of OpenCV's trackers, and for plain classes with the same two calls."""
 
 from collections.abc import Callable
 from typing import Any

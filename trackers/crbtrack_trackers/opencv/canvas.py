@@ -47,13 +47,13 @@ class Canvas:
         try:
             found, values = self._tracker.update(image)
         except cv2.error:
-            if self._kind.is_network:  # weights that do not fit, which the user must hear of
+            if not self._kind.raises_when_lost:
                 raise
             found = False  # CSRT raises once its box has left the image
         if found and min(values[2:]) > 0:
             self._at = Box(*map(float, values))
             self._last_seen = Sighting(image.copy(), self._at)
-            return Candidate(self._at, self._tracker.getTrackingScore() if self._kind.is_network else 1.0)
+            return Candidate(self._at, self._tracker.getTrackingScore() if self._kind.has_score else 1.0)
         if self._kind.lost_at_px:
             self._at = Box.around(self._kind.lost_at_px, self._at.size)
         return None

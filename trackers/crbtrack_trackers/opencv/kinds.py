@@ -15,14 +15,21 @@ class Kind:
     """A jump that it follows without fail."""
     resizes: bool = False
     is_network: bool = False
-    """It keeps its first template, has a score, and may be started twice."""
+    """It keeps its first template, and may be started twice."""
+    has_score: bool = False
+    raises_when_lost: bool = True
+    """If not, an error of OpenCV's is a fault that the user must hear of, such as weights that do not fit."""
     learns_late: bool = False
     """It learns from its first update, not from `init`."""
     lost_at_px: tuple[float, float] | None = None
     """Where it puts its centre when it reports a failure, if it does not stay."""
 
 
-_NETWORK = Kind(side_px=64, window_px=300, resizes=True, is_network=True)
+_NETWORK = Kind(
+    side_px=64, window_px=300, resizes=True, is_network=True, has_score=True, raises_when_lost=False
+)
+# Nothing is known of a user's own tracker, so it gets a network's detail and room, and KCF's short strides.
+PLAIN = Kind(side_px=64, window_px=300, stride_px=6, resizes=True, has_score=True, raises_when_lost=False)
 
 KINDS = {
     "TrackerCSRT": Kind(side_px=48, window_px=204, stride_px=24, resizes=True, lost_at_px=(-1, -1)),
