@@ -1,4 +1,4 @@
-"""Where the target should be next, for when the caller's geometry does not say.
+"""Where the target should be next and how large, for when the caller's geometry does not say.
 
 The protocol has no clock, so a step is one call of `learn`. Lengths are in target sizes, the square root
 of the box's area.
@@ -12,6 +12,8 @@ REACH = 0.8  # of the bare tracker's window: over twice a brisk walker's step at
 SPREAD = 0.25  # of the preference for a match near the expected place
 FAR_WEIGHT = 0.25  # a distant match still wins if it is four times as good
 VELOCITY_RATE = 0.15  # smooths the sway of a walk
+# The scale filter finds only part of a change in size, and learns the rest as a new look unless it is led.
+GROWTH_RATE, GROWTH_DRAG = 0.1, 0.95
 COASTING_DRAG = 0.9  # a hidden person may stop or turn
 WIDENING, MAX_WIDENING = 0.15, 2.0  # of the window and the spread, for each step unseen and in all
 
@@ -19,6 +21,8 @@ WIDENING, MAX_WIDENING = 0.15, 2.0  # of the window and the spread, for each ste
 class Motion:
     def __init__(self, centre_px: np.ndarray) -> None:
         self._centre_px, self._step_px, self._widening = centre_px, np.zeros(2), 1.0
+        self.growth = 1.0
+        """The factor by which the size should change in the next step."""
 
     def window(self, size_px: np.ndarray, frame_size_px: tuple[int, ...]) -> SearchRegion:
         x, y = np.clip(self._centre_px + self._step_px, 0, frame_size_px)
@@ -37,7 +41,12 @@ class Motion:
             self._step_px += VELOCITY_RATE * (step - self._step_px)
         self._centre_px, self._widening = centre_px, 1.0
 
+    def grow(self, surprise: float) -> None:
+        """The target was this many times the size expected."""
+        self.growth = self.growth**GROWTH_DRAG * surprise**GROWTH_RATE
+
     def coast(self) -> None:
         self._centre_px = self._centre_px + self._step_px
         self._step_px *= COASTING_DRAG
+        self.growth **= COASTING_DRAG
         self._widening = min(self._widening + WIDENING, MAX_WIDENING)

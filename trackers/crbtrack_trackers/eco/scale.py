@@ -28,6 +28,8 @@ class ScaleFilter:
         waves = np.exp(-2j * np.pi * np.outer(np.arange(RUNGS // 2 + 1), rungs) / RUNGS)
         self._transform = np.concatenate([waves.real * window, waves.imag * window]).astype(np.float32)
         self._label = (waves @ np.exp(-0.5 * (rungs / LABEL_SIGMA_RUNGS) ** 2)).real
+        # The sides of a walker's box are mostly background, which keeps its size whatever they do.
+        self._taper = np.hanning(cells[0] + 2)[1:-1, None].astype(np.float32)
         self._offered = 0
         self._template = self._spectrum(frame, centre_px, size_px)
         self._power = np.vecdot(self._template, self._template).real
@@ -51,5 +53,5 @@ class ScaleFilter:
 
     def _spectrum(self, frame: np.ndarray, centre_px: np.ndarray, size_px: np.ndarray) -> np.ndarray:
         crops = cut_patches(frame, centre_px, self._ratios * size_px / self._crop, tuple(self._crop))
-        parts = self._transform @ gradient_cells(crops).reshape(RUNGS, -1)
+        parts = self._transform @ (gradient_cells(crops) * self._taper).reshape(RUNGS, -1)
         return parts[: len(self._label)] + 1j * parts[len(self._label) :]

@@ -62,6 +62,7 @@ class Eco:
 
     def learn(self, frame: np.ndarray, box: Box) -> None:
         self._require_start()
+        expected_px = self._size_px * self._motion.growth
         centre_px, self._size_px = _centre_and_size(box)
         proposal, self._proposal = self._proposal, None
         if proposal and proposal[0] == box:
@@ -70,13 +71,17 @@ class Eco:
             if is_poor:
                 self._motion.coast()
                 return
+            self._motion.grow(self._size_px[1] / expected_px[1])
+        else:
+            self._motion.growth = 1.0  # someone else chooses the size
         self._motion.move(centre_px, self._size_px)
         self._model.learn(frame, centre_px, self._size_px)
         self._scale.learn(frame, centre_px, self._size_px)
 
     def _size_at(self, frame: np.ndarray, centre_px: np.ndarray) -> np.ndarray:
         least, most = MIN_SIDE_PX / self._size_px.min(), (frame.shape[1::-1] / self._size_px).min()
-        change = self._scale.change(frame, centre_px, self._size_px)
+        growth = self._motion.growth
+        change = growth * self._scale.change(frame, centre_px, growth * self._size_px)
         return self._size_px * min(max(change, min(least, 1)), max(most, 1))
 
     def _require_start(self) -> None:
