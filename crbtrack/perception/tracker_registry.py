@@ -52,8 +52,8 @@ def tracker_factory(choice: TrackerChoice, **options: Any) -> TrackerFactory:
     adapt = next((adapt for adapt in adapters if adapt(make) is not None), None)
     if adapt is None:
         raise InputError(
-            f"{type(sample).__name__} is not a tracker that crbtrack can steer: "
-            "it needs `init(frame, box)` and `update(frame)`, or else `abilities`, `start`, `search` and `learn`."
+            f"{type(sample).__name__} is not a tracker that crbtrack can steer: it needs "
+            "`init(frame, box)` and `update(frame)`, or else `abilities`, `start`, `search` and `learn`."
         )
     return lambda: adapt(make)
 

@@ -73,6 +73,15 @@ def test_it_follows_a_target_that_moves_and_changes_size(growth, grey):
         assert iou(follow(tracker, buffer), box) > 0.8
 
 
+@pytest.mark.parametrize(("growth", "first_size"), [(1.05, (30, 72)), (0.96, (90, 216))])
+def test_it_keeps_up_with_a_fast_zoom_before_a_busy_background(growth, first_size):
+    busy = texture(0, (480, 320), 8, 30, 230)
+    first, *boxes = (Box.around((240, 160), np.multiply(first_size, growth**n)) for n in range(22))
+    tracker = started(draw(first, onto=busy), first)
+    found = [follow(tracker, draw(box, onto=busy)) for box in boxes]
+    assert found[-1].h == pytest.approx(first.h * growth**21, rel=0.02)
+
+
 def test_it_coasts_behind_a_post_and_does_not_learn_it():
     tracker = started()
     for n in range(1, 45):
