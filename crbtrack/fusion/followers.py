@@ -20,7 +20,6 @@ LOST_S = 1.0  # with poor matches for this long, a bare tracker has learnt whate
 WHOLE_IN_FRAME = 0.9  # with less of their box in the frame, someone is entering or leaving
 WIDTH_MEMORY_S = 2.0  # a first box's width is that of one stride and heading
 OWN_REACH = 0.5  # in heights: how far round the expected place a tracker looks while there is no fix
-STALE_S = 1.0  # out of view for longer, a wearer is placed afresh
 
 
 class Follower:
@@ -96,7 +95,7 @@ class PaperFollower(Follower):
     def follow(self, image: np.ndarray, fix: Location, region: SearchRegion | None) -> bool:
         """`region` is None where there is no fix. False if the wearer is not in front of the camera."""
         elapsed_s = fix.time_s - self._wearer.time_s if self._wearer else 0.0
-        if not (wearer := self._wearer_at(fix, elapsed_s)):
+        if not (wearer := self._wearer_at(fix)):
             return False
         body = wearer.body
         width, height = self._own_size
@@ -118,13 +117,15 @@ class PaperFollower(Follower):
                 self.box, self.is_sure = Box.around(centres_px[best], self.box.size), region is not None
         return True
 
-    def _wearer_at(self, fix: Location, elapsed_s: float) -> WearerFilter | None:
+    def _wearer_at(self, fix: Location) -> WearerFilter | None:
         if self._wearer:
             self._wearer.hear(fix)
-        is_placed = self._wearer and _is_ahead(self._wearer.body) and elapsed_s <= STALE_S
-        if not is_placed and not fix.region.is_empty:
-            self._wearer = WearerFilter(self._camera, self._level, fix)
-        return self._wearer if self._wearer and _is_ahead(self._wearer.body) else None
+            if _is_ahead(self._wearer.body):
+                return self._wearer
+        if fix.region.is_empty:
+            return None
+        self._wearer = WearerFilter(self._camera, self._level, fix)
+        return self._wearer if _is_ahead(self._wearer.body) else None
 
 
 def _is_ahead(body: Box) -> bool:

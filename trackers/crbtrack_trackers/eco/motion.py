@@ -13,7 +13,7 @@ SPREAD = 0.25  # of the preference for a match near the expected place
 FAR_WEIGHT = 0.25  # a distant match still wins if it is four times as good
 VELOCITY_RATE = 0.15  # smooths the sway of a walk
 # The scale filter finds only part of a change in size, and learns the rest as a new look unless it is led.
-GROWTH_RATE, GROWTH_DRAG = 0.2, 0.95
+GROWTH_RATE, GROWTH_DRAG = 0.1, 0.95
 COASTING_DRAG = 0.9  # a hidden person may stop or turn
 WIDENING, MAX_WIDENING = 0.15, 2.0  # of the window and the spread, for each step unseen and in all
 
