@@ -61,6 +61,11 @@ def test_the_box_grows_with_someone_who_walks_up_to_a_low_camera(approach, choic
     assert_follows_the_size(rows)
 
 
+def test_a_plain_class_also_serves_the_fused_mode(behind_a_wall):
+    label, track = follow(*behind_a_wall, Plain, "fused")[-1]
+    assert track.state == "tracked" and iou(track.box, label.box) > 0.6
+
+
 @pytest.mark.parametrize("every", [1, FPS - 1])
 def test_a_system_that_gives_smooth_or_rare_positions_also_gives_the_size(approach, every):
     assert_follows_the_size(follow(*approach, readings=positions(approach[1][::every], 0.4)))
