@@ -19,6 +19,7 @@ from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
     from crbtrack.cli.live import Connections
+    from crbtrack.perception.detectors import Detector
     from crbtrack.running.steps import Step
     from crbtrack.site import Site
 
@@ -50,6 +51,13 @@ def track(
     detections: Annotated[
         list[str] | None, repeated("[CAMERA=]FILE", "Your own detector's boxes, as a MOT file.")
     ] = None,
+    detector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="A person detector: an ONNX file, or a Hugging Face name or folder."
+        ),
+    ] = None,
+    detector_option: Annotated[list[str] | None, repeated("KEY=VALUE", "Passed to the detector.")] = None,
     tracks: Annotated[
         list[str] | None,
         repeated("CAMERA=FILE", "Your own tracker's boxes, as a MOT file. No video is needed."),
@@ -119,15 +127,19 @@ def track(
             _check_own_tracks(track_files, sources, box_files, mode, render)
             place, videos, own = open_cameras(place, sources, track_files, fps, video_start, heard)
         options = parse_pairs("--tracker-option", tracker_option)
+        model, steering = _detector(detector, parse_pairs("--detector-option", detector_option))
         new_engine = partial(
             SiteTracker,
             mode=mode,
             tracker=tracker if set(cameras) - set(track_files) else None,
             tracker_options=options,
+            detector=model,
+            detector_options=steering,
+            live=links.live,
             smooth=smooth,
         )
         engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
-        inputs: list[str | Path | None] = [site, readings, starts]
+        inputs: list[str | Path | None] = [site, readings, starts, detector]
         inputs += [*sources.values(), *box_files.values(), *track_files.values()]
         out = unused_folder(out) if out and links.live else out
         links.open_publishers(inputs)
@@ -156,6 +168,16 @@ def track(
             rate = max(each.fps for each in videos.values())
         _write(steps, links, place, cameras, out, rate if render else None, inputs, bool(track_files))
     links.say_written(out and out / "tracks.csv")
+
+
+def _detector(choice: str | None, options: dict[str, str]) -> tuple["Detector | None", dict[str, str]]:
+    """The model, loaded once however many engines are made, and the options that are not its own."""
+    from crbtrack.perception.detectors import load_detector
+
+    if choice is None:
+        return None, options
+    rest = {key: options.pop(key) for key in options.keys() & {"rate_hz"}}
+    return load_detector(choice, **options), rest
 
 
 def _check_own_tracks(

@@ -3,6 +3,7 @@
 How alike one person's embeddings are, and two people's, is learnt from the wearers as the run goes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -52,6 +53,7 @@ class Appearance:
         tags: dict[str, TagAssociation],
         confusions: list[tuple[int, int, float]],
         live: dict[int, int],
+        is_heard: Callable[[str], bool],
     ) -> None:
         """Weigh each tag's targets by the embeddings that have been noted. `live` holds the targets' ids."""
         self._targets = {id_: look for id_, look in self._targets.items() if id_ in live}
@@ -62,10 +64,16 @@ class Appearance:
         waiting, self._waiting = self._waiting, {}
         for (target, camera), embedding in waiting.items():
             if target in live and self.is_due(target, camera, time_s):
-                self._take(target, camera, embedding, time_s, tags)
+                self._take(target, camera, embedding, time_s, tags, is_heard)
 
     def _take(
-        self, target: int, camera: str, embedding: np.ndarray, time_s: float, tags: dict[str, TagAssociation]
+        self,
+        target: int,
+        camera: str,
+        embedding: np.ndarray,
+        time_s: float,
+        tags: dict[str, TagAssociation],
+        is_heard: Callable[[str], bool],
     ) -> None:
         look = self._targets.setdefault(target, _Look())
         since_s = min(time_s - look.time_s.get(camera, time_s - EVERY_S), KNOWN_EVERY_S)
@@ -85,7 +93,7 @@ class Appearance:
             if known:
                 similarity, in_one_camera = max(known, key=lambda pair: pair[::-1])
                 ratio = self._similarities[in_one_camera].log_ratio(similarity)
-                if is_own.any():
+                if is_own.any() and (ratio < 0 or is_heard(tag)):  # a silent tag may have left
                     association.weigh(np.exp(is_own * ratio * (fresh + STEADY_PER_S * since_s)))
                 if is_sure:
                     self._similarities[in_one_camera].learn(similarity, bool(is_same))

@@ -1,13 +1,15 @@
 """One tag's association posterior: a weight on each target in sight, and particles for everywhere else."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from crbtrack.fusion.association_likelihood import NO_ERROR, Candidates, correct_bank, fit_targets
+from crbtrack.fusion.radio_track import RadioTrack
 from crbtrack.fusion.registration import Places
-from crbtrack.fusion.track_bank import TrackBank
+from crbtrack.fusion.track_bank import XY, TrackBank
+from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.likelihood import Evidence, Fit
@@ -19,6 +21,7 @@ LEAST = 1e-7  # of a weight: a lesser target is dropped, and the particles keep 
 HEAR_EVERY_S = ((0.4, 0.09), (0.03, 0.25), (-math.inf, 0.8))  # by the doubt about the likeliest target
 BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
 PRECISE_M = 0.3  # radio that is this good alone, such as UWB, steadies a box, and is always heard at once
+SETTLED = 0.97  # the chance from which a wearer in plain view needs no radio track beside them
 WEARER_CHANCE = 0.9  # from which readings also say where a target stands, and teach the site's errors
 
 
@@ -28,7 +31,9 @@ class TagAssociation:
     Hypothesis 0 is the particles, and 1 + k is `targets[k]`. Only smoothing needs the origins.
     """
 
-    def __init__(self, monitor: SiteMonitor, tag: str, first: Heard | float) -> None:
+    def __init__(
+        self, monitor: SiteMonitor, radio_monitor: SiteMonitor, tag: str, first: Heard | float
+    ) -> None:
         """`first` is the first readings or, if the user has shown the wearer before any, that time."""
         self.tag, self._monitor = tag, monitor
         self.radio, self._is_heard = RadioFilter(monitor, tag, first, PARTICLES), not isinstance(first, float)
@@ -37,12 +42,13 @@ class TagAssociation:
         self._columns = np.zeros((self.radio.likelihood.size + len(NO_ERROR), 0), np.float32)
         self._waiting: list[Heard] = []
         self._heard_s, self._is_precise = -math.inf, False
-        self.released_s = self.claimed_s = self.radio.particles.time_s
+        self.released_s = self.claimed_s = self.proposed_s = self.radio.particles.time_s
         self.is_new, self.was_shown = True, False
         self.has_left = False
         """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""
         self.estimate: Estimate | None = None
         """Of the particles, when it was last needed."""
+        self.radio_track = RadioTrack(radio_monitor, tag)
         self.in_view = 1.0
         """The share of the particles' weight that a camera watches."""
 
@@ -58,6 +64,11 @@ class TagAssociation:
     @property
     def unseen(self) -> float:
         return float(self.joint[:, 0].sum())
+
+    def place(self, time_s: float) -> Gaussian | None:
+        """Where the tag is, if it is on no target."""
+        place = self.radio_track.at(time_s) or (self.estimate and self.estimate.likeliest)
+        return Gaussian(place[0][XY], place[1][XY, XY]) if place else None
 
     def begin_step(self) -> None:
         self.joint = np.diag(self.joint.sum(axis=0))
@@ -87,6 +98,7 @@ class TagAssociation:
             self._columns = self._blank(len(self.targets))
             self._normalise()
         self._waiting.append(rows)
+        self.radio_track.hear(rows)
 
     def hear(self, bank: TrackBank, places: Places) -> None:
         """Weigh each hypothesis by the queued readings, if they are due."""
@@ -109,6 +121,21 @@ class TagAssociation:
         self._is_precise = self.radio.likelihood.known.precision_m < PRECISE_M
         if self.weights.max(initial=0) > WEARER_CHANCE:
             self._correct(bank, places, int(self.weights.argmax()))
+
+    def review_radio_track(
+        self, bank: TrackBank, chances: Mapping[int, float], confused: Collection[int]
+    ) -> None:
+        """It is needed unless the wearer is known, in sight and clear of others."""
+        best = max(chances, key=chances.__getitem__, default=None)
+        if best is not None and chances[best] > 0.5:
+            is_plain = (
+                chances[best] > SETTLED and bank.targets[bank.rows[best]].is_seen and best not in confused
+            )
+            self.radio_track.review(self.radio, bank.mean[bank.rows[best], XY], bank.time_s, not is_plain)
+        elif self.estimate:
+            self.radio_track.review(self.radio, self.estimate.likeliest[0][XY], bank.time_s, True)
+        else:
+            self.radio_track.review(self.radio, self.radio.particles.xy_m[0], bank.time_s, False)
 
     def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
         likelihood, candidates = self.radio.likelihood, self._candidates
@@ -134,7 +161,7 @@ class TagAssociation:
         weights, passed = self.weights, self.joint[:, 1:] @ flow
         carried = self._columns * weights @ flow
         carried[-len(NO_ERROR) :] = np.outer(NO_ERROR, weights @ flow)
-        self.joint[:, 1:] *= 1 - flow.sum(axis=1)
+        self.joint[:, 1:] *= (1 - flow.sum(axis=1)).clip(0)
         self._gain(np.arange(len(self.targets)), passed, carried)
 
     def take_from_particles(

@@ -10,7 +10,7 @@ import numpy as np
 
 from crbtrack.fusion.track_bank import XY, TrackBank
 from crbtrack.geometry.gaussians import as_measurement
-from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood, Residuals
+from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
 from crbtrack.radio.motion import WALKING
 from crbtrack.target import LONGEST_PATIENCE_S
 
@@ -21,7 +21,6 @@ WANDER_M2_S = 0.05  # and the most that the error changes by, however large it m
 TURNING_M2_S3 = WALKING.speed_m_s**2 / WALKING.heading_memory_s  # each turn changes a foreseen place
 LEAST_TOLD = 0.999  # of a variance, left by readings that say next to nothing
 MUCH_TOLD = 0.6  # of what the cameras know of a place
-STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
 class Candidates(NamedTuple):
@@ -61,22 +60,13 @@ def fit_targets(
     axes = np.linalg.cholesky(
         kept[..., None] ** 2 * (misplaced[2:].T.reshape(-1, 2, 2) - np.eye(2)) + np.eye(2) * (1 + 1e-9)
     )
-    # The residuals a sigma to each side give the slope, of a radio map too.
-    sigmas = mean[:, None] + STENCIL @ axes.mT
-    xy = (candidates.state[:, :2] + velocity * (time_s - candidates.time_s))[
-        :, None
-    ] + sigmas @ candidates.root.mT
-    around = likelihood.residuals(evidence, xy.reshape(-1, 2), errors.repeat(len(STENCIL), axis=1))
-    z = around.z.reshape(len(around.z), -1, len(STENCIL))
-    slopes = np.moveaxis(z[..., 3:] - z[..., 1:3], -1, 0) / 2
-    centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
-    body = likelihood.learnt.body_shadow(evidence, xy[:, 0], candidates.facing)
-    bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
-    centre = centre._replace(z=centre.z - body + bends.sum(axis=-1))
-    fit = likelihood.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
+    error_m, reach_m = (candidates.root @ mean[..., None])[..., 0], candidates.root @ axes
+    xy = candidates.state[:, :2] + velocity * (time_s - candidates.time_s) + error_m
+    body = likelihood.learnt.body_shadow(evidence, xy, candidates.facing)
+    fit = likelihood.update_gaussians(evidence, xy, reach_m, errors, body)
     misplaced[:2] = mean.T + (axes @ fit.shift.T[..., None])[..., 0].T
     misplaced[2:] = (axes @ fit.spread @ axes.mT).reshape(-1, 4).T
-    return TargetsFit(fit, (candidates.root @ mean[..., None])[..., 0], candidates.root @ axes)
+    return TargetsFit(fit, error_m, reach_m)
 
 
 def correct_bank(

@@ -21,7 +21,7 @@ from crbtrack.fusion.smoother import Round, Smoother
 from crbtrack.fusion.track_bank import XY
 from crbtrack.fusion.track_manager import TrackManager
 from crbtrack.geometry.boxes import Box, iou
-from crbtrack.perception.protocol import FrontEnd, Report, Request
+from crbtrack.perception.protocol import LIKELY, FrontEnd, Report, Request
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
@@ -29,8 +29,10 @@ from crbtrack.target import HIDDEN_S, PATIENCE_S
 
 IN_STEP_S = 0.015  # the bank is not moved on for less than this: the measurement is brought to it instead
 TICK_S, IDLE_TICK_S = 0.03, 0.1  # between rounds of association: when there are new reports, and when not
-LIKELY, SEEN = 0.6, 0.95  # chances of being the wearer: worth a front end's effort, and proof of presence
+SEEN = 0.95  # the chance of being the wearer from which someone in sight proves that the tag is present
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
+PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
+PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ class Engine:
         self._each = each
         self._smoother = smoother
         self._manager, self._monitor = TrackManager(site.cameras), SiteMonitor(site)
+        self._radio_monitor = SiteMonitor(site, is_quiet=True)  # of what no camera has had a say in
         self.bank = self._manager.bank
         self._coverage = Coverage(site.area)
         self._registration = Registration()
@@ -60,7 +63,7 @@ class Engine:
         self._appearance = Appearance()
         self._companions = Companions()
         self._tags: dict[str, TagAssociation] = {}
-        self._wearers: set[int] = set()
+        self._wearer_chances: dict[int, float] = {}
         self._reported_s: dict[str, float] = {}
         self._faults: set[tuple[str, str]] = set()
         self._time_s = self._tick_s = -math.inf
@@ -84,8 +87,7 @@ class Engine:
         is_tick |= bool(awake or self._has_news) and time_s - self._tick_s >= TICK_S
         if is_tick or (awake and time_s - self.bank.time_s > IN_STEP_S):
             self.bank.predict(time_s)
-        if is_tick:
-            self._admit(time_s)
+        self._admit(time_s)
         shown = self._show(first_boxes)
         requests = {camera: self._request(camera, shown.get(camera)) for camera in due}
         answers = self._each(lambda camera: self._front_ends[camera].observe(requests[camera]), due)
@@ -94,12 +96,13 @@ class Engine:
                 self.receive(camera, report)
         if is_tick:
             self._associate(time_s)
+        radio = {name: now for name, tag in self._tags.items() if (now := tag.radio_track.at(time_s))}
         if self._smoother:
-            self._smoother.keep(time_s, list(cameras), self.bank, self._registration)
+            self._smoother.keep(time_s, list(cameras), self.bank, self._registration, radio)
         return [
             track
             for camera in cameras
-            for track in self._extraction.tracks(camera, time_s, self._rows_near(camera))
+            for track in self._extraction.tracks(camera, time_s, self._rows_near(camera), radio)
         ]
 
     def receive(self, camera: str, report: Report) -> None:
@@ -112,6 +115,7 @@ class Engine:
         if report.fault and (camera, report.fault) not in self._faults:
             self._faults.add((camera, report.fault))  # each kind once: a flickering camera would fill the log
             logger.warning("Camera %r %s. It sees nobody while that lasts.", camera, report.fault)
+        self._registration[camera].sway_px = report.sway_px
         self._manager.take(camera, report)
         for target, measurement in report.measurements.items():
             if measurement.embedding is not None:
@@ -138,7 +142,7 @@ class Engine:
     def _admit(self, time_s: float) -> None:
         for name, rows in self._registry.take(time_s).items():
             if name not in self._tags:
-                self._tags[name] = TagAssociation(self._monitor, name, rows)
+                self._tags[name] = TagAssociation(self._monitor, self._radio_monitor, name, rows)
                 self._scheduler.planned_s = -math.inf
             self._tags[name].queue(rows)
         self._scheduler.plan(time_s, self._worn(), self.bank)
@@ -149,6 +153,7 @@ class Engine:
         for camera, name, box in (
             (camera, *pair) for camera, own in first_boxes.items() for pair in own.items()
         ):
+            box = box.moved(*np.negative(self._registration[camera].sway_px))
             own = shown.setdefault(camera, {})
             same = next((id_ for id_, other in own.items() if iou(box, other) > SAME_BOX), None)
             target = self._manager.show(camera, box, self._site.area, own, targets.get(name, same))
@@ -161,13 +166,13 @@ class Engine:
                 )
                 continue
             if name not in self._tags:
-                self._tags[name] = TagAssociation(self._monitor, name, self._time_s)
+                self._tags[name] = TagAssociation(self._monitor, self._radio_monitor, name, self._time_s)
             self._tags[name].settle_on(target)
             for other in (other for other, id_ in targets.items() if id_ == target and other != name):
                 self._companions.join(name, other)
             self._registry.see(name, self._time_s)
             self._scheduler.wake(camera, self._time_s)
-            self._wearers.add(target)
+            self._wearer_chances[target] = 1.0
             shown[camera][target], targets[name] = box, target
         return shown
 
@@ -175,12 +180,19 @@ class Engine:
         time_s = self._time_s
         if not self._scheduler.is_awake(camera, time_s):
             return Request(time_s, is_idle=True)
-        predicted = self._manager.predict(camera, time_s, self._rows_near(camera), self._wearers, first_boxes)
+        predicted = self._manager.predict(
+            camera, time_s, self._rows_near(camera), self._wearer_chances, first_boxes
+        )
         predicted = [
             one._replace(wants_embedding=self._appearance.is_due(one.target, camera, time_s))
             for one in predicted
         ]
-        return Request(time_s, predicted, self._scheduler.detector_region(camera, time_s, self._tags))
+        return Request(
+            time_s,
+            predicted,
+            self._scheduler.detector_region(camera, time_s, self._tags),
+            self._scheduler.unplaced(camera),
+        )
 
     def _associate(self, time_s: float) -> None:
         """One round: follow the changes of who is who, weigh the evidence, and extract the states."""
@@ -188,8 +200,13 @@ class Engine:
         self._tick_s, self._has_news = time_s, False
         for camera in coverage.stopped(time_s):
             self._manager.blind(camera)
-        changes, over, left = self._manager.review(elapsed_s, self._wearers)
-        confusions = [one for one in changes.confusions if one[1] in bank.rows]
+        wearers = {id_ for id_, chance in self._wearer_chances.items() if chance > LIKELY}
+        changes, over, left = self._manager.review(elapsed_s, wearers)
+        confusions = [
+            (old, new, chance * (1 if new in changes.births else bank.targets[bank.rows[new]].reality))
+            for old, new, chance in changes.confusions
+            if new in bank.rows
+        ]
         coverage.count_strangers(len(over) - sum(1 - tag.unseen for tag in self._tags.values()), elapsed_s)
         births = np.array([changes.births.get(id_, 0) for id_ in bank.rows]) * ~over
         places = self._registration.places(bank)
@@ -204,15 +221,15 @@ class Engine:
                 particles.predict(time_s)
                 watched, births_m2 = coverage.watched(particles.xy_m), births / coverage.strangers_per_m2
                 transitions.claim(tag, bank, places, births_m2, watched, self._is_heard(tag.tag))
-        self._appearance.weigh(time_s, self._tags, confusions, bank.rows)
+        self._appearance.weigh(time_s, self._tags, confusions, bank.rows, self._is_heard)
         for tag in self._tags.values():
             tag.hear(bank, places)
             transitions.release(tag, bank, places, over, left)
         bank.keep(~over)
         self._registration.learn(self._site, bank, [tag.radio for tag in self._worn()])
-        self._extract(time_s, elapsed_s)
+        self._extract(time_s, elapsed_s, {old for old, _, _ in confusions})
 
-    def _extract(self, time_s: float, elapsed_s: float) -> None:
+    def _extract(self, time_s: float, elapsed_s: float, confused: set[int]) -> None:
         for name in self._registry.expire(time_s):
             del self._tags[name]
         tags = list(self._tags.values())
@@ -228,20 +245,45 @@ class Engine:
             for tag in tags
         ]
         sharing = self._companions.sharing(posteriors, set(filter(self._is_heard, self._tags)), elapsed_s)
-        chances, self._wearers = joint_chances(posteriors, sharing), set()
+        chances, self._wearer_chances = joint_chances(posteriors, sharing), {}
         for tag, own in zip(tags, chances, strict=True):
             is_needed = 1 - sum(own.values()) > SHAPING or self._smoother
             tag.estimate = tag.radio.estimate(time_s) if is_needed else None
-            for target in (id_ for id_, chance in own.items() if chance > LIKELY):
-                self._wearers.add(target)
-                if own[target] > SEEN and self.bank.targets[self.bank.rows[target]].is_seen:
+            if tag.tag not in self._site.assets:
+                tag.review_radio_track(self.bank, own, confused)
+            for target, chance in own.items():
+                self._wearer_chances[target] = self._wearer_chances.get(target, 0) + chance
+                if chance > SEEN and self.bank.targets[self.bank.rows[target]].is_seen:
                     self._registry.see(tag.tag, time_s)
         posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
+        self._seek(
+            [
+                tag
+                for tag, own in zip(tags, chances, strict=True)
+                if sum(own.values()) < PLACED and tag.tag not in self._site.assets and self._is_heard(tag.tag)
+            ],
+            {tag.tag for tag, own in zip(tags, chances, strict=True) if sum(own.values()) < 1 - PLACED},
+        )
         self._extraction = Extraction(self._site, self.bank, self._registration, posteriors, chances)
         if self._smoother:
             self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
             for tag in tags:
                 tag.begin_step()
+
+    def _seek(self, unplaced: list[TagAssociation], unexplained: set[str]) -> None:
+        """Have detectors search where these tags are, and try a target where sharp radio alone has someone."""
+        time_s = self._time_s
+        self._scheduler.note_unplaced([place for tag in unplaced if (place := tag.place(time_s))])
+        for tag in unplaced:
+            is_due = tag.tag in unexplained and time_s - tag.proposed_s > PROPOSE_EVERY_S
+            if (
+                is_due
+                and (now := tag.radio_track.at(time_s))
+                and (camera := self._coverage.camera_on(now.mean[XY]))
+            ):
+                tag.proposed_s = time_s
+                if target := self._manager.propose(camera, now):
+                    self._wearer_chances[target] = 1.0
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

@@ -1,6 +1,6 @@
 """The fused mode: it gives each camera's input to that camera's front end, and steps the engine."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crbtrack.errors import InputError
 from crbtrack.fusion.engine import Engine
@@ -10,6 +10,9 @@ from crbtrack.fusion.smoother import Smoother
 from crbtrack.perception.tracker_registry import TrackerFactory
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
+
+if TYPE_CHECKING:
+    from crbtrack.perception.steering import Steering
 
 
 class FusedMode:
@@ -21,13 +24,15 @@ class FusedMode:
         each: ParallelMap,
         level: float,
         smoother: Smoother | None,
+        steering: "Steering | None",
     ) -> None:
+        self._steering = steering
         self._site, self._make_tracker, self._level = site, make_tracker, level
         self._front_ends: dict[str, Any] = {}
         self._has_own_tracks: dict[str, bool] = {}
         self.engine = Engine(site, self._front_ends, tags, each if make_tracker else map, smoother)
         if make_tracker:  # slow to import, so before a live run's first frame
-            import crbtrack.perception.background.front_end  # noqa: F401
+            import crbtrack.perception.video  # noqa: F401
 
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
         due = [one.camera for one in inputs if self._feed(one, time_s) or one.first_boxes]
@@ -55,7 +60,7 @@ class FusedMode:
             from crbtrack.perception.own_tracks import OwnTracksFrontEnd
 
             return OwnTracksFrontEnd(self._site.camera(camera))
-        from crbtrack.perception.background.front_end import BackgroundFrontEnd
+        from crbtrack.perception.video import VideoFrontEnd
 
         assert self._make_tracker
-        return BackgroundFrontEnd(self._site.camera(camera), self._site.area, self._make_tracker)
+        return VideoFrontEnd(self._site.camera(camera), self._site.area, self._make_tracker, self._steering)

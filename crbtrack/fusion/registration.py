@@ -49,6 +49,8 @@ class CameraRegistration:
     def __init__(self, name: str, middle_m: np.ndarray) -> None:
         self._name, self._middle_m, self._time_s, self._is_said = name, middle_m, math.inf, False
         self.chances = np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE])
+        self.sway_px = 0.0, 0.0
+        """Of the picture, as the front end last reported it."""
         self.means = np.zeros(SIGMAS.shape)
         self.covariances = SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1])
 

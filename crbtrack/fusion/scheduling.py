@@ -9,6 +9,7 @@ import shapely
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.coverage import APPROACH_M, Coverage
 from crbtrack.fusion.track_bank import XY, TrackBank
+from crbtrack.geometry.gaussians import Gaussian
 
 PLAN_EVERY_S, AWAKE_S = 0.5, 1.0
 WAKING_CHANCE = 0.02  # that a tag is near a camera's view
@@ -21,6 +22,7 @@ class Scheduler:
     def __init__(self, coverage: Coverage) -> None:
         self._coverage, self.planned_s = coverage, -math.inf
         self._awake_until_s: dict[str, float] = {}
+        self._unplaced, self._near = list[Gaussian](), np.zeros((0, 0), bool)
         self._has_begun: set[str] = set()
         # By camera and tag: when the detector is due, and the wait.
         self._unnoticed: dict[str, dict[str, tuple[float, float]]] = {}
@@ -47,6 +49,17 @@ class Scheduler:
                 ):
                     first = time_s + DETECTOR_WAITS_S[0] / 2, DETECTOR_WAITS_S[0]
                     self._unnoticed.setdefault(name, {})[tag.tag] = before.get(name, {}).get(tag.tag, first)
+
+    def note_unplaced(self, places: list[Gaussian]) -> None:
+        """The floor positions of the tags that may well be on no target."""
+        self._unplaced = places
+        self._near = self._coverage.near[
+            self._coverage.grid.cells(np.reshape([one.mean for one in places], (-1, 2)))
+        ]
+
+    def unplaced(self, camera: str) -> list[Gaussian]:
+        column = self._coverage.columns[camera]
+        return [self._unplaced[row] for row in np.flatnonzero(self._near[:, column : column + 1]).tolist()]
 
     def wake(self, camera: str, time_s: float) -> None:
         self._awake_until_s[camera] = time_s + AWAKE_S

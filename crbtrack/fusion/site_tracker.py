@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,10 +21,14 @@ from crbtrack.geometry.ellipse import chi_square
 from crbtrack.io.cleaning import Sieve
 from crbtrack.io.frames import NO_IMAGE
 from crbtrack.perception.detections import detection_boxes, tracked_boxes
+from crbtrack.perception.detectors import DetectorChoice
 from crbtrack.perception.tracker_registry import TrackerChoice, tracker_factory
 from crbtrack.radio.readings import Heard
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
+
+if TYPE_CHECKING:
+    from crbtrack.perception.steering import Steering
 
 MODES = ("fused", "paper", "vision", "radio")
 MOST_TAGS = 200  # followed at once
@@ -35,7 +39,8 @@ ANY_SIZE_PX = (10**6, 10**6)
 class SiteTracker:
     """Give it readings with `hear` and frames with `update`, on one clock, in seconds.
 
-    With `tracker=None` it takes only your own tracks, and needs no OpenCV.
+    With `tracker=None` it takes only your own tracks, and needs no OpenCV. With `live=True`, an update
+    never waits for the `detector`, which then runs in a thread of its own.
     """
 
     def __init__(
@@ -45,6 +50,9 @@ class SiteTracker:
         tracker: TrackerChoice | None = "eco",
         *,
         tracker_options: Mapping[str, Any] | None = None,
+        detector: DetectorChoice | None = None,
+        detector_options: Mapping[str, Any] | None = None,
+        live: bool = False,
         level: float = 0.95,
         smooth: bool = False,
     ) -> None:
@@ -59,6 +67,10 @@ class SiteTracker:
             raise InputError(
                 f"The {mode} mode needs video and a tracker. Your own tracks go with the fused mode."
             )
+        if detector is None and detector_options:
+            raise InputError("Detector options need a detector.")
+        if detector is not None and (mode != "fused" or tracker is None):
+            raise InputError("A detector works on video in the fused mode.")
         self._cameras, self._sized = dict(site.cameras), set[str]()  # each is scaled to its first frame
         self.site = site = replace(site, cameras=self._cameras)
         self.mode, self.smooth, self.time_s, self._level = mode, smooth, -math.inf, level
@@ -74,7 +86,8 @@ class SiteTracker:
         )
         self._mode: Mode
         if mode == "fused":
-            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother)
+            steering = None if detector is None else _steering(detector, detector_options or {}, live)
+            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother, steering)
         elif not make:
             self._mode = RadioMode(site, self._tags, level)
         elif mode == "vision":
@@ -156,6 +169,12 @@ class SiteTracker:
     def _take_first_boxes(self, camera: str) -> dict[str, Box]:
         size_px = self._cameras[camera].size_px
         return {tag: start_box(box, size_px) for tag, box in self._first_boxes.pop(camera, {}).items()}
+
+
+def _steering(detector: DetectorChoice, options: Mapping[str, Any], is_live: bool) -> "Steering":
+    from crbtrack.perception.steering import Steering  # which imports OpenCV
+
+    return Steering.of(detector, options, is_live)
 
 
 def _each(threads: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

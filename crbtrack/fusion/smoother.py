@@ -1,6 +1,6 @@
 """Going back over a whole recording, so that each moment also has the evidence that came after it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import MOTION, OFFSETS, Target, TrackBank
+from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.io.spool import Spool
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.motion import AGILE
@@ -34,6 +35,7 @@ class Moment(NamedTuple):
     covariance: np.ndarray
     registration: Registration
     round: Round | None
+    radio: dict[str, Gaussian]
 
 
 class Smoother:
@@ -47,9 +49,24 @@ class Smoother:
     def note(self, latest: Round) -> None:
         self._round = latest
 
-    def keep(self, time_s: float, cameras: list[str], bank: TrackBank, registration: Registration) -> None:
+    def keep(
+        self,
+        time_s: float,
+        cameras: list[str],
+        bank: TrackBank,
+        registration: Registration,
+        radio: Mapping[str, Gaussian] | None = None,
+    ) -> None:
         moment = Moment(
-            time_s, cameras, bank.time_s, bank.targets, bank.mean, bank.covariance, registration, self._round
+            time_s,
+            cameras,
+            bank.time_s,
+            bank.targets,
+            bank.mean,
+            bank.covariance,
+            registration,
+            self._round,
+            dict(radio or {}),
         )
         self._moments.append(moment)
         self._round = None
@@ -60,6 +77,9 @@ class Smoother:
         for moment in reversed(self._moments):
             if later:
                 self._revise_targets(moment, later)
+                motion = self._site.motion.on_floor(later.time_s - moment.time_s)
+                for tag in moment.radio.keys() & later.radio.keys():
+                    moment.radio[tag] = Gaussian(*step_back(*moment.radio[tag], *motion, *later.radio[tag]))
             if moment.round and last_round:
                 moment = moment._replace(round=_revise_round(moment.round, last_round))
             later, last_round = moment, moment if moment.round else last_round
@@ -73,7 +93,9 @@ class Smoother:
             extraction = Extraction(self._site, bank, moment.registration, latest.posteriors, chances)
             rows = np.arange(len(bank.targets))
             tracks = [
-                track for camera in moment.cameras for track in extraction.tracks(camera, moment.time_s, rows)
+                track
+                for camera in moment.cameras
+                for track in extraction.tracks(camera, moment.time_s, rows, moment.radio)
             ]
             yield tracks, extraction.locations(moment.time_s, level)
 

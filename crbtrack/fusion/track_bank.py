@@ -13,8 +13,9 @@ import numpy as np
 from crbtrack.geometry.boxes import Box, box_at, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import person_box
+from crbtrack.perception.protocol import USUAL_SHAPE, Shape
 from crbtrack.radio.motion import AGILE
-from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
+from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M, PERSON_WIDTH_M
 
 XY, VELOCITY, MOTION, HEIGHT, OFFSETS = slice(0, 2), slice(2, 4), slice(0, 4), 4, 5
 MOST_SLOTS = 3  # cameras whose offsets a target keeps; few places are seen by more
@@ -23,6 +24,8 @@ HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kep
 # Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
 OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.06, 0.05, 0.04]), np.array([25.0, 8.0, 5.0])
 STANDING_WIDTH, WIDTH_PER_M_S, BRISK_M_S = 0.9, 0.11, 2.0  # of the usual width, up to this speed
+HEIGHTS_M = (0.7, 2.05)  # a box that calls for another height is two people, or a part of one
+SHORT_ADULT_M = 1.55  # below this, people are narrower too
 NUDGE_M = 0.01  # of the finite differences
 
 
@@ -31,8 +34,7 @@ class InCamera:
     """What one camera last reported of a target."""
 
     is_seen: bool = False
-    shape: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
-    """Their own box's centre and size, in the sides of the model's."""
+    shape: Shape = USUAL_SHAPE
     box: Box | None = None
     source_id: int | None = None
     boxed_s: float = -math.inf
@@ -54,6 +56,11 @@ class Target:
     """The way that they last walked; zero until they have."""
     crowded_s: float = 0.0
     """How long they have been standing where someone else is."""
+
+    @property
+    def reality(self) -> float:
+        """The chance that this is a person."""
+        return 1 / (1 + math.exp(-max(self.existence - 1, -50)))
 
     @property
     def is_seen(self) -> bool:
@@ -124,7 +131,7 @@ class TrackBank:
                 between = (back := np.linalg.inv(between[0])), back @ between[1] @ back.T
             mean = mean @ between[0].T
         nudged = mean[:, [0, 1, HEIGHT]] + NUDGE_M * np.eye(4, 3, -1)[:, None]
-        boxes = person_box(self._cameras[camera], nudged[..., :2], nudged[..., 2])
+        boxes = person_box(self._cameras[camera], nudged[..., :2], nudged[..., 2], _width_m(mean[:, HEIGHT]))
         poses, jacobian = pose_of(boxes), np.zeros((len(mean), 3, self.size))
         jacobian[..., [0, 1, HEIGHT]] = (poses[1:] - poses[0]).transpose(1, 2, 0) / NUDGE_M
         px_per_m, slots = boxes[0, :, 3] / mean[:, HEIGHT], self._slots_of(camera, rows)
@@ -139,7 +146,7 @@ class TrackBank:
         """Boxes (n, 4) of the usual build, uncut by the frame. Someone who walks across the view is wider."""
         mean = self.mean[rows]
         xy = mean[:, XY] + mean[:, VELOCITY] * (time_s - self.time_s)
-        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT])
+        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT], _width_m(mean[:, HEIGHT]))
         sight = xy - self._cameras[camera].position_m[:2]
         offsets = (self._slots_of(camera, rows) @ mean[:, OFFSETS:, None])[..., 0]
         across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
@@ -175,6 +182,7 @@ class TrackBank:
                 rows[ahead], jacobian[ahead], innovation[ahead], (noise + (1 - aside) * unexplained)[ahead]
             )
         self.covariance[rows] += aside * since
+        self.mean[rows, HEIGHT] = self.mean[rows, HEIGHT].clip(*HEIGHTS_M)
 
     def update(
         self, rows: np.ndarray, jacobian: np.ndarray, innovation: np.ndarray, noise: np.ndarray
@@ -204,3 +212,8 @@ class TrackBank:
             target.slots = [camera if name == blind else name for name in target.slots]
             self.mean[row, own] = self.covariance[row, own] = self.covariance[row, :, own] = 0
             self.covariance[row, own, own] = np.diag(OFFSET_SIGMA_M**2)
+
+
+def _width_m(height_m: np.ndarray) -> np.ndarray:
+    """Children are narrower than adults, but not in proportion."""
+    return PERSON_WIDTH_M * np.sqrt((height_m / SHORT_ADULT_M).clip(0.1, 1))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from crbtrack.fusion.track_bank import VELOCITY, XY, InCamera, Target, TrackBank
+from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, InCamera, Target, TrackBank
 from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import inside
-from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
 from crbtrack.target import HIDDEN_S, STROLLING_M_S
@@ -26,6 +26,7 @@ SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, f
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
 ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
+PROPOSED, PROPOSAL_S = 1.0, 0.3  # the log odds of a target that only the radio has put forward, and its time
 SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
 
 
@@ -48,7 +49,7 @@ class TrackManager:
         camera: str,
         time_s: float,
         rows: np.ndarray,
-        wearers: Collection[int] = (),
+        wearer_chances: Mapping[int, float] | None = None,
         first_boxes: Mapping[int, Box] | None = None,
     ) -> list[PredictedMeasurement]:
         """For those of these rows that are in the frame, nearest first. The others are by target id."""
@@ -69,7 +70,8 @@ class TrackManager:
                     covariances[index],
                     (x, y),
                     variances[index],
-                    is_wearer=target.id in wearers,
+                    target.existence,
+                    (wearer_chances or {}).get(target.id, 0.0),
                     first_box=(first_boxes or {}).get(target.id),
                     source_id=own.source_id if (own := target.cameras.get(camera)) else None,
                 )
@@ -85,6 +87,22 @@ class TrackManager:
         before = len(bank.targets)
         for birth in report.births:
             self._initiate(camera, birth, report.time_s, before)
+
+    def propose(self, camera: str, place: Gaussian) -> int | None:
+        """A target where the radio says that someone is. It ends unless a camera sees it at once.
+
+        None if one is there already.
+        """
+        bank = self.bank
+        spread = bank.covariance[:, XY, XY] + place.covariance[XY, XY]
+        if (squared_sigmas(bank.mean[:, XY] - place.mean[XY], spread) < SAME_SQUARED_SIGMAS).any():
+            return None
+        row = bank.add(place.mean[XY], PROPOSED)
+        bank.mean[row, MOTION], bank.covariance[row, MOTION, MOTION] = place
+        target = bank.targets[row]
+        target.cameras[camera], target.seen_last_by = InCamera(), camera
+        target.seen_s -= HIDDEN_S - PROPOSAL_S
+        return target.id
 
     def blind(self, camera: str) -> None:
         """The camera sees nobody, until it reports otherwise."""
@@ -158,7 +176,7 @@ class TrackManager:
             target = bank.targets[row]
             own = target.cameras.setdefault(camera, InCamera())
             target.existence = min(target.existence + measurement.existence, CERTAIN)
-            own.is_seen = measurement.is_seen
+            own.is_seen, own.shape = measurement.is_seen, measurement.shape or own.shape
             if measurement.is_seen:
                 target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
         poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))

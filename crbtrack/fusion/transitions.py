@@ -82,7 +82,8 @@ def claim(
     ids, own = [bank.targets[row].id for row in rows], dict(zip(tag.targets, tag.weights, strict=True))
     kernel, worn = _kernel(particles.state[XY], xy[rows], spread[rows]), particles.mode != PARKED
     owns = np.array([min(own.get(id_, 0) / OWNER_CHANCE, 1) for id_ in ids]) * ~_walks(places, rows)
-    pull = kernel * np.where(worn, 1, owns[:, None]) * (CLAIM_PER_S * elapsed_s)
+    real = np.array([bank.targets[row].reality for row in rows])
+    pull = kernel * np.where(worn, 1, owns[:, None]) * real[:, None] * (CLAIM_PER_S * elapsed_s)
     stays = 1 / (1 + pull.sum(axis=0))
     births = births_m2[rows] / (math.tau * np.sqrt(np.linalg.det(spread[rows])))
     flows = (pull * stays + kernel * births[:, None] * np.where(worn, 1, PARKED_BIRTH)) * particles.weights

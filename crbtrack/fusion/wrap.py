@@ -12,6 +12,7 @@ from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import start_box
 from crbtrack.io.readings_file import read_readings
 from crbtrack.io.site_file import load_site
+from crbtrack.perception.detectors import DetectorChoice
 from crbtrack.perception.tracker_registry import TrackerChoice
 from crbtrack.radio.ids import id_key
 from crbtrack.radio.readings import Heard
@@ -84,16 +85,28 @@ def wrap(
     tag: str | None = None,
     mode: str = "fused",
     level: float = 0.95,
+    detector: DetectorChoice | None = None,
+    detector_options: Mapping[str, Any] | None = None,
+    live: bool = False,
     **tracker_options: Any,
 ) -> AssistedTracker:
     """Give a tracker, named or made by your own function, the help of a radio tag.
 
     `readings` is a recording; leave it out to pass readings to `update`. `camera` and `tag` may be left
-    out where there is only one.
+    out where there is only one. With `live=True`, an update never waits for the `detector`.
     """
     place, recorded = site_and_readings(site, readings)
     camera = only_camera(place, camera)
-    site_tracker = SiteTracker(place, mode, tracker, tracker_options=tracker_options, level=level)
+    site_tracker = SiteTracker(
+        place,
+        mode,
+        tracker,
+        tracker_options=tracker_options,
+        detector=detector,
+        detector_options=detector_options,
+        live=live,
+        level=level,
+    )
     if recorded is not None:
         tag = recorded.spelling(tag) if tag else _only("tag", recorded.tags)
         if tag not in recorded.tags:

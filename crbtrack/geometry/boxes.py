@@ -35,6 +35,9 @@ class Box(NamedTuple):
     def foot(self) -> tuple[float, float]:
         return self.x + self.w / 2, self.y + self.h
 
+    def moved(self, across: float, down: float) -> "Box":
+        return Box(self.x + across, self.y + down, self.w, self.h)
+
     def clipped(self, size_px: tuple[int, int]) -> "Box":
         """The part inside a frame of this width and height; it has no area if there is none."""
         x, y = min(max(self.x, 0.0), size_px[0]), min(max(self.y, 0.0), size_px[1])

@@ -1,8 +1,15 @@
-"""Two pieces of Gaussian algebra, batched over leading axes."""
+"""Gaussian algebra, batched over leading axes."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 MOST_LEFT = 0.9  # evidence that leaves more of the variance than this is taken to leave this much
+
+
+class Gaussian(NamedTuple):
+    mean: np.ndarray
+    covariance: np.ndarray
 
 
 def squared_sigmas(gaps: np.ndarray, covariance: np.ndarray) -> np.ndarray:

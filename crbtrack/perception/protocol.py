@@ -10,9 +10,22 @@ import numpy as np
 import shapely
 
 from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
 STRIDE_S = 0.14  # a pose's errors last about this long, so faster frames each count for less
+
+Shape = tuple[float, float, float, float]
+"""The centre and size of someone's own box, in the sides of that of a standing body of the usual build."""
+USUAL_SHAPE: Shape = 0.0, 0.0, 1.0, 1.0
+LIKELY = 0.6  # the chance of wearing a tag from which someone is worth more work
+
+
+def shaped(box: Box, shape: Shape) -> Box:
+    across, down, width, height = shape
+    return Box.around(
+        (box.x + box.w * (0.5 + across), box.y + box.h * (0.5 + down)), (box.w * width, box.h * height)
+    )
 
 
 class PredictedMeasurement(NamedTuple):
@@ -25,13 +38,19 @@ class PredictedMeasurement(NamedTuple):
     """Of its pose."""
     xy_m: tuple[float, float]
     floor_variance_m2: float
-    is_wearer: bool = False
-    """They probably wear a tag, so they are worth more work."""
+    existence: float
+    """The log odds that this is a person at all."""
+    wearer_chance: float = 0.0
+    """That they wear any tag."""
     wants_embedding: bool = False
     first_box: Box | None = None
     """The user's own box round them in this frame."""
     source_id: int | None = None
     """The id under which this front end last reported them."""
+
+    @property
+    def is_wearer(self) -> bool:
+        return self.wearer_chance > LIKELY
 
 
 class Request(NamedTuple):
@@ -40,6 +59,8 @@ class Request(NamedTuple):
     """Nearest first."""
     detector_region: shapely.Geometry | None = None
     """A part of the floor on which a wearer may be standing unnoticed."""
+    unplaced: Sequence[Gaussian] = ()
+    """The floor positions of tags near this view that may well be on no target."""
     is_idle: bool = False
     """No tag is near, so nobody need be followed."""
 
@@ -56,6 +77,7 @@ class Measurement(NamedTuple):
     box: Box | None = None
     source_id: int | None = None
     """With `box`: another tracker's own answer, which results repeat."""
+    shape: Shape | None = None
 
 
 class Birth(NamedTuple):
@@ -79,6 +101,8 @@ class Report(NamedTuple):
     """The chance that the person of the first target has just passed to the second."""
     fault: str | None = None
     """Why the frame could not be used, if it could not."""
+    sway_px: tuple[float, float] = (0.0, 0.0)
+    """How far the picture has moved since calibration. All boxes and poses are as if it had not."""
 
 
 class FrontEnd(Protocol):

@@ -5,6 +5,7 @@ import numpy as np
 FEWEST_PAIRS, MOST_PAIRS = 5, 500  # of each kind: before anything is said, and remembered
 MOST_LOG_RATIO = 4.0  # looks can always deceive
 LEAST_VARIANCE = 0.02**2
+LOOK_S = 1.0  # over which a target's embeddings are averaged
 
 
 class Similarities:
@@ -32,6 +33,42 @@ class Similarities:
             / (self._variances.mean() + LEAST_VARIANCE)
         )
         return np.clip(slope * (cosines - self._means.mean()), -MOST_LOG_RATIO, MOST_LOG_RATIO)
+
+
+class TargetAppearance:
+    """How each target has lately looked in one camera, to tell which box is theirs."""
+
+    def __init__(self) -> None:
+        self._looks, self._similarities = dict[int, np.ndarray](), Similarities()
+
+    def log_ratios(self, targets: list[int], embeddings: np.ndarray | None) -> np.ndarray | float:
+        """That each target is the person of each embedding."""
+        if embeddings is None:
+            return 0.0
+        return np.nan_to_num(self._similarities.log_ratio(self._cosines(targets, embeddings)))
+
+    def learn(
+        self, targets: list[int], embeddings: np.ndarray | None, matched: dict[int, int], gap_s: float
+    ) -> None:
+        """`matched` has, for some of the embeddings, the index of their target."""
+        self._looks = {target: self._looks[target] for target in targets if target in self._looks}
+        if embeddings is None:
+            return
+        cosines = self._cosines(targets, embeddings)
+        for column, row in matched.items():
+            if np.isfinite(cosines[row, column]):
+                self._similarities.learn(cosines[row, column], True)
+                if len(embeddings) > 1:
+                    self._similarities.learn(cosines[row, column - 1], False)
+            share = min(gap_s / LOOK_S, 1)
+            self._looks[targets[row]] = blend(self._looks.get(targets[row]), embeddings[column], share)
+
+    def _cosines(self, targets: list[int], embeddings: np.ndarray) -> np.ndarray:
+        cosines = np.full((len(targets), len(embeddings)), np.nan)
+        for row, target in enumerate(targets):
+            if (look := self._looks.get(target)) is not None and look.shape == embeddings.shape[1:]:
+                cosines[row] = embeddings @ look
+        return cosines
 
 
 def blend(old: np.ndarray | None, new: np.ndarray, share: float) -> np.ndarray:

@@ -37,5 +37,6 @@ def _on_floor(motion: Motion, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]
 
 
 WALKING = Motion(WALKING_SPEED_M_S, HEADING_MEMORY_S)
+STEADY = Motion(WALKING_SPEED_M_S, heading_memory_s=30.0)  # someone who is on their way somewhere
 STANDING = Motion(speed_m_s=0.05, heading_memory_s=0.5)  # they still sway and shift their feet
 AGILE = Motion(AGILE_SPEED_M_S, HEADING_MEMORY_S)

@@ -15,6 +15,7 @@ from crbtrack.target import FIRST_PATIENCE_S, LONGEST_PATIENCE_S, PATIENCE_GAPS,
 
 RATE_SECONDS = 6  # a tag's rate is judged by the last so many whole seconds in which it was heard
 BURST_S = 2.0  # readings that span less than this may be one burst, and show no rate
+QUICK_S = 0.25  # a tag whose gaps have lately all been shorter is overdue after twice this
 MOST_ABSENT = 10_000  # tags whose rate is remembered after they have gone
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ class Presence:
     def __init__(self) -> None:
         self.last_s, self.patience_s, self.overdue_s = -math.inf, PATIENCE_S, -math.inf
         """The last is the time from which its silence is unusual."""
-        self._gap_s = 0.0
+        self._gap_s, self._heard_s, self._longest_s = 0.0, math.inf, 1.0
         self._seconds: deque[float] = deque(maxlen=RATE_SECONDS)
 
     def hear(self, times_s: np.ndarray) -> None:
@@ -37,7 +38,11 @@ class Presence:
             gaps_s = [gap_s for gap_s in np.diff(seconds).tolist() if gap_s < LONGEST_PATIENCE_S]
             self._gap_s = max(gaps_s) if sum(gaps_s) >= BURST_S else FIRST_PATIENCE_S / PATIENCE_GAPS
             self.patience_s = min(max(PATIENCE_S, PATIENCE_GAPS * self._gap_s), LONGEST_PATIENCE_S)
-        self.overdue_s = float(times_s[-1]) + self._gap_s + 1
+        # Whole seconds cannot show that a tag which is heard many times a second has stopped.
+        steps_s, self._heard_s = np.diff(times_s, prepend=min(self._heard_s, times_s[0])), float(times_s[-1])
+        self._longest_s = max(self._longest_s * math.exp(-steps_s.sum() / RATE_SECONDS), steps_s.max())
+        is_quick = self._gap_s == 1 and self._longest_s < QUICK_S
+        self.overdue_s = self._heard_s + (2 * QUICK_S if is_quick else self._gap_s + 1)
 
     def has_lapsed(self, time_s: float) -> bool:
         return time_s - self.last_s > self.patience_s

@@ -9,8 +9,8 @@ import shapely
 
 import crbtrack
 from crbtrack.geometry.boxes import iou
-from crbtrack.perception.background.front_end import BackgroundFrontEnd
 from crbtrack.perception.tracker_registry import tracker_factory
+from crbtrack.perception.video import VideoFrontEnd
 from crbtrack.radio.readings import Positions
 from crbtrack.simulation.backdrop import Occluder
 from crbtrack.simulation.readings import simulate_readings
@@ -117,14 +117,14 @@ def test_handover_through_a_blind_area_between_unlike_cameras(monkeypatch):
         {"ann": walker((1, 3), (13, 3)), "bob": walker((13.5, 5), (10.5, 5), pauses_s=[1, 9])},
         site_with(cameras),
     )
-    looked, observe = [], BackgroundFrontEnd.observe
+    looked, observe = [], VideoFrontEnd.observe
 
     def counted(front_end, request):
         if reports := observe(front_end, request):
             looked.append((front_end._image.shape[1], request.time_s, len(pickle.dumps((request, reports)))))
         return reports
 
-    monkeypatch.setattr(BackgroundFrontEnd, "observe", counted)
+    monkeypatch.setattr(VideoFrontEnd, "observe", counted)
     run = Run(scene, readings_of(scene, ["ann"]), 8.5, rates={"left": (8, 0), "right": (11, 0.33)})
     assert run.success("ann", 0.5) > 0.85
     assert run.rows("ann")[-1].tracked or run.rows("ann")[-2].tracked

@@ -24,11 +24,12 @@ def watch(
     front_end, bank = BackgroundFrontEnd(lens, site.area, tracker_factory(tracker)), manager.bank
     for index, (number, time_s, image) in enumerate(frames):
         elapsed_s = min(time_s - bank.time_s, HIDDEN_S)
-        front_end.feed(lens.check_frame(image, f"Frame {number} of {camera!r}"), time_s)
         bank.predict(time_s)
         predicted = manager.predict(camera, time_s, np.arange(len(bank.targets)))
-        for report in front_end.observe(Request(time_s, predicted, None if index else site.area)):
-            manager.take(camera, report)
+        request = Request(time_s, predicted, None if index else site.area)
+        manager.take(
+            camera, front_end.observe(lens.check_frame(image, f"Frame {number} of {camera!r}"), request)
+        )
         bank.keep(~manager.review(elapsed_s)[1])
         for target, (x, y) in zip(bank.targets, bank.mean[:, :2].tolist(), strict=True):
             if target.is_seen:

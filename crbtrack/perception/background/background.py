@@ -1,6 +1,5 @@
 """What a fixed camera sees when nobody is there, and how each new frame differs from it."""
 
-import copy
 import math
 from collections.abc import Iterable
 
@@ -20,18 +19,18 @@ from crbtrack.perception.background.pixels import (
 MID_GREY = 115.0  # what the first frame is scaled to
 DIFFERENT = 0.03  # a pixel whose match is below this is not its background
 FROZEN_S = 1.5  # no person is perfectly still for this long
-LEAST_PEAK = 0.15  # of the phase correlation; unrelated pictures give a few hundredths
 
 
 class Background:
-    """Kept at 1/`step` of the frame's size, in the first frame's light made neutral.
+    """Kept at 1/`step` of the frame's size, in the first frame's place, and in its light made neutral.
 
     Colours are planes (3, rows, columns) of single precision, so that the loops take eight pixels at once.
+    A `warp` (2, 3) takes the first frame's pixels to those of a frame whose camera has moved.
     """
 
-    def __init__(self, image: np.ndarray, step: int) -> None:
+    def __init__(self, image: np.ndarray, step: int, warp: np.ndarray | None = None) -> None:
         self.step = step
-        small = self._shrink(image)
+        small, self._outside = self._sample(image, warp)
         shape = small.shape[1:]
         self._neutral = (MID_GREY / np.maximum(small.mean(axis=(1, 2)), 1)).astype(np.float32)
         self._gain = np.ones((LIGHT_TILES, LIGHT_TILES), np.float32)
@@ -47,21 +46,27 @@ class Background:
         self.occlusion = np.zeros(shape, np.float32)
         """Each pixel's chance of hiding a person who walks there."""
         self.colour = np.zeros(shape, np.int16)
+        if self._outside is not None:
+            self.age_s[self._outside] = UNKNOWN
 
-    def compare(self, image: np.ndarray, elapsed_s: float) -> None:
-        small = self._shrink(image)
+    def compare(self, image: np.ndarray, elapsed_s: float, warp: np.ndarray | None = None) -> None:
+        small, self._outside = self._sample(image, warp)
         fit_light(small, self._neutral, self._mean, self.age_s, self._gain)
         gain = cv2.resize(self._gain, small.shape[:0:-1], interpolation=cv2.INTER_LINEAR).ravel()
         frame, variance = self._frame.reshape(3, -1), self._variance.ravel()
         relight(small.reshape(3, -1), self._neutral, gain, variance, elapsed_s, frame, self.still_s.ravel())
         maps = (plane.ravel() for plane in (self.age_s, self.match, self.colour))
         compare_pixels(frame, self._mean.reshape(3, -1), variance, *maps)
+        if self._outside is not None:  # their background is kept, for when they swing back
+            self.match[self._outside] = UNKNOWN
 
     def learn(self, people: np.ndarray, elapsed_s: float) -> None:
         """Take in the last frame, except in these boxes (n, 4)."""
         free_s = np.full(self.match.shape, elapsed_s, np.float32)
         for box in people:
             free_s[self.cells(box)] = 0
+        if self._outside is not None:
+            free_s[self._outside] = 0
         planes = (plane.ravel() for plane in (free_s, self.match, self.still_s, self._variance, self.age_s))
         learn_pixels(self._frame.reshape(3, -1), self._mean.reshape(3, -1), *planes)
 
@@ -75,20 +80,6 @@ class Background:
         for box in people:
             differs[self.cells(box)] = False
         return differs
-
-    def drift(self) -> np.ndarray:
-        """The whole cells, across and down, by which the last frame seems shifted from the background."""
-        shift, peak = cv2.phaseCorrelate(self._mean.sum(axis=0), self._frame.sum(axis=0))
-        return np.rint(shift if peak > LEAST_PEAK else (0, 0)).astype(int)
-
-    def slid(self, shift: np.ndarray) -> "Background":
-        """A copy that is shifted by these cells. What comes into view is unknown."""
-        slid, (across, down) = copy.deepcopy(self), shift.tolist()
-        for planes in (slid._mean, slid._variance, slid.age_s, slid.occlusion):
-            planes[:] = np.roll(planes, (down, across), axis=(-2, -1))
-        slid.forget((slice(down) if down >= 0 else slice(down, None), slice(None)))
-        slid.forget((slice(None), slice(across) if across >= 0 else slice(across, None)))
-        return slid
 
     def is_scenery(self, box: np.ndarray) -> bool:
         """Whether nothing in the box has stirred, and its background was never seen for long. People sway."""
@@ -115,10 +106,23 @@ class Background:
         )
         return slice(top, bottom), slice(left, right)
 
-    def _shrink(self, image: np.ndarray) -> np.ndarray:
-        rows, columns = (side // self.step for side in image.shape[:2])
-        whole = image[: rows * self.step, : columns * self.step]
+    def _sample(self, image: np.ndarray, warp: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+        """The frame's colour at each cell, and the cells that a warp puts outside the frame."""
+        step, outside = self.step, None
+        rows, columns = (side // step for side in image.shape[:2])
         # Sampled, since averaging every pixel of a large frame costs more than all the rest.
+        if warp is None:
+            whole = image[: rows * step, : columns * step]
+            small = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_LINEAR)
+        else:
+            middle = (step - 1) / 2
+            px_from_cell = warp @ np.array([[step, 0, middle], [0, step, middle], [0, 0, 1]])
+            linear, nearest = (how | cv2.WARP_INVERSE_MAP for how in (cv2.INTER_LINEAR, cv2.INTER_NEAREST))
+            small = cv2.warpAffine(image, px_from_cell, (columns, rows), None, linear, cv2.BORDER_REPLICATE)
+            moved = (px_from_cell - [0, 0, middle]) / step
+            outside = (
+                cv2.warpAffine(np.ones((rows, columns), np.uint8), moved, (columns, rows), None, nearest) == 0
+            )
         planes = np.empty((3, rows, columns), np.uint8)
-        cv2.split(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_LINEAR), list(planes))
-        return planes
+        cv2.split(small, list(planes))
+        return planes, outside

@@ -36,7 +36,7 @@ CHECK_EVERY_S = 0.4  # whether a still track is on a ghost or on scenery
 STATUE_S, STATUE_M = 20.0, 0.7  # what stays this still, and wears no tag, is left to the background
 REACH_X_CELLS, REACH_Y_CELLS = (4, 22), (3, 7)  # of a search: at least a stride, at most what is affordable
 TRACKER_SIGMA_CELLS = (1.0, 1.0, 100.0)  # a steered tracker is told the size, so it says nothing of it
-DETECTOR_SIGMA_CELLS, DETECTOR_ODDS, DETECTED_FIT = (1.3, 1.3, 3.0), 50.0, 0.5
+DETECTED_FIT = 0.5  # the least fit of someone whom a detector or the user has shown
 NO_HINTS = np.zeros((0, 7))
 
 
@@ -64,6 +64,10 @@ class Stage(NamedTuple):
     boxes: np.ndarray
     presence: np.ndarray
     palettes: np.ndarray
+    sway_px: np.ndarray
+
+    def in_image(self, box: Box) -> Box:
+        return box.moved(*self.sway_px.tolist())
 
     def cells(self, who: int, reach: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         maps = self.background.colour, self.background.match, self.background.age_s, self.background.occlusion
@@ -80,9 +84,7 @@ class Figure:
         self._rest_m, self._moved_s = (math.inf, math.inf), -math.inf
         self._colours, self._learnt_s, self._coloured_s = np.zeros((PARTS, COLOURS)), 0.0, -math.inf
 
-    def fit(
-        self, stage: Stage, who: int, predicted: PredictedMeasurement, detections: np.ndarray
-    ) -> OutlineFit:
+    def fit(self, stage: Stage, who: int, predicted: PredictedMeasurement, is_detected: bool) -> OutlineFit:
         box, background = predicted.box, stage.background
         cell = np.array([box.w / COLUMNS, box.h / ROWS, box.h / ROWS])
         cell_squared = cell * cell[:, None]
@@ -92,13 +94,13 @@ class Figure:
         if not self._learnt_s:
             self._learn_colours(inspect(*stage.cells(who, reach), *reach, ROWS)[-1], stage.time_s)
             stage.palettes[who] = self.palette
-        cells, hints = stage.cells(who, reach), self._hints(stage, predicted, cell, reach, detections)
+        cells, hints = stage.cells(who, reach), self._hints(stage, predicted, cell, reach)
         shift, spread, (head, feet, left) = settle(score_poses(cells[0], *reach), cv2.invert(prior)[1], hints)
         self._fit, self._clear, showing, owned, counts = inspect(*cells, left, head, ROWS + feet - head)
         (x, y), (dx, dy, dh) = box.centre, (shift * cell).tolist()
         fitted = Box.around((x + dx, y + dy), (box.w * (1 + dh / box.h), box.h + dh))
         stage.boxes[who] = [value / background.step for value in fitted]
-        if predicted.first_box or len(detections):
+        if predicted.first_box or is_detected:
             self._fit, showing = max(self._fit, DETECTED_FIT), max(showing, OCCLUSION_PROOF)
         elif self._is_nobody(stage, fitted, predicted.is_wearer):
             self._fit, self._clear = -1.0, 1.0
@@ -108,13 +110,13 @@ class Figure:
         if predicted.first_box or (self._clear > LEARN_CLEAR and self._fit > LEARN_FIT):
             self._learn_colours(counts, stage.time_s)
             if predicted.is_wearer:
-                self._teach(stage, fitted)
+                self._teach(stage, stage.in_image(fitted))
             if predicted.wants_embedding:
-                embedding = describe(stage.image, fitted, owned)
+                embedding = describe(stage.image, stage.in_image(fitted), owned)
         return OutlineFit(shift * cell, spread * cell_squared, self._fit, self._clear, showing, embedding)
 
-    def is_statue(self, predicted: PredictedMeasurement, time_s: float) -> bool:
-        if predicted.is_wearer or math.dist(predicted.xy_m, self._rest_m) > STATUE_M:
+    def is_statue(self, predicted: PredictedMeasurement, time_s: float, is_detected: bool) -> bool:
+        if predicted.is_wearer or is_detected or math.dist(predicted.xy_m, self._rest_m) > STATUE_M:
             self._rest_m, self._moved_s = predicted.xy_m, time_s
         return time_s - self._moved_s > STATUE_S
 
@@ -135,21 +137,16 @@ class Figure:
         predicted: PredictedMeasurement,
         cell: np.ndarray,
         reach: tuple[int, int],
-        detections: np.ndarray,
     ) -> np.ndarray:
-        found = [(box, DETECTOR_SIGMA_CELLS, DETECTOR_ODDS) for box in detections]
-        if self._tracker and predicted.is_wearer:
-            needed = self._fit < PLAIN_FIT or self._clear < PLAIN_CLEAR
-            asked = self._tracker.ask(
-                stage.image, predicted.box, cell[:2] * reach, stage.time_s, self._clear, needed
-            )
-            found += [(box, TRACKER_SIGMA_CELLS, odds) for box, odds in asked]
-        if not found:
+        if not (self._tracker and predicted.is_wearer):
             return NO_HINTS
+        expected = stage.in_image(predicted.box)
+        needed = self._fit < PLAIN_FIT or self._clear < PLAIN_CLEAR
+        found = self._tracker.ask(stage.image, expected, cell[:2] * reach, stage.time_s, self._clear, needed)
         hints = [
-            [*pose_of(np.subtract(box, predicted.box)) / cell, *sigmas, odds] for box, sigmas, odds in found
+            [*pose_of(np.subtract(box, expected)) / cell, *TRACKER_SIGMA_CELLS, odds] for box, odds in found
         ]
-        return np.array(hints, float)
+        return np.reshape(np.array(hints, float), (-1, 7))
 
     def _teach(self, stage: Stage, box: Box) -> None:
         height, width = stage.image.shape[:2]

@@ -1,11 +1,13 @@
 """The built-in front end: one camera's frames, its background, and the people in front of it."""
 
 import math
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from crbtrack.geometry.boxes import Box, iou, shared_area
+from crbtrack.geometry.boxes import Box, shared_area
 from crbtrack.geometry.camera import Camera
 from crbtrack.opencv import cv2
 from crbtrack.perception.background.background import DIFFERENT, Background
@@ -20,23 +22,30 @@ from crbtrack.perception.protocol import PredictedMeasurement, Report, Request
 from crbtrack.perception.tracker_registry import TrackerFactory
 
 TYPICAL_HEIGHT_CELLS = 20  # of the more distant people, in the shrunk frame
-LOOK_EVERY_S = 0.06  # a walker hardly leaves their course in this time, so frames between are foreseen
 GAPS_S = (0.01, 0.5)  # the least and the most time that one frame counts for
 SURVEY_EVERY_S = 0.2  # of the background's learning and the search for births
 IDLE_EVERY_S = 0.5  # of a camera that can see no tag, which only keeps its background fresh
 MOST_UNLIKE = 0.3  # in heights: a detection further than this from any box on the floor is no standing person
 FEWEST_CELLS = 32  # along the shrunk frame's shorter side
 MOST_KNOWN = 0.4  # of a detection inside a known person's box, for it to be someone else
-LEAST_OVERLAP = 0.2  # of a detection with a known person's box, for it to be them
 # Margins round a box, in its width and height: where nothing is learnt, where no birth is sought,
 # the core that is all body, and what is forgotten of a background that held someone.
 UNLEARNT, CLAIMED, CORE, FORGOTTEN = (0.15, 0.06), (0.05, 0.04), (-0.25, -0.1), (0.1, 0.04)
 NO_BOXES = np.zeros((0, 4))
 
 
-class BackgroundFrontEnd:
-    """`feed` it a frame before each `observe`."""
+class Detected(NamedTuple):
+    """What a detector has lately found."""
 
+    targets: Collection[int] = ()
+    newcomers: np.ndarray = NO_BOXES
+    searched: np.ndarray = NO_BOXES
+
+
+NOTHING = Detected()
+
+
+class BackgroundFrontEnd:
     def __init__(self, camera: Camera, area: shapely.Geometry, make_tracker: TrackerFactory) -> None:
         self._make_tracker, self.places = make_tracker, Places(camera, area)
         heights = self.places.boxes[:, 3] if len(self.places.boxes) else [camera.size_px[1]]
@@ -45,24 +54,16 @@ class BackgroundFrontEnd:
         self._small_places = self.places.boxes / self._step
         self._figures: dict[int, Figure] = {}
         self._picture: Picture | None = None
-        self._image, self._detections = np.zeros((0, 0, 3), np.uint8), NO_BOXES
-        self._surveyed_s = self._looked_s = self._used_s = self._detected_s = -math.inf
+        self._surveyed_s = self._looked_s = -math.inf
 
-    def feed(self, image: np.ndarray, time_s: float, detections: np.ndarray | None = None) -> bool:
-        """Returns whether the frame is worth a request. Detections may be rare, so have their own turn."""
-        self._image, self._detections = image, NO_BOXES if detections is None else detections[:, :4]
-        if time_s - (self._used_s if detections is None else self._detected_s) < LOOK_EVERY_S:
-            return False
-        self._used_s, self._detected_s = time_s, self._detected_s if detections is None else time_s
-        return True
+    def rest(self, image: np.ndarray, time_s: float) -> None:
+        """Follow nobody, and only keep the background fresh."""
+        self._figures.clear()
+        if not self._picture or time_s - self._picture.time_s >= IDLE_EVERY_S:
+            _learn_all(self._take(image, time_s, NO_BOXES))
 
-    def observe(self, request: Request) -> list[Report]:
+    def observe(self, image: np.ndarray, request: Request, detected: Detected = NOTHING) -> Report:
         time_s, predicted = request.time_s, request.predicted
-        if request.is_idle:
-            self._figures.clear()
-            if not self._picture or time_s - self._picture.time_s >= IDLE_EVERY_S:
-                _learn_all(self._take(self._image, time_s, NO_BOXES))
-            return []
         gap_s, self._looked_s = min(max(time_s - self._looked_s, GAPS_S[0]), GAPS_S[1]), time_s
         boxes = np.array([one.box for one in predicted]).reshape(-1, 4)
         predicted = [
@@ -70,40 +71,49 @@ class BackgroundFrontEnd:
             for one, own in zip(predicted, sway(boxes), strict=True)
         ]
         request = request._replace(predicted=predicted)
-        picture = self._take(self._image, time_s, boxes, any(one.first_box for one in predicted))
+        picture = self._take(image, time_s, boxes, any(one.first_box for one in predicted))
         if picture.fault:
             _learn_all(picture)
-            return [Report(time_s, {}, fault=picture.fault)]
-        fits, found = self._look(picture, request, boxes)
-        statues = [self._figures[one.target].is_statue(one, time_s) for one in predicted]
-        return [report_of(request, gap_s, fits, statues, found)]
+            return Report(time_s, {}, fault=picture.fault)
+        fits, found = self._look(image, picture, request, boxes, detected)
+        statues = [
+            self._figures[one.target].is_statue(one, time_s, one.target in detected.targets)
+            for one in predicted
+        ]
+        return report_of(request, gap_s, fits, statues, found)._replace(
+            sway_px=tuple(picture.sway_px.tolist())
+        )
 
     def _look(
-        self, picture: Picture, request: Request, boxes: np.ndarray
+        self, image: np.ndarray, picture: Picture, request: Request, boxes: np.ndarray, detected: Detected
     ) -> tuple[list[OutlineFit], list[Found]]:
-        background = picture.background
-        time_s = request.time_s
-        predicted = request.predicted
-        detections = self._detections
+        background, time_s, predicted = picture.background, request.time_s, request.predicted
         self._figures = {one.target: self._figure(one, background) for one in predicted}
         presence = np.array([_presence(one) for one in predicted])
         palettes = np.array([figure.palette for figure in self._figures.values()])
         stage = Stage(
-            self._image, time_s, picture.elapsed_s, background, boxes / self._step, presence, palettes
+            image,
+            time_s,
+            picture.elapsed_s,
+            background,
+            boxes / self._step,
+            presence,
+            palettes,
+            picture.sway_px,
         )
         fits = [
-            self._figures[one.target].fit(stage, who, one, own)
-            for who, (one, own) in enumerate(zip(predicted, _share_out(detections, boxes), strict=True))
+            self._figures[one.target].fit(stage, who, one, one.target in detected.targets)
+            for who, one in enumerate(predicted)
         ]
-        boxes = stage.boxes * self._step
+        for box in detected.newcomers:
+            _forget_if_taken_in(background, box)
+        boxes, found = np.vstack([stage.boxes * self._step, detected.newcomers]), []
         if request.detector_region is not None:
-            detections = np.vstack(
-                [detections, detect_people(self._image, self.places, request.detector_region)]
-            )
-        found = self._detected(background, detections, boxes)
+            standing = detect_people(image, self.places, request.detector_region) - [*picture.sway_px, 0, 0]
+            found = self._standing(background, standing, boxes)
         if time_s - self._surveyed_s >= SURVEY_EVERY_S:
-            found += self._moving(background, _with(boxes, found))
-            present = boxes[[fit.score > 0 for fit in fits]]
+            found += self._moving(background, np.vstack([_with(boxes, found), detected.searched]))
+            present = boxes[[fit.score > 0 for fit in fits] + [True] * len(detected.newcomers)]
             background.learn(_grown(_with(present, found), UNLEARNT), min(time_s - self._surveyed_s, 1.0))
             self._surveyed_s = time_s
         return fits, found
@@ -121,7 +131,7 @@ class BackgroundFrontEnd:
             return self._figures[one.target]
         return Figure(self._make_tracker)
 
-    def _detected(self, background: Background, detections: np.ndarray, known: np.ndarray) -> list[Found]:
+    def _standing(self, background: Background, detections: np.ndarray, known: np.ndarray) -> list[Found]:
         found: list[Found] = []
         for box in detections if len(self.places.boxes) else ():
             if (shared_area(box, _with(known, found)) < MOST_KNOWN * box[2] * box[3]).all():
@@ -157,14 +167,6 @@ def _forget_if_taken_in(background: Background, box: np.ndarray) -> None:
     doubtful = (background.match[body] > 0.1) | (background.age_s[body] < SETTLE_S[0])
     if doubtful.size and doubtful.mean() > 0.6:
         background.forget(background.cells(_grown(box, FORGOTTEN)))
-
-
-def _share_out(detections: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
-    """For each box, the detections that overlap it more than any other."""
-    if not (len(detections) and len(boxes)):
-        return [NO_BOXES] * len(boxes)
-    overlaps = iou(boxes[:, None], detections)
-    return [detections[own] for own in (overlaps > LEAST_OVERLAP) & (overlaps == overlaps.max(axis=0))]
 
 
 def _presence(one: PredictedMeasurement) -> float:

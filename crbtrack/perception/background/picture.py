@@ -1,4 +1,4 @@
-"""Whether a camera's picture can be believed, and keeping its background in step when the picture jumps."""
+"""Whether a camera's picture can be believed, and keeping its background in step when the picture moves."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from crbtrack.opencv import cv2
 from crbtrack.perception.background.background import Background
-from crbtrack.perception.background.pixels import UNKNOWN
+from crbtrack.perception.background.sway import Sway
 
 SPOILT = "shows nothing like its background (it is dark, dazzled, garbled or twisted)"
 FROZEN = "repeats one frame"
@@ -31,12 +31,18 @@ class Picture:
         self.fault: str | None = None
         self.time_s, self.elapsed_s = time_s, 0.0
         self._thumbnail, self._stirring, self._fresh_s = _thumbnail(image), False, time_s
+        self._sway = Sway(image, step, time_s)
         self._begin(image, step)
 
+    @property
+    def sway_px(self) -> np.ndarray:
+        """Across and down: what the first frame had at pixel p is now at p + sway_px. Zero if it is still."""
+        return self._sway.shift_px
+
     def _begin(self, image: np.ndarray, step: int) -> None:
-        self.background = Background(image, step)
+        self.background = Background(image, step, self._sway.warp)
         self._changed, self._jolted, self._steady_s = 0.0, False, 0.0
-        self._began_s, self._moved_cells = self.time_s, np.zeros(2, int)
+        self._began_s = self.time_s
 
     def take(self, image: np.ndarray, time_s: float, people: np.ndarray, shown: bool = False) -> None:
         """`people` are the boxes (n, 4) of those expected; `shown` says that the user can see one of them."""
@@ -45,24 +51,37 @@ class Picture:
         change = cv2.absdiff(before, self._thumbnail)
         if change.any() or shown:
             self._stirring, self._fresh_s = _share(change > STIRRED_LEVELS) > STIRRED, time_s
-        self.background.compare(image, self.elapsed_s)
-        spoilt = self._is_spoilt(image, people)
+        self._sway.follow(image, time_s)
+        self.background.compare(image, self.elapsed_s, self._sway.warp)
+        spoilt = self._is_spoilt(people)
         steady = spoilt and change.mean() < STEADY * self._thumbnail.std(axis=(0, 1)).mean()
         self._steady_s = self._steady_s + self.elapsed_s if steady else 0.0
         if self._steady_s > NEW_SCENE_S or (spoilt and shown):
-            self._begin(image, self.background.step)
-            for box in people:
-                self.background.forget(self.background.cells(box))
-            self.background.compare(image, self.elapsed_s)
+            self._change_scene(image, people)
             spoilt = False
         frozen = self._stirring and time_s - self._fresh_s > REPEAT_S  # nobody stops dead in mid-stride
-        moved = math.hypot(*self._moved_cells) > FURTHEST_CELLS
-        self.fault = SPOILT if spoilt else FROZEN if frozen else MOVED if moved else None
+        self.fault = SPOILT if spoilt else FROZEN if frozen else MOVED if self._is_turned() else None
+        if not spoilt and self._sway.is_due(time_s):
+            self._sway.renew(image, time_s, self.background.changed())
 
-    def _is_spoilt(self, image: np.ndarray, people: np.ndarray) -> bool:
+    def _change_scene(self, image: np.ndarray, people: np.ndarray) -> None:
+        step = self.background.step
+        if not self._sway.found:
+            if self._is_turned():  # it may have been put back unseen, and nothing is left to tell by
+                self._sway = Sway(image, step, self.time_s)
+            else:
+                self._sway.start_again(image, self.time_s)
+        self._begin(image, step)
+        for box in people:
+            self.background.forget(self.background.cells(box))
+        self.background.compare(image, self.elapsed_s, self._sway.warp)
+
+    def _is_turned(self) -> bool:
+        return math.hypot(*self.sway_px) > FURTHEST_CELLS * self.background.step
+
+    def _is_spoilt(self, people: np.ndarray) -> bool:
         before, self._changed = self._changed, _share(self.background.changed())
         if min(self._changed, abs(self._changed - before)) > JOLT:
-            self._follow_bump(image)
             self._jolted |= self._changed - before > JOLT and self.time_s - self._began_s > YOUNG_S
         if not self._jolted and self._changed < MOST_CHANGED:
             return False
@@ -70,15 +89,6 @@ class Picture:
         tiles = cv2.resize(changed, (TILES, TILES), interpolation=cv2.INTER_AREA)
         self._jolted &= bool(np.median(tiles) > WIDESPREAD)
         return self._jolted or bool(changed.mean() > MOST_CHANGED)
-
-    def _follow_bump(self, image: np.ndarray) -> None:
-        """Slide the background after the picture, if that explains most of a sudden change."""
-        if (shift := self.background.drift()).any():
-            slid = self.background.slid(shift)
-            slid.compare(image, self.elapsed_s)
-            if (changed := slid.changed().mean()) < self._changed * (slid.match != UNKNOWN).mean() / 2:
-                self.background, self._changed = slid, changed
-                self._moved_cells += shift
 
 
 def _share(mask: np.ndarray) -> float:

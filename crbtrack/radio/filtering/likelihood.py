@@ -30,6 +30,7 @@ OWN_SPEED_SHARE = 0.25  # of the speed by which a hypothesis's shadowing fades; 
 EXCESS_FADING = 0.1  # errors beyond the stated ones come mostly from wrong values, and so last longer
 # Of what a reading seems to tell of the offset: the rest is the shadowing that it shares.
 OFFSET_LEARNING = 0.3
+STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])  # in sigmas
 TRAIL_POINTS = 6  # past places that stand for a receiver's averaging window
 INDEPENDENT_MEANS_S = 5.0  # a receiver's running means that come more often than this share their noise
 
@@ -236,6 +237,25 @@ class Likelihood:
         return Fit(
             log_likelihood, (1 - explained).sum(axis=0), left, shift[kinds:], spread[:, kinds:, kinds:]
         )
+
+    def update_gaussians(
+        self,
+        evidence: Evidence,
+        xy_m: np.ndarray,
+        root: np.ndarray,
+        errors: np.ndarray,
+        body_shadow: np.ndarray | float = 0.0,
+    ) -> Fit:
+        """Of places (k, 2) whose covariances have these Cholesky factors. Updates `errors` in place."""
+        # The residuals a sigma to each side give the slope, of a radio map too.
+        points = (xy_m[:, None] + STENCIL @ root.mT).reshape(-1, 2)
+        around = self.residuals(evidence, points, errors.repeat(len(STENCIL), axis=1))
+        z = around.z.reshape(len(around.z), -1, len(STENCIL))
+        slopes = np.moveaxis(z[..., 3:] - z[..., 1:3], -1, 0) / 2
+        centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
+        bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
+        centre = centre._replace(z=centre.z - body_shadow + bends.sum(axis=-1))
+        return self.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
 
     def predicted(self, xy_m: np.ndarray) -> np.ndarray:
         predicted, radio_map = self.known.model.predict(xy_m), self.known.radio_map

@@ -1,0 +1,179 @@
+"""From each tag's hypotheses to its one box in a camera, its state, and the chance that it is on the wearer.
+
+Among other people a camera's track can slide off its person, and nothing in the picture says so. So where
+the radio is sharp, the box is the one most likely to overlap the wearer, if either track may be right.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crbtrack.fusion.registration import Registration
+from crbtrack.fusion.results import State, Track
+from crbtrack.fusion.track_bank import XY, InCamera, TrackBank
+from crbtrack.geometry.boxes import Box, box_at, iou, pose_of
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
+from crbtrack.geometry.person import person_box
+from crbtrack.perception.protocol import shaped
+
+SURE = 0.95  # the confidence from which someone in sight is `tracked`
+CONFIRMED = 1.9  # log odds that a target is a person, before which its box may be on half of one
+SLIVER = 0.1  # a box with less than this inside the frame is out of view
+NEAR_MISS_M = 0.4  # a box that stands about this far off no longer overlaps the person by half
+ON_PERSON = 0.4  # a box that overlaps a hypothesis's this much is on that person
+TOLERANCE = np.array([0.2, 0.2, 0.3])  # the errors of a pose that a good box may have, in its sides
+CAMERA_M = 0.09  # between a tag and where a sound camera puts its wearer
+# A gap from the radio's track counts against a target among others, by up to this share of its likelihood:
+# the readings have been weighed once already, but that took the camera at its word.
+GAP_WORTH, NEIGHBOURS = 0.6, 2.0  # and others are those whose boxes touch when they are so many times as wide
+LEAST_DOUBT = 0.1  # with less, a target's box stays where it is
+AGREED = 0.5  # with less of its weight left than this, a target's box is doubted
+ROUNDS, NUDGE = 2, 0.1  # of the mean shift; of the finite differences, in sigmas
+
+
+class Named(NamedTuple):
+    """One tag, after all the evidence."""
+
+    tag: str
+    chances: Mapping[int, float]
+    target: int | None
+    """The one whose box is the best guess."""
+    alone: float
+    """The chance of that one by this tag's own evidence, without the other tags'."""
+    unseen: Gaussian | None
+    """Where it is if it is on no target."""
+
+
+class _Guess(NamedTuple):
+    box: np.ndarray
+    xy_m: np.ndarray
+    covariance: np.ndarray
+
+
+class Boxing:
+    """One camera's view at one time. `rows` are those of the bank that may be in it."""
+
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        time_s: float,
+        bank: TrackBank,
+        rows: np.ndarray,
+        registration: Registration,
+    ) -> None:
+        self._name, self._camera, self._time_s, self._bank, self._registration = (
+            name,
+            camera,
+            time_s,
+            bank,
+            registration,
+        )
+        self._boxes = np.nan_to_num(bank.boxes(name, rows, time_s)) if len(rows) else np.zeros((0, 4))
+        self._indices = {bank.targets[row].id: index for index, row in enumerate(rows.tolist())}
+
+    def tracks(self, tags: Sequence[Named], radio: Mapping[str, Gaussian]) -> list[Track]:
+        """`radio` has the radio's own tracks, where they are sharp."""
+        tags = [one for one in tags if one.target is None or one.target in self._indices]
+        places = {
+            one.tag: place
+            for one in tags
+            if (place := radio.get(one.tag) or (one.target is None and one.unseen))
+        }
+        heard: dict[str, _Guess] = {}
+        if places:
+            states = np.array([place.mean for place in places.values()])
+            boxes = person_box(self._camera, states[:, XY] - self._registration[self._name].shifts_m(states))
+            for (tag, (mean, covariance)), box in zip(places.items(), boxes, strict=True):
+                if math.isfinite(box[2]):
+                    heard[tag] = _Guess(box, mean[XY], covariance[XY, XY])
+        return [track for one in tags if (track := self._track(one, heard.get(one.tag)))]
+
+    def _track(self, named: Named, heard: _Guess | None) -> Track | None:
+        unseen = 1 - sum(named.chances.values())
+        if named.target is None:
+            return heard and self._cut(named.tag, heard, False, unseen * chance_near(heard.covariance))
+        bank, chance, index = self._bank, named.chances[named.target], self._indices[named.target]
+        target = bank.targets[row := bank.rows[named.target]]
+        own, xy = (
+            target.cameras.get(self._name) or InCamera(),
+            self._registration.place(target, bank.mean[row]),
+        )
+        is_seen = own.is_seen and target.existence > CONFIRMED
+        if own.box and own.boxed_s == self._time_s:
+            state: State = "tracked" if is_seen and chance > SURE else "coasting"
+            return Track(
+                self._time_s, self._name, named.tag, own.box, state, chance, (xy[0], xy[1]), own.source_id
+            )
+        box = np.array(shaped(Box(*self._boxes[index].tolist()), own.shape))
+        best = _Guess(box, xy, bank.covariance[row, XY, XY] + CAMERA_M**2 * np.eye(2))
+        agreement, confidence = _agreement(best, heard, self._crowding[index]) if heard else 1.0, chance
+        is_plain = own.is_seen and named.alone > 0.5 and not (heard and self._crowding[index])
+        if heard and not is_plain and chance * agreement < 1 - LEAST_DOUBT:
+            best = _likeliest(self._camera, best, heard, chance * agreement)
+            confidence *= _on(best.box, box) * min(agreement / AGREED, 1)
+        if heard:
+            confidence += unseen * _on(best.box, heard.box)
+        if others := [id_ for id_ in named.chances if id_ != target.id and id_ in self._indices]:
+            on = _on(best.box, self._boxes[[self._indices[id_] for id_ in others]])
+            confidence += on @ [named.chances[id_] for id_ in others]
+        confidence *= 1 if own.is_seen else chance_near(bank.covariance[row])
+        confidence *= 1 if target.existence > CONFIRMED else target.reality
+        return self._cut(named.tag, best, is_seen and chance > 0.5 and confidence > SURE, confidence)
+
+    @cached_property
+    def _crowding(self) -> np.ndarray:
+        """From 0 to 1: how close each target is to others in the picture, and how usual that is there."""
+        wide = self._boxes * [1, 1, NEIGHBOURS, 1] - self._boxes[:, 2:3] * [(NEIGHBOURS - 1) / 2, 0, 0, 0]
+        are_real = [self._bank.targets[self._bank.rows[id_]].existence > CONFIRMED for id_ in self._indices]
+        own = ((iou(wide[:, None], wide) * (1 - np.eye(len(wide)))) @ are_real).clip(0, 1)
+        return np.sqrt(own) * own.mean()
+
+    def _cut(self, tag: str, guess: _Guess, is_tracked: bool, confidence: float) -> Track | None:
+        whole, (x, y) = (
+            Box(*guess.box.tolist()).moved(*self._registration[self._name].sway_px),
+            guess.xy_m.tolist(),
+        )
+        box = whole.clipped(self._camera.size_px)
+        if box.w * box.h <= SLIVER * whole.w * whole.h:
+            return None
+        state: State = "tracked" if is_tracked else "coasting"
+        return Track(self._time_s, self._name, tag, box, state, min(float(confidence), 1.0), (x, y))
+
+
+def chance_near(covariance: np.ndarray) -> float:
+    """That a box at the mean of this floor covariance overlaps the person by half."""
+    return float(-np.expm1(-(NEAR_MISS_M**2) / (2 * np.sqrt(np.linalg.det(covariance[XY, XY])))))
+
+
+def _on(box: np.ndarray, others: np.ndarray) -> Any:
+    return np.minimum(iou(box, others) / ON_PERSON, 1)
+
+
+def _agreement(seen: _Guess, heard: _Guess, crowding: float) -> float:
+    squared = squared_sigmas(heard.xy_m - seen.xy_m, seen.covariance + heard.covariance)
+    return math.exp(-GAP_WORTH * crowding * squared / 2)
+
+
+def _likeliest(camera: Camera, seen: _Guess, heard: _Guess, chance: float) -> _Guess:
+    """The peak of the mixture of two boxes, each blurred by its doubt. `chance` is that `seen` is right."""
+    boxes, xy, covariances = map(np.array, zip(seen, heard, strict=True))
+    steps = NUDGE * np.eye(3, 2, -1) @ np.linalg.cholesky(covariances).mT
+    moved, poses = pose_of(person_box(camera, xy[:, None] + steps)), pose_of(boxes)
+    tolerance = (boxes[:, [2, 3, 3]] * TOLERANCE) ** 2
+    variances = tolerance + np.nan_to_num(((moved[:, 1:] - moved[:, :1]) ** 2).sum(axis=1)) / NUDGE**2
+    peaks = np.array([chance, 1 - chance]) * np.sqrt((tolerance / variances).prod(axis=1))
+
+    def density(pose: np.ndarray) -> np.ndarray:
+        return peaks * np.exp(-((pose[..., None, :] - poses) ** 2 / variances).sum(axis=-1) / 2) + 1e-30
+
+    pose = poses[density(poses).sum(axis=1).argmax()]
+    for _ in range(ROUNDS):
+        pulls = density(pose)[:, None] / variances
+        pose = (pulls * poses).sum(axis=0) / pulls.sum(axis=0)
+    shares = density(pose) / density(pose).sum()
+    return _Guess(box_at(pose, shares @ (boxes[:, 2] / boxes[:, 3])), shares @ xy, seen.covariance)

@@ -1,0 +1,176 @@
+"""What a detector's boxes say: each is a measurement of a target, somebody new, or clutter."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from crbtrack.geometry.boxes import pose_of, shared_area
+from crbtrack.geometry.camera import Camera
+from crbtrack.perception.assignment import NEVER, assign
+from crbtrack.perception.box_model import BoxErrors, Explanation, explain_near, first_guess
+from crbtrack.perception.protocol import (
+    USUAL_SHAPE,
+    Birth,
+    Measurement,
+    PredictedMeasurement,
+    Report,
+    Request,
+    Shape,
+)
+from crbtrack.perception.similarity import TargetAppearance
+from crbtrack.perception.visibility import in_sight
+from crbtrack.reid.appearance import Light, describe
+
+SCORES = (0.01, 0.98)  # no detector is surer than this, either way
+JITTER = (0.015, 0.07)  # in a box's sides: of a sure box, and what doubt about it adds
+CLUTTER = (0.05, 1.0)  # the same, for the density of boxes that are no target's, in box-sized patches
+RECALL = (0.15, 0.9)  # the chance of a box for someone who is hidden, and for someone in plain view
+FOOTLESS = (0.6, 0.1)  # the chance that it lacks the feet, if those are behind someone, and if not
+LOWERED, POSTURE_MEMORY_S = 0.002, 5.0  # the chance of sitting or stooping; how long that, or no feet, lasts
+INDEPENDENT_S = 0.4  # a detector repeats its mistakes for about this long
+NEW_PEOPLE = -2.0  # the log odds that a box with an even score is somebody new
+DUPLICATE = 4.0  # what those lose if it lies inside a surer box
+LEAST_BIRTH, MOST_BIRTH = -0.5, 3.0  # of those odds: to start a target, and from one box
+IMPOSSIBLE = -3.0  # the log density of a box that nobody who stands on the floor has, such as a poster's
+MARGIN_M = 1.5  # someone who seems further outside the area is a reflection, or behind glass
+DESCRIBED = 0.8  # of a body in sight, for its colours to be its own
+HIT = -1.0  # and that one which a target explains shows it to be a person: clutter stays, too
+UNOBSERVED_PX2 = 1e8
+
+
+class Detections(NamedTuple):
+    """One run of a detector."""
+
+    image: np.ndarray
+    rows: np.ndarray
+    """(n, 5): x, y, w, h and the score."""
+    searched: np.ndarray
+    """(m, 4): the parts of the frame that it was shown."""
+
+
+@dataclass
+class _Posture:
+    """Of one target, when it was last detected."""
+
+    time_s: float
+    footless: float = 0.0
+    lowered: float = 0.0
+
+
+class DetectionAssociator:
+    def __init__(self, camera: Camera, area: shapely.Geometry) -> None:
+        self._camera, self._floor = camera, area.buffer(MARGIN_M)
+        self._postures: dict[int, _Posture] = {}
+        self._appearance, self._time_s = TargetAppearance(), -math.inf
+
+    def report(self, request: Request, detections: Detections, sway_px: tuple[float, float]) -> Report:
+        """It has a measurement, seen or not, of each target that was searched for."""
+        time_s, predicted = request.time_s, request.predicted
+        boxes, scores = detections.rows[:, :4] - [*sway_px, 0, 0], detections.rows[:, 4].clip(*SCORES)
+        gap_s, self._time_s = min(max(time_s - self._time_s, 1e-3), 1.0), time_s
+        targets, bodies = (
+            [one.target for one in predicted],
+            np.reshape([one.box for one in predicted], (-1, 4)),
+        )
+        self._postures = {id_: self._postures.get(id_) or _Posture(time_s) for id_ in targets}
+        present = 1 / (1 + np.exp([-one.existence for one in predicted]))
+        is_searched = self._is_searched(bodies, detections.searched)
+        since_s = np.array([time_s - one.time_s for one in self._postures.values()]) * is_searched
+        sight = in_sight(bodies, present * np.exp(-since_s), self._camera.size_px)
+        recall = np.interp(sight.mean(axis=1), (0, 1), RECALL)
+
+        rows, columns, fits = self._explain(predicted, boxes, scores, sight[:, -1])
+        gains, pairs = np.full((len(targets), len(boxes)), NEVER), np.zeros((len(targets), len(boxes)), int)
+        odds, clutter = present * recall / (1 - present * recall), CLUTTER[0] + CLUTTER[1] * (1 - scores)
+        gains[rows, columns] = fits.log_density + np.log(odds[rows] / clutter[columns])
+        pairs[rows, columns], embeddings = (
+            np.arange(len(rows)),
+            _embeddings(detections.image, detections.rows[:, :4]),
+        )
+        matched, others = assign(gains + self._appearance.log_ratios(targets, embeddings), targets)
+        self._appearance.learn(targets, embeddings, matched, gap_s)
+
+        worth, logits = min(gap_s / INDEPENDENT_S, 1), np.log(scores / (1 - scores))
+        misses, unobserved = worth * np.log1p(RECALL[0] - recall), UNOBSERVED_PX2 * np.eye(3)
+        measurements = {
+            targets[row]: Measurement(pose_of(bodies[row]), unobserved, misses[row], is_seen=False)
+            for row in np.flatnonzero(is_searched).tolist()
+        }
+        confusions = []
+        for column, row in matched.items():
+            fit, one = fits.at(pairs[row, column]), predicted[row]
+            is_described = one.wants_embedding and sight[row].mean() > DESCRIBED
+            measurements[one.target] = Measurement(
+                *fit.pose(gap_s),
+                worth * max(logits[column] + HIT, 0),
+                embedding=embeddings[column] if embeddings is not None and is_described else None,
+                shape=self._note_posture(one, boxes[column], fit),
+            )
+            confusions += [(other, one.target, chance) for other, chance in others[column].items()]
+        inside = shared_area(boxes[:, None], boxes) / boxes[:, 2:].prod(axis=1, keepdims=True)
+        logits += NEW_PEOPLE - DUPLICATE * (inside * (scores[:, None] < scores)).max(axis=1, initial=0) ** 2
+        births = [
+            birth._replace(predecessors=others[column])
+            for column in np.flatnonzero(logits > LEAST_BIRTH).tolist()
+            if column not in matched and (birth := self._birth(boxes[column], scores[column], logits[column]))
+        ]
+        return Report(time_s, measurements, births, confusions)
+
+    def _is_searched(self, bodies: np.ndarray, searched: np.ndarray) -> np.ndarray:
+        """Whether one searched part holds all that the frame does of each body."""
+        framed = shared_area(bodies, (0, 0, *self._camera.size_px))
+        return shared_area(bodies[:, None], searched).max(axis=1, initial=0) > 0.99 * framed
+
+    def _explain(
+        self,
+        predicted: Sequence[PredictedMeasurement],
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        feet: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        """`feet` is how much of each target's is in sight."""
+        then = np.reshape(
+            [(one.time_s, one.footless, one.lowered) for one in self._postures.values()], (-1, 3)
+        )
+        footless, lowered = 0.9 * then[:, 1:].T * np.exp((then[:, 0] - self._time_s) / POSTURE_MEMORY_S)
+        footless, lowered = np.maximum(footless, np.interp(feet, (0, 1), FOOTLESS)), lowered + LOWERED
+        return explain_near(
+            self._camera,
+            boxes,
+            predicted,
+            lambda rows, columns: self._errors(scores[columns], footless[rows])._replace(
+                lowered=lowered[rows]
+            ),
+        )
+
+    def _errors(self, scores: np.ndarray, footless: np.ndarray | float) -> BoxErrors:
+        frame = np.array([0, 0, *self._camera.size_px])
+        return BoxErrors(JITTER[0] + JITTER[1] * np.sqrt(1 - scores), frame, footless)
+
+    def _note_posture(self, one: PredictedMeasurement, box: np.ndarray, fit: Explanation) -> Shape | None:
+        """Returns the shape of their box, unless they stand as they did."""
+        was_lowered = self._postures[one.target].lowered > 0.5
+        self._postures[one.target] = _Posture(self._time_s, float(fit.footless), float(fit.lowered))
+        if fit.lowered < 0.5:
+            return USUAL_SHAPE if was_lowered else None
+        bottom = one.box.y + one.box.h if fit.footless > 0.5 else box[1] + box[3]
+        down = ((box[1] + bottom) / 2 - one.box.centre[1]) / one.box.h
+        return 0.0, down, box[2] / one.box.w, max(bottom - box[1], box[3]) / one.box.h
+
+    def _birth(self, box: np.ndarray, score: np.ndarray, existence: float) -> Birth | None:
+        guess = first_guess(self._camera, box, self._errors(score, 2 * FOOTLESS[1]))
+        if not guess or guess.explanation.log_density < IMPOSSIBLE:
+            return None
+        if not shapely.contains_xy(self._floor, *guess.xy_m):
+            return None
+        measurement = Measurement(*guess.explanation.pose(1.0), min(existence, MOST_BIRTH))
+        return Birth(measurement, guess.xy_m, {}, guess.stature_m)
+
+
+def _embeddings(image: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:
+    light = Light.of(image)
+    return np.array([describe(image, box, light=light) for box in boxes]) if len(boxes) else None
