@@ -16,9 +16,10 @@ from crbtrack.perception.detected import Detections
 from crbtrack.perception.detectors import Detector, DetectorChoice, Window, detect_in, load_detector
 from crbtrack.perception.protocol import PredictedMeasurement, Request
 
-RATE_HZ = 3.0  # a box holds for about a stride between runs
+RATE_HZ = 3.5  # fewer runs lose people in a crowd; two wearers cost a fifth of whole frames at 5 Hz
 CANDIDATE, SETTLED = 0.1, 0.95  # chances of wearing a tag: worth a look, and in no doubt
-SETTLED_EVERY = 3.0  # times as seldom, when nobody is in doubt
+SETTLED_EVERY = 3.5  # times as seldom, when nobody is in doubt: once a second at the usual rate
+MOST_LATE = 0.5  # of a period: a later run starts a new beat, so that runs never bunch
 CROSSING = 0.15  # boxes that overlap by more may be confused
 REACH_SIGMAS, MOST_REACH = 1.5, 0.3  # of a window round a target; and at most, in its heights
 RING = np.array([[math.cos(turn), math.sin(turn)] for turn in np.arange(8) * math.tau / 8])
@@ -66,7 +67,10 @@ class SteeredDetector:
             ended = asked, future.result()
         if self._running or not (windows := self._due(request, unseen)):
             return ended
-        self._ran_s = request.time_s
+        # Frames seldom fall on the beat. Counting from the beat that was just missed keeps the rate.
+        period_s = 1 / self._steering.rate_hz
+        is_on_beat = request.time_s - self._ran_s < (1 + MOST_LATE) * period_s
+        self._ran_s = self._ran_s + period_s if is_on_beat else request.time_s
         if not (beside := self._steering.beside):
             return request, self._run(image, windows)
         self._running = request, beside.submit(self._run, image.copy(), windows)
