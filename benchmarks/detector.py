@@ -1,8 +1,8 @@
 """Accuracy against detector time, on whole frames and steered by radio. Real video, simulated radio.
 
-python benchmarks/detector.py DATA [--pairs 6] [--seed 1] [--picture FILE.png]
+python benchmarks/detector.py DATA [--pairs 10] [--seed 1] [--picture FILE.png]
 
-It takes about a minute of one core for each pair in each scene, and 4 GB for the decoded frames.
+It takes about 40 s of one core for each pair in each scene, and 5 GB for the decoded frames.
 """
 
 import argparse
@@ -137,9 +137,9 @@ def agreement(scene, found):
 
 def measure(scene, detector, found, count, seed):
     """By method and rate, a result for each pair. All methods hear the same readings."""
-    rng, results = np.random.default_rng(seed), {}
-    for pair in scene.pairs(count, rng):
-        readings = scene.readings(pair, rng)
+    results = {}
+    for index, pair in enumerate(scene.pairs(count, np.random.default_rng(seed))):
+        readings = scene.readings(pair, np.random.default_rng([seed, 1 + index]))
         own = {
             ("radio alone", 0): Result(scene.track(readings, mode="radio"), 0.0),
             ("no detector", 0): Result(scene.track(readings), 0.0),
@@ -188,7 +188,7 @@ def print_table(scenes):
 
 
 def draw(scenes, path):
-    figure = Figure((9, 3.8), layout="constrained")
+    figure = Figure((9, 4), layout="constrained")
     for axes, (name, points) in zip(figure.subplots(1, len(scenes)), scenes.items(), strict=True):
         for method, marker, lift_pt in (("whole frame", "s", -12), ("steered", "o", 6)):
             curve = {0: points["no detector", 0]} | {hz: at for (m, hz), at in points.items() if m == method}
@@ -200,7 +200,7 @@ def draw(scenes, path):
             ].get_c()
             for hz, *place in list(zip(curve, load, success, strict=True))[1:]:
                 axes.annotate(
-                    f"{hz:g} Hz", place, (4, lift_pt), textcoords="offset points", color=colour, size=8
+                    f"{hz:g}", place, (4, lift_pt), textcoords="offset points", color=colour, size=8
                 )
         axes.plot(0, points["no detector", 0]["success"], "kD", zorder=3, label="no detector")
         axes.axhline(points["radio alone", 0]["success"], color="grey", linestyle="--", label="radio alone")
@@ -209,14 +209,18 @@ def draw(scenes, path):
         axes.set(title=name, xlabel="Detector CPU seconds per second of video", ylabel="Success (IoU > 0.5)")
         axes.margins(0.1)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
-    figure.suptitle(f"Two wearers, simulated radio, {MODEL} on one thread", size=10)
+    figure.suptitle(
+        f"Two wearers, simulated radio, {MODEL} on one thread. Numbers are rates in Hz.\n"
+        f"Bars are standard errors of the difference from whole frames at {WHOLE_HZ[-1]:g} Hz.",
+        size=9,
+    )
     figure.savefig(path, dpi=110)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--pairs", type=int, default=6, help="of wearers in each scene; 2 or more")
+    parser.add_argument("--pairs", type=int, default=10, help="of wearers in each scene; 2 or more")
     parser.add_argument("--seed", type=int, default=1, help="of the pairs and the radio; 0 was used to tune")
     parser.add_argument("--picture", type=Path, help="where to write the curve")
     options = parser.parse_args()
