@@ -15,6 +15,7 @@ from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.likelihood import Evidence, Fit
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Heard, joined
+from crbtrack.target import PERSON_HEIGHT_M
 
 PARTICLES = 300
 LEAST = 1e-7  # of a weight: a lesser target is dropped, and the particles keep this much
@@ -49,6 +50,8 @@ class TagAssociation:
         self.estimate: Estimate | None = None
         """Of the particles, when it was last needed."""
         self.radio_track = RadioTrack(radio_monitor, tag)
+        self.height_m = PERSON_HEIGHT_M
+        """Of the wearer, as cameras have lately seen them."""
         self.in_view = 1.0
         """The share of the particles' weight that a camera watches."""
 

@@ -17,7 +17,7 @@ from crbtrack.fusion.track_bank import XY, InCamera, TrackBank
 from crbtrack.geometry.boxes import Box, box_at, iou, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
-from crbtrack.geometry.person import person_box
+from crbtrack.geometry.person import body_width_m, person_box
 from crbtrack.perception.protocol import shaped
 
 SURE = 0.95  # the confidence from which someone in sight is `tracked`
@@ -46,6 +46,7 @@ class Named(NamedTuple):
     """The chance of that one by this tag's own evidence, without the other tags'."""
     unseen: Gaussian | None
     """Where it is if it is on no target."""
+    height_m: float
 
 
 class _Guess(NamedTuple):
@@ -87,7 +88,13 @@ class Boxing:
         heard: dict[str, _Guess] = {}
         if places:
             states = np.array([place.mean for place in places.values()])
-            boxes = person_box(self._camera, states[:, XY] - self._registration[self._name].shifts_m(states))
+            heights_m = np.array([one.height_m for one in tags if one.tag in places])
+            boxes = person_box(
+                self._camera,
+                states[:, XY] - self._registration[self._name].shifts_m(states),
+                heights_m,
+                body_width_m(heights_m),
+            )
             for (tag, (mean, covariance)), box in zip(places.items(), boxes, strict=True):
                 if math.isfinite(box[2]):
                     heard[tag] = _Guess(box, mean[XY], covariance[XY, XY])

@@ -18,7 +18,7 @@ from crbtrack.fusion.registration import CameraRegistration, Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.scheduling import Scheduler
 from crbtrack.fusion.smoother import Round, Smoother
-from crbtrack.fusion.track_bank import XY
+from crbtrack.fusion.track_bank import HEIGHT, XY
 from crbtrack.fusion.track_manager import TrackManager
 from crbtrack.geometry.boxes import Box, iou
 from crbtrack.perception.protocol import LIKELY, FrontEnd, Report, Request
@@ -33,6 +33,7 @@ SEEN = 0.95  # the chance of being the wearer from which someone in sight proves
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
 PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
+HEIGHT_MEMORY_S = 2.0  # so that a moment on the wrong person does not change a wearer's height
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
@@ -241,6 +242,7 @@ class Engine:
                 None,
                 tag.in_view,
                 tag.was_shown or tag.radio.integrity.fits,
+                tag.height_m,
             )
             for tag in tags
         ]
@@ -255,6 +257,8 @@ class Engine:
                 self._wearer_chances[target] = self._wearer_chances.get(target, 0) + chance
                 if chance > SEEN and self.bank.targets[self.bank.rows[target]].is_seen:
                     self._registry.see(tag.tag, time_s)
+                    height_m = self.bank.mean[self.bank.rows[target], HEIGHT]
+                    tag.height_m += (height_m - tag.height_m) * min(elapsed_s / HEIGHT_MEMORY_S, 1)
         posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
         self._seek(
             [
@@ -262,7 +266,6 @@ class Engine:
                 for tag, own in zip(tags, chances, strict=True)
                 if sum(own.values()) < PLACED and tag.tag not in self._site.assets and self._is_heard(tag.tag)
             ],
-            {tag.tag for tag, own in zip(tags, chances, strict=True) if sum(own.values()) < 1 - PLACED},
         )
         self._extraction = Extraction(self._site, self.bank, self._registration, posteriors, chances)
         if self._smoother:
@@ -270,20 +273,21 @@ class Engine:
             for tag in tags:
                 tag.begin_step()
 
-    def _seek(self, unplaced: list[TagAssociation], unexplained: set[str]) -> None:
-        """Have detectors search where these tags are, and try a target where sharp radio alone has someone."""
+    def _seek(self, unplaced: list[TagAssociation]) -> None:
+        """Have detectors search for these tags, and try a target where sharp radio alone has someone."""
         time_s = self._time_s
         self._scheduler.note_unplaced([place for tag in unplaced if (place := tag.place(time_s))])
         for tag in unplaced:
-            is_due = tag.tag in unexplained and time_s - tag.proposed_s > PROPOSE_EVERY_S
+            is_due = tag.unseen > PLACED and time_s - tag.proposed_s > PROPOSE_EVERY_S
             if (
                 is_due
                 and (now := tag.radio_track.at(time_s))
                 and (camera := self._coverage.camera_on(now.mean[XY]))
             ):
-                tag.proposed_s = time_s
-                if target := self._manager.propose(camera, now):
-                    self._wearer_chances[target] = 1.0
+                tag.proposed_s, self._wearer_chances[self._manager.propose(camera, now, tag.height_m)] = (
+                    time_s,
+                    1.0,
+                )
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

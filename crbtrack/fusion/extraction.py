@@ -14,6 +14,7 @@ from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.site import Site
+from crbtrack.target import PERSON_HEIGHT_M
 
 LEAST_CHANCE = 0.05  # below this, the radio's own position is a better guess than any one target
 OUT_OF_VIEW = 0.7  # with more chance than this of being out of every view, a tag is put on no target
@@ -34,6 +35,7 @@ class Posterior(NamedTuple):
     """The share of their weight that a camera watches."""
     fits: bool = True
     """If no place fits its readings, they name nobody."""
+    height_m: float = PERSON_HEIGHT_M
 
     def weight_on(self, target: int | None) -> float:
         return float(self.weights[0 if target is None else 1 + self.targets.index(target)])
@@ -77,7 +79,8 @@ class Extraction:
                 own,
                 target,
                 posterior.weight_on(target),
-                posterior.estimate and Gaussian(*posterior.estimate.likeliest),
+                posterior.estimate and posterior.estimate.likeliest,
+                posterior.height_m,
             )
             for posterior, own, target in self._tags
             if target is not None or (posterior.estimate and posterior.tag not in site.assets)
@@ -88,7 +91,7 @@ class Extraction:
     def tracks(
         self, camera: str, time_s: float, rows: np.ndarray, radio: Mapping[str, Gaussian]
     ) -> list[Track]:
-        """`rows` are those of the bank that may be in this camera's view, and `radio` has the sharp tracks."""
+        """`rows` are those of the bank that may be in this camera's view."""
         lens = self._site.cameras[camera]
         if not (self._has_unseen or any(self._bank.targets[row].id in self._worn for row in rows.tolist())):
             return []

@@ -1,4 +1,4 @@
-"""A tag's track by its readings alone, which no camera can lead astray. It is kept where the radio is sharp."""
+"""A tag's track by its readings alone, which no camera can lead astray. Only sharp radio gives one."""
 
 import math
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from crbtrack.geometry.boxes import Box, box_at, pose_of
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.person import person_box
+from crbtrack.geometry.person import body_width_m, person_box
 from crbtrack.perception.protocol import USUAL_SHAPE, Shape
 from crbtrack.radio.motion import AGILE
-from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M, PERSON_WIDTH_M
+from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
 XY, VELOCITY, MOTION, HEIGHT, OFFSETS = slice(0, 2), slice(2, 4), slice(0, 4), 4, 5
 MOST_SLOTS = 3  # cameras whose offsets a target keeps; few places are seen by more
@@ -25,7 +25,6 @@ HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kep
 OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.06, 0.05, 0.04]), np.array([25.0, 8.0, 5.0])
 STANDING_WIDTH, WIDTH_PER_M_S, BRISK_M_S = 0.9, 0.11, 2.0  # of the usual width, up to this speed
 HEIGHTS_M = (0.7, 2.05)  # a box that calls for another height is two people, or a part of one
-SHORT_ADULT_M = 1.55  # below this, people are narrower too
 NUDGE_M = 0.01  # of the finite differences
 
 
@@ -131,7 +130,9 @@ class TrackBank:
                 between = (back := np.linalg.inv(between[0])), back @ between[1] @ back.T
             mean = mean @ between[0].T
         nudged = mean[:, [0, 1, HEIGHT]] + NUDGE_M * np.eye(4, 3, -1)[:, None]
-        boxes = person_box(self._cameras[camera], nudged[..., :2], nudged[..., 2], _width_m(mean[:, HEIGHT]))
+        boxes = person_box(
+            self._cameras[camera], nudged[..., :2], nudged[..., 2], body_width_m(mean[:, HEIGHT])
+        )
         poses, jacobian = pose_of(boxes), np.zeros((len(mean), 3, self.size))
         jacobian[..., [0, 1, HEIGHT]] = (poses[1:] - poses[0]).transpose(1, 2, 0) / NUDGE_M
         px_per_m, slots = boxes[0, :, 3] / mean[:, HEIGHT], self._slots_of(camera, rows)
@@ -146,7 +147,7 @@ class TrackBank:
         """Boxes (n, 4) of the usual build, uncut by the frame. Someone who walks across the view is wider."""
         mean = self.mean[rows]
         xy = mean[:, XY] + mean[:, VELOCITY] * (time_s - self.time_s)
-        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT], _width_m(mean[:, HEIGHT]))
+        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT], body_width_m(mean[:, HEIGHT]))
         sight = xy - self._cameras[camera].position_m[:2]
         offsets = (self._slots_of(camera, rows) @ mean[:, OFFSETS:, None])[..., 0]
         across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
@@ -212,8 +213,3 @@ class TrackBank:
             target.slots = [camera if name == blind else name for name in target.slots]
             self.mean[row, own] = self.covariance[row, own] = self.covariance[row, :, own] = 0
             self.covariance[row, own, own] = np.diag(OFFSET_SIGMA_M**2)
-
-
-def _width_m(height_m: np.ndarray) -> np.ndarray:
-    """Children are narrower than adults, but not in proportion."""
-    return PERSON_WIDTH_M * np.sqrt((height_m / SHORT_ADULT_M).clip(0.1, 1))

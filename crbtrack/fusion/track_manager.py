@@ -14,7 +14,7 @@ from crbtrack.geometry.floor import inside
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
-from crbtrack.target import HIDDEN_S, STROLLING_M_S
+from crbtrack.target import HEIGHT_SIGMA_M, HIDDEN_S, STROLLING_M_S
 
 MOST_TARGETS_A_CAMERA = 120
 CERTAIN, DISMISSED = 6.0, -1.0  # log odds that a target is a person: at most, and when it is deleted
@@ -88,16 +88,10 @@ class TrackManager:
         for birth in report.births:
             self._initiate(camera, birth, report.time_s, before)
 
-    def propose(self, camera: str, place: Gaussian) -> int | None:
-        """A target where the radio says that someone is. It ends unless a camera sees it at once.
-
-        None if one is there already.
-        """
+    def propose(self, camera: str, place: Gaussian, height_m: float) -> int:
+        """A target where the radio says that someone is. It ends unless a camera sees it at once."""
         bank = self.bank
-        spread = bank.covariance[:, XY, XY] + place.covariance[XY, XY]
-        if (squared_sigmas(bank.mean[:, XY] - place.mean[XY], spread) < SAME_SQUARED_SIGMAS).any():
-            return None
-        row = bank.add(place.mean[XY], PROPOSED)
+        row = bank.add(place.mean[XY], PROPOSED, (height_m, HEIGHT_SIGMA_M))
         bank.mean[row, MOTION], bank.covariance[row, MOTION, MOTION] = place
         target = bank.targets[row]
         target.cameras[camera], target.seen_last_by = InCamera(), camera

@@ -11,7 +11,7 @@ from crbtrack.geometry.search_region import SearchRegion
 from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M
 
 CENTRE_HEIGHTS_M = (0.72, 1.0)  # half the height of a short adult and of a tall one
-TALLEST_M = 2.0
+SHORT_ADULT_M, TALLEST_M = 1.55, 2.0
 DEPTH_SHARES, DEPTH_STEPS = (0.12, 2.0), 80  # of the depth at which a whole body would fill a box
 CURVE_STEP = 0.1  # on the normalised plane: distortion bends an edge this long by under a pixel
 
@@ -37,6 +37,11 @@ def person_box(
     foot, head, waist, along_x, along_y = camera.pixels_from_normalised(camera.normalise(points))
     half = np.sqrt(((head - foot) / 2) ** 2 + (along_x - waist) ** 2 + (along_y - waist) ** 2)
     return np.concatenate([(head + foot) / 2 - half, 2 * half], axis=-1)
+
+
+def body_width_m(height_m: ArrayLike) -> np.ndarray:
+    """Children are narrower than adults, but not in proportion."""
+    return PERSON_WIDTH_M * np.sqrt(np.clip(np.divide(height_m, SHORT_ADULT_M), 0.1, 1))
 
 
 def share_in_frame(camera: Camera, boxes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import shapely
 
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import confine
-from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
@@ -49,8 +49,8 @@ class Estimate(NamedTuple):
         return cls(chances / chances.sum(), means, scale**2 * covariances)
 
     @property
-    def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.means[best := self.chances.argmax()], self.covariances[best]
+    def likeliest(self) -> Gaussian:
+        return Gaussian(self.means[best := self.chances.argmax()], self.covariances[best])
 
     def nearest(self, xy_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The place and the covariance of the part that comes nearest to holding this point."""
