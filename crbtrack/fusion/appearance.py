@@ -93,7 +93,8 @@ class Appearance:
             if known:
                 similarity, in_one_camera = max(known, key=lambda pair: pair[::-1])
                 ratio = self._similarities[in_one_camera].log_ratio(similarity)
-                if is_own.any() and (ratio < 0 or is_heard(tag)):  # a silent tag may have left
+                # A silent tag may have left, so looks can keep it on its wearer, but not bring it back.
+                if is_own.any() and (ratio < 0 or is_same or is_heard(tag)):
                     association.weigh(np.exp(is_own * ratio * (fresh + STEADY_PER_S * since_s)))
                 if is_sure:
                     self._similarities[in_one_camera].learn(similarity, bool(is_same))

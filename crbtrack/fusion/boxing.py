@@ -118,7 +118,10 @@ class Boxing:
             )
         box = np.array(shaped(Box(*self._boxes[index].tolist()), own.shape))
         best = _Guess(box, xy, bank.covariance[row, XY, XY] + CAMERA_M**2 * np.eye(2))
-        agreement, confidence = _agreement(best, heard, self._crowding[index]) if heard else 1.0, chance
+        agreement, confidence = (
+            _agreement(best, heard, self._crowding[index] if own.is_seen else 1.0) if heard else 1.0,
+            chance,
+        )
         is_plain = own.is_seen and named.alone > 0.5 and not (heard and self._crowding[index])
         if heard and not is_plain and chance * agreement < 1 - LEAST_DOUBT:
             best = _likeliest(self._camera, best, heard, chance * agreement)

@@ -112,6 +112,9 @@ def explain(
     total = np.logaddexp.reduce(fits)
     chances = np.exp(np.stack(fits, axis=-1) - total[..., None]) @ cases
     doubtful = chances > DOUBTFUL
+    doubtful[..., 2] &= ~doubtful[..., 1] | (
+        chances[..., 2] > 0.5
+    )  # with no head either, nothing gives a depth
     return Explanation(
         total,
         chances[..., 2],

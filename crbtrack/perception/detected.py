@@ -157,9 +157,8 @@ class DetectionAssociator:
         self._postures[one.target] = _Posture(self._time_s, float(fit.footless), float(fit.lowered))
         if fit.lowered < 0.5:
             return USUAL_SHAPE if was_lowered else None
-        bottom = one.box.y + one.box.h if fit.footless > 0.5 else box[1] + box[3]
-        down = ((box[1] + bottom) / 2 - one.box.centre[1]) / one.box.h
-        return 0.0, down, box[2] / one.box.w, max(bottom - box[1], box[3]) / one.box.h
+        height = (one.box.y + one.box.h - box[1] if fit.footless > 0.5 else box[3]) / one.box.h
+        return 0.0, (1 - height) / 2, box[2] / one.box.w, max(height, box[3] / one.box.h)
 
     def _birth(self, box: np.ndarray, score: np.ndarray, existence: float) -> Birth | None:
         guess = first_guess(self._camera, box, self._errors(score, 2 * FOOTLESS[1]))

@@ -100,10 +100,13 @@ class Figure:
         (x, y), (dx, dy, dh) = box.centre, (shift * cell).tolist()
         fitted = Box.around((x + dx, y + dy), (box.w * (1 + dh / box.h), box.h + dh))
         stage.boxes[who] = [value / background.step for value in fitted]
+        score = self._fit
         if predicted.first_box or is_detected:
             self._fit, showing = max(self._fit, DETECTED_FIT), max(showing, OCCLUSION_PROOF)
+            score = self._fit if predicted.first_box else max(score, 0)  # the detector gives its own evidence
         elif self._is_nobody(stage, fitted, predicted.is_wearer):
-            self._fit, self._clear = -1.0, 1.0
+            score = self._fit = -1.0
+            self._clear = 1.0
         if showing > OCCLUSION_PROOF and self._learnt_s > COLOURS_EVERY_S:
             learn_occlusion(background.occlusion, background.match, stage.boxes[who], stage.elapsed_s)
         embedding = None
@@ -113,7 +116,7 @@ class Figure:
                 self._teach(stage, stage.in_image(fitted))
             if predicted.wants_embedding:
                 embedding = describe(stage.image, stage.in_image(fitted), owned)
-        return OutlineFit(shift * cell, spread * cell_squared, self._fit, self._clear, showing, embedding)
+        return OutlineFit(shift * cell, spread * cell_squared, score, self._clear, showing, embedding)
 
     def is_statue(self, predicted: PredictedMeasurement, time_s: float, is_detected: bool) -> bool:
         if predicted.is_wearer or is_detected or math.dist(predicted.xy_m, self._rest_m) > STATUE_M:

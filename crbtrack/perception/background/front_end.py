@@ -113,7 +113,7 @@ class BackgroundFrontEnd:
             found = self._standing(background, standing, boxes)
         if time_s - self._surveyed_s >= SURVEY_EVERY_S:
             found += self._moving(background, np.vstack([_with(boxes, found), detected.searched]))
-            present = boxes[[fit.score > 0 for fit in fits] + [True] * len(detected.newcomers)]
+            present = boxes[[fit.score >= 0 for fit in fits] + [True] * len(detected.newcomers)]
             background.learn(_grown(_with(present, found), UNLEARNT), min(time_s - self._surveyed_s, 1.0))
             self._surveyed_s = time_s
         return fits, found
