@@ -126,11 +126,10 @@ class Boxing:
         if heard and not is_plain and chance * agreement < 1 - LEAST_DOUBT:
             best = _likeliest(self._camera, best, heard, chance * agreement)
             confidence *= _on(best.box, box) * min(agreement / AGREED, 1)
-        if heard:
-            confidence += unseen * _on(best.box, heard.box)
-        if others := [id_ for id_ in named.chances if id_ != target.id and id_ in self._indices]:
-            on = _on(best.box, self._boxes[[self._indices[id_] for id_ in others]])
-            confidence += on @ [named.chances[id_] for id_ in others]
+        if heard:  # sharp radio leaves only near rivals, whose box may be the same
+            others = [id_ for id_ in named.chances if id_ != target.id and id_ in self._indices]
+            rivals = np.vstack([heard.box, self._boxes[[self._indices[id_] for id_ in others]]])
+            confidence += _on(best.box, rivals) @ [unseen, *(named.chances[id_] for id_ in others)]
         confidence *= 1 if own.is_seen else chance_near(bank.covariance[row])
         confidence *= 1 if target.existence > CONFIRMED else target.reality
         return self._cut(named.tag, best, is_seen and chance > 0.5 and confidence > SURE, confidence)

@@ -47,6 +47,8 @@ class BoxErrors(NamedTuple):
     """The prior chance that the box lacks the feet."""
     lowered: np.ndarray | float = 0.0
     """And that its person sits or stoops."""
+    lopsided: float = 0.0
+    """The share of a box's excess or lack of width by which its middle is off: one side may be hidden."""
 
 
 class Explanation(NamedTuple):
@@ -87,7 +89,7 @@ def explain(
     edges = np.stack(np.broadcast_arrays(x + (w + hidden_w) / 2, y, y + h), axis=-1)
     expected = np.stack([px + pw / 2, py, py + ph], axis=-1)
     variances = (ph[..., None] * STRIDE_SIGMAS) ** 2 + (jitter * np.stack([w, h, 1.4 * h], axis=-1)) ** 2
-    variances[..., 0] += (hidden_w * WIDTH_SIGMA) ** 2
+    variances[..., 0] += (hidden_w * WIDTH_SIGMA) ** 2 + (errors.lopsided * (pw - w - np.abs(hidden_w))) ** 2
     # Where the body may go on past an edge, that edge says only that it goes at least so far.
     beyond = np.stack(np.broadcast_arrays(False, top & (py < y), bottom & (py + ph > y + h)), axis=-1)
     gaps, unobserved = np.where(beyond, 0, edges - expected), (UNOBSERVED_SIGMA * ph[..., None]) ** 2

@@ -28,10 +28,12 @@ from crbtrack.reid.appearance import Light, describe
 SCORES = (0.01, 0.98)  # no detector is surer than this, either way
 JITTER = (0.015, 0.07)  # in a box's sides: of a sure box, and what doubt about it adds
 CLUTTER = (0.05, 1.0)  # the same, for the density of boxes that are no target's, in box-sized patches
+LOPSIDED = 0.4  # a box that is too wide or too narrow has most of that on one side
 RECALL = (0.15, 0.9)  # the chance of a box for someone who is hidden, and for someone in plain view
 FOOTLESS = (0.6, 0.1)  # the chance that it lacks the feet, if those are behind someone, and if not
 LOWERED, POSTURE_MEMORY_S = 0.002, 5.0  # the chance of sitting or stooping; how long that, or no feet, lasts
 INDEPENDENT_S = 0.4  # a detector repeats its mistakes for about this long
+MISS_WORTH = 0.5  # and its misses for longer, behind signs and posts of which it knows nothing
 NEW_PEOPLE = -2.0  # the log odds that a box with an even score is somebody new
 DUPLICATE = 4.0  # what those lose if it lies inside a surer box
 LEAST_BIRTH, MOST_BIRTH = -0.5, 3.0  # of those odds: to start a target, and from one box
@@ -95,7 +97,7 @@ class DetectionAssociator:
         self._appearance.learn(targets, embeddings, matched, gap_s)
 
         worth, logits = min(gap_s / INDEPENDENT_S, 1), np.log(scores / (1 - scores))
-        misses, unobserved = worth * np.log1p(RECALL[0] - recall), UNOBSERVED_PX2 * np.eye(3)
+        misses, unobserved = MISS_WORTH * worth * np.log1p(RECALL[0] - recall), UNOBSERVED_PX2 * np.eye(3)
         measurements = {
             targets[row]: Measurement(pose_of(bodies[row]), unobserved, misses[row], is_seen=False)
             for row in np.flatnonzero(is_searched).tolist()
@@ -137,19 +139,20 @@ class DetectionAssociator:
             [(one.time_s, one.footless, one.lowered) for one in self._postures.values()], (-1, 3)
         )
         footless, lowered = 0.9 * then[:, 1:].T * np.exp((then[:, 0] - self._time_s) / POSTURE_MEMORY_S)
-        footless, lowered = np.maximum(footless, np.interp(feet, (0, 1), FOOTLESS)), lowered + LOWERED
+        footless = np.maximum(footless, np.interp(feet, (0, 1), FOOTLESS))
+        sinking = LOWERED * scores**8  # a weak box that lacks the head is most likely of a part of someone
         return explain_near(
             self._camera,
             boxes,
             predicted,
             lambda rows, columns: self._errors(scores[columns], footless[rows])._replace(
-                lowered=lowered[rows]
+                lowered=lowered[rows] + sinking[columns]
             ),
         )
 
     def _errors(self, scores: np.ndarray, footless: np.ndarray | float) -> BoxErrors:
         frame = np.array([0, 0, *self._camera.size_px])
-        return BoxErrors(JITTER[0] + JITTER[1] * np.sqrt(1 - scores), frame, footless)
+        return BoxErrors(JITTER[0] + JITTER[1] * np.sqrt(1 - scores), frame, footless, lopsided=LOPSIDED)
 
     def _note_posture(self, one: PredictedMeasurement, box: np.ndarray, fit: Explanation) -> Shape | None:
         """Returns the shape of their box, unless they stand as they did."""
