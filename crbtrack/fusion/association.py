@@ -9,7 +9,6 @@ from crbtrack.fusion.association_likelihood import NO_ERROR, Candidates, correct
 from crbtrack.fusion.radio_track import RadioTrack
 from crbtrack.fusion.registration import Places
 from crbtrack.fusion.track_bank import XY, TrackBank
-from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.likelihood import Evidence, Fit
@@ -22,6 +21,7 @@ LEAST = 1e-7  # of a weight: a lesser target is dropped, and the particles keep 
 HEAR_EVERY_S = ((0.4, 0.09), (0.03, 0.25), (-math.inf, 0.8))  # by the doubt about the likeliest target
 BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is still weighed as one
 PRECISE_M = 0.3  # radio that is this good alone, such as UWB, steadies a box, and is always heard at once
+HEIGHT_MEMORY_S = 2.0  # so that a moment on the wrong person does not change a wearer's height
 SETTLED = 0.97  # the chance from which a wearer in plain view needs no radio track beside them
 WEARER_CHANCE = 0.9  # from which readings also say where a target stands, and teach the site's errors
 
@@ -68,10 +68,8 @@ class TagAssociation:
     def unseen(self) -> float:
         return float(self.joint[:, 0].sum())
 
-    def place(self, time_s: float) -> Gaussian | None:
-        """Where the tag is, if it is on no target."""
-        place = self.radio_track.at(time_s) or (self.estimate and self.estimate.likeliest)
-        return Gaussian(place[0][XY], place[1][XY, XY]) if place else None
+    def note_height(self, height_m: float, elapsed_s: float) -> None:
+        self.height_m += (height_m - self.height_m) * min(elapsed_s / HEIGHT_MEMORY_S, 1)
 
     def begin_step(self) -> None:
         self.joint = np.diag(self.joint.sum(axis=0))

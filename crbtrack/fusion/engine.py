@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import shapely
@@ -21,6 +21,7 @@ from crbtrack.fusion.smoother import Round, Smoother
 from crbtrack.fusion.track_bank import HEIGHT, XY
 from crbtrack.fusion.track_manager import TrackManager
 from crbtrack.geometry.boxes import Box, iou
+from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.perception.protocol import LIKELY, FrontEnd, Report, Request
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.tags import TagRegistry
@@ -33,7 +34,7 @@ SEEN = 0.95  # the chance of being the wearer from which someone in sight proves
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
 PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
-HEIGHT_MEMORY_S = 2.0  # so that a moment on the wrong person does not change a wearer's height
+CROWD = 3  # targets that may be confused at once; the cameras can be left to sort out fewer
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,8 @@ class Engine:
         self._wearer_chances: dict[int, float] = {}
         self._reported_s: dict[str, float] = {}
         self._faults: set[tuple[str, str]] = set()
-        self._time_s = self._tick_s = -math.inf
+        self._radio: dict[str, Gaussian] = {}
+        self._time_s = self._tick_s = self._admitted_s = -math.inf
         self._has_news, self._extraction = False, Extraction(site, self.bank, self._registration, [], [])
 
     def step(
@@ -88,7 +90,8 @@ class Engine:
         is_tick |= bool(awake or self._has_news) and time_s - self._tick_s >= TICK_S
         if is_tick or (awake and time_s - self.bank.time_s > IN_STEP_S):
             self.bank.predict(time_s)
-        self._admit(time_s)
+        if is_fresh := is_tick or time_s - self._admitted_s >= TICK_S:
+            self._admit(time_s)
         shown = self._show(first_boxes)
         requests = {camera: self._request(camera, shown.get(camera)) for camera in due}
         answers = self._each(lambda camera: self._front_ends[camera].observe(requests[camera]), due)
@@ -97,13 +100,16 @@ class Engine:
                 self.receive(camera, report)
         if is_tick:
             self._associate(time_s)
-        radio = {name: now for name, tag in self._tags.items() if (now := tag.radio_track.at(time_s))}
+        if is_fresh:
+            self._radio = {
+                name: now for name, tag in self._tags.items() if (now := tag.radio_track.at(time_s))
+            }
         if self._smoother:
-            self._smoother.keep(time_s, list(cameras), self.bank, self._registration, radio)
+            self._smoother.keep(time_s, list(cameras), self.bank, self._registration, self._radio)
         return [
             track
             for camera in cameras
-            for track in self._extraction.tracks(camera, time_s, self._rows_near(camera), radio)
+            for track in self._extraction.tracks(camera, time_s, self._rows_near(camera), self._radio)
         ]
 
     def receive(self, camera: str, report: Report) -> None:
@@ -141,6 +147,7 @@ class Engine:
         self.bank.keep(~everyone)
 
     def _admit(self, time_s: float) -> None:
+        self._admitted_s = time_s
         for name, rows in self._registry.take(time_s).items():
             if name not in self._tags:
                 self._tags[name] = TagAssociation(self._monitor, self._radio_monitor, name, rows)
@@ -228,7 +235,8 @@ class Engine:
             transitions.release(tag, bank, places, over, left)
         bank.keep(~over)
         self._registration.learn(self._site, bank, [tag.radio for tag in self._worn()])
-        self._extract(time_s, elapsed_s, {old for old, _, _ in confusions})
+        confused = {old for old, _, _ in confusions}
+        self._extract(time_s, elapsed_s, confused if len(confused) > CROWD else set())
 
     def _extract(self, time_s: float, elapsed_s: float, confused: set[int]) -> None:
         for name in self._registry.expire(time_s):
@@ -251,43 +259,36 @@ class Engine:
         for tag, own in zip(tags, chances, strict=True):
             is_needed = 1 - sum(own.values()) > SHAPING or self._smoother
             tag.estimate = tag.radio.estimate(time_s) if is_needed else None
-            if tag.tag not in self._site.assets:
-                tag.review_radio_track(self.bank, own, confused)
             for target, chance in own.items():
                 self._wearer_chances[target] = self._wearer_chances.get(target, 0) + chance
-                if chance > SEEN and self.bank.targets[self.bank.rows[target]].is_seen:
+                if chance > SEEN and self.bank.targets[row := self.bank.rows[target]].is_seen:
                     self._registry.see(tag.tag, time_s)
-                    height_m = self.bank.mean[self.bank.rows[target], HEIGHT]
-                    tag.height_m += (height_m - tag.height_m) * min(elapsed_s / HEIGHT_MEMORY_S, 1)
+                    tag.note_height(self.bank.mean[row, HEIGHT], elapsed_s)
         posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
-        self._seek(
-            [
-                tag
-                for tag, own in zip(tags, chances, strict=True)
-                if sum(own.values()) < PLACED and tag.tag not in self._site.assets and self._is_heard(tag.tag)
-            ],
-        )
+        self._seek(zip(tags, chances, strict=True), confused)
         self._extraction = Extraction(self._site, self.bank, self._registration, posteriors, chances)
         if self._smoother:
             self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
             for tag in tags:
                 tag.begin_step()
 
-    def _seek(self, unplaced: list[TagAssociation]) -> None:
-        """Have detectors search for these tags, and try a target where sharp radio alone has someone."""
-        time_s = self._time_s
-        self._scheduler.note_unplaced([place for tag in unplaced if (place := tag.place(time_s))])
-        for tag in unplaced:
+    def _seek(self, tags: Iterable[tuple[TagAssociation, dict[int, float]]], confused: set[int]) -> None:
+        """Have detectors search for the tags that may be on no target, and try one where sharp radio says."""
+        time_s, unplaced = self._time_s, []
+        for tag, chances in tags:
+            if tag.tag in self._site.assets:
+                continue
+            tag.review_radio_track(self.bank, chances, confused)
+            if sum(chances.values()) > PLACED or not self._is_heard(tag.tag):
+                continue
+            sharp = tag.radio_track.at(time_s)
+            if place := sharp or (tag.estimate and tag.estimate.likeliest):
+                unplaced.append(Gaussian(place.mean[XY], place.covariance[XY, XY]))
             is_due = tag.unseen > PLACED and time_s - tag.proposed_s > PROPOSE_EVERY_S
-            if (
-                is_due
-                and (now := tag.radio_track.at(time_s))
-                and (camera := self._coverage.camera_on(now.mean[XY]))
-            ):
-                tag.proposed_s, self._wearer_chances[self._manager.propose(camera, now, tag.height_m)] = (
-                    time_s,
-                    1.0,
-                )
+            if sharp and is_due and (camera := self._coverage.camera_on(sharp.mean[XY])):
+                tag.proposed_s = time_s
+                self._wearer_chances[self._manager.propose(camera, sharp, tag.height_m)] = 1.0
+        self._scheduler.note_unplaced(unplaced)
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

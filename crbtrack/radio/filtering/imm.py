@@ -22,6 +22,7 @@ class ImmFilter:
 
     def __init__(self, likelihood: Likelihood, usual: Motion, xy_m: np.ndarray, time_s: float) -> None:
         self._likelihood, self._motions, self.time_s = likelihood, (STEADY, usual, STANDING), time_s
+        self._last: tuple[float, Gaussian] | None = None
         self._chances, self._errors = PACE_CHANCES, likelihood.prior(len(PACE_CHANCES))
         self._means = np.tile(np.pad(xy_m, (0, 2)), (len(PACE_CHANCES), 1))
         self._covariances = np.tile(np.diag(FIRST_SIGMAS**2), (len(PACE_CHANCES), 1, 1))
@@ -33,11 +34,14 @@ class ImmFilter:
 
     def at(self, time_s: float) -> Gaussian:
         """The mean and covariance of x, y and their speeds."""
-        means, covariances = _merged(self._chances[None], *self._moved(time_s - self.time_s))
-        return Gaussian(means[0], covariances[0])
+        if not self._last or self._last[0] != time_s:
+            means, covariances = _merged(self._chances[None], *self._moved(time_s - self.time_s))
+            self._last = time_s, Gaussian(means[0], covariances[0])
+        return self._last[1]
 
     def update(self, observation: Observation) -> None:
         likelihood, elapsed_s = self._likelihood, max(observation.time_s - self.time_s, 1e-3)
+        self._last = None
         kept = np.exp(-elapsed_s / PACE_S)
         joint = (kept * np.eye(len(PACE_CHANCES)) + (1 - kept) * PACE_CHANCES[:, None]) * self._chances
         chances, self.time_s = joint.sum(axis=1), observation.time_s
