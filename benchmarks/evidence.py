@@ -2,10 +2,13 @@
 
     python benchmarks/evidence.py --labels LABELS --video VIDEO --fps 7 FOLDER...
 
-Each FOLDER holds a one-camera run's site.toml, readings.csv and starts.csv; their scores are pooled.
+Each FOLDER holds a one-camera run's site.toml and readings.csv, and perhaps starts.csv; their scores are
+pooled. With no first boxes, a tag's id must end in its wearer's label id.
 """
 
 import argparse
+import re
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +21,7 @@ from crbtrack.evaluation.track_rows import tracks_of
 from crbtrack.evaluation.tracking import TrackScores, score_tracks
 from crbtrack.io.starts_file import read_starts
 from crbtrack.io.tables import read_mot
+from crbtrack.perception.protocol import Report
 from crbtrack.running.recording import track_recording
 
 FRONT_END = "crbtrack.perception.background"
@@ -26,6 +30,10 @@ ASSOCIATION = "crbtrack.fusion.association.TagAssociation"
 
 def nothing(*_):
     return None
+
+
+def unreported(front_end, image, request, detected):
+    return Report(request.time_s, {})
 
 
 def all_alike(association, ratios, particles_ratio):
@@ -45,6 +53,10 @@ def surer(site):
 CASES = {  # what to switch off, and how to spoil the site
     "Everything": {},
     "No wrapped tracker": {"off": {f"{FRONT_END}.figure.Figure._teach": nothing}},
+    "No radio track": {"off": {"crbtrack.fusion.radio_track.RadioTrack.review": nothing}},
+    "No outlines beside the detector": {
+        "off": {f"{FRONT_END}.front_end.BackgroundFrontEnd.observe": unreported}
+    },
     "No appearance descriptor": {"off": {"crbtrack.fusion.appearance.Appearance.note": nothing}},
     "No colours in the outline": {"off": {f"{FRONT_END}.figure.blurred_palette": np.zeros_like}},
     "No learning of what hides people": {"off": {f"{FRONT_END}.figure.learn_occlusion": nothing}},
@@ -63,16 +75,22 @@ CASES = {  # what to switch off, and how to spoil the site
 
 def score(folder, options, off=None, spoil=lambda site: site, late_s=0.0):
     site = load_site(folder / "site.toml")
-    (camera,), starts = site.cameras, read_starts(folder / "starts.csv", site)
+    (camera,), first = site.cameras, folder / "starts.csv"
+    starts = read_starts(first, site) if first.exists() else []
     videos, readings = (
         {camera: Video(options.video, options.fps, late_s)},
         read_readings(folder / "readings.csv", site),
     )
+    wearers = {} if starts else {tag: [int(re.search(r"\d+$", tag)[0])] for tag in readings.tags}
+    detections = {}
+    if options.detections:
+        rows = read_mot(options.detections)
+        detections[camera] = rows[np.isin(rows[:, 0], np.unique(rows[:, 0])[:: options.every])]
     with ExitStack() as stack:
         for name, stand_in in (off or {}).items():
             stack.enter_context(patch(name, stand_in))
-        tracks = tracks_of(track_recording(SiteTracker(spoil(site)), videos, readings, starts))
-    return score_tracks({"fused": tracks}, {camera: read_mot(options.labels)}, starts=starts)["fused"]
+        tracks = tracks_of(track_recording(SiteTracker(spoil(site)), videos, readings, starts, detections))
+    return score_tracks({"fused": tracks}, {camera: read_mot(options.labels)}, wearers, starts)["fused"]
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -80,11 +98,14 @@ parser.add_argument("folders", nargs="+", type=Path)
 parser.add_argument("--labels", required=True)
 parser.add_argument("--video", required=True)
 parser.add_argument("--fps", type=float)
+parser.add_argument("--detections", help="a detector's boxes, as a MOT file")
+parser.add_argument("--every", type=int, default=1, help="use only every so many of the detector's runs")
+parser.add_argument("--cases", default="", help="a regular expression for the cases to run")
 options = parser.parse_args()
-print("| Case | AUC | Success | Wrong |\n" + "|---" * 4 + "|")
-for title, case in CASES.items():
-    scores = TrackScores.pooled([score(folder, options, **case) for folder in options.folders])
-    print(
-        f"| {title} | {scores.auc:.3f} | {(scores.overlap > 0.5).mean():.3f} | {scores.wrong.mean():.3f} |",
-        flush=True,
-    )
+print("| Case | AUC | Success | Tracked | Wrong | CPU s |\n" + "|---" * 6 + "|")
+for title in filter(re.compile(options.cases).search, CASES):
+    began_s = time.process_time()
+    scores = TrackScores.pooled([score(folder, options, **CASES[title]) for folder in options.folders])
+    shares = scores.auc, (scores.overlap > 0.5).mean(), scores.tracked.mean(), scores.wrong.mean()
+    cells = [title, *(f"{share:.3f}" for share in shares), f"{time.process_time() - began_s:.0f}"]
+    print("| " + " | ".join(cells) + " |", flush=True)

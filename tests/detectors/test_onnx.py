@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
+from crbtrack.demo.hall import write_inputs
 from crbtrack.errors import InputError
 from crbtrack.perception.detectors import load_detector
 
@@ -229,3 +230,30 @@ def test_threads_get_their_own_answers(onnx_file):
     detector = load_detector(onnx_file(**yolox()))
     with ThreadPoolExecutor(4) as pool:
         assert [len(rows) for rows in pool.map(detector, [IMAGE, IMAGE // 2] * 20)] == [2, 0] * 20
+
+
+def test_the_track_command_uses_a_model_and_checks_its_options(onnx_file, cli, tmp_path):
+    """The network always finds one person, in the middle of whatever it is shown."""
+    rows = np.zeros((1, 84, CELLS))
+    rows[0, :5, 0] = 48, 32, 9, 25, 0.95
+    model = onnx_file({"output0": rows})
+    write_inputs(tmp_path, 1.0)
+    given = [
+        "track",
+        tmp_path / "site.toml",
+        tmp_path / "readings.csv",
+        "--video",
+        f"middle={tmp_path}/middle.mp4",
+    ]
+    written = []
+    for options in (
+        [],
+        ["--detector", model, "--detector-option", "rate_hz=5", "--detector-option", "threads=1"],
+    ):
+        assert cli(*given, "--out", tmp_path / "out", *options).status == 0
+        written.append((tmp_path / "out" / "tracks.csv").read_text())
+    assert written[0] != written[1]
+    status, _, err = cli(
+        *given, "--out", tmp_path / "out", "--detector", model, "--detector-option", "treads=1"
+    )
+    assert status == 2 and "threads" in err
