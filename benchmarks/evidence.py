@@ -50,9 +50,11 @@ def surer(site):
     return replace(site, anchors=tuple(replace(one, sigma=one.sigma / 3) for one in site.anchors))
 
 
+NO_TRACKER = {f"{FRONT_END}.figure.Figure._teach": nothing}
+NO_BACKGROUND = {f"{FRONT_END}.background.Background.learn": lambda self, *_: self.forget(np.s_[:, :])}
 CASES = {  # what to switch off, and how to spoil the site
     "Everything": {},
-    "No wrapped tracker": {"off": {f"{FRONT_END}.figure.Figure._teach": nothing}},
+    "No wrapped tracker": {"off": NO_TRACKER},
     "No radio track": {"off": {"crbtrack.fusion.radio_track.RadioTrack.review": nothing}},
     "No outlines beside the detector": {
         "off": {f"{FRONT_END}.front_end.BackgroundFrontEnd.observe": unreported}
@@ -60,9 +62,8 @@ CASES = {  # what to switch off, and how to spoil the site
     "No appearance descriptor": {"off": {"crbtrack.fusion.appearance.Appearance.note": nothing}},
     "No colours in the outline": {"off": {f"{FRONT_END}.figure.blurred_palette": np.zeros_like}},
     "No learning of what hides people": {"off": {f"{FRONT_END}.figure.learn_occlusion": nothing}},
-    "No background": {
-        "off": {f"{FRONT_END}.background.Background.learn": lambda self, *_: self.forget(np.s_[:, :])}
-    },
+    "No background": {"off": NO_BACKGROUND},
+    "No background and no wrapped tracker": {"off": NO_BACKGROUND | NO_TRACKER},
     "No radio to tell people apart": {
         "off": {f"{ASSOCIATION}.reweigh": all_alike, f"{ASSOCIATION}._correct": nothing}
     },

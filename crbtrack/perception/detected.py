@@ -26,6 +26,8 @@ from crbtrack.perception.visibility import in_sight
 from crbtrack.reid.appearance import Light, describe
 
 SCORES = (0.01, 0.98)  # no detector is surer than this, either way
+SURE, LEAST_BEST = 0.95, 0.6  # what its best scores are scaled up to, and the least that they are taken to be
+BEST_MEMORY_S = (0.5, 60.0)  # as they rise, and as they fall: an empty room has only weak boxes
 JITTER = (0.015, 0.07)  # in a box's sides: of a sure box, and what doubt about it adds
 CLUTTER = (0.05, 1.0)  # the same, for the density of boxes that are no target's, in box-sized patches
 LOPSIDED = 0.4  # a box that is too wide or too narrow has most of that on one side
@@ -67,13 +69,13 @@ class DetectionAssociator:
     def __init__(self, camera: Camera, area: shapely.Geometry) -> None:
         self._camera, self._floor = camera, area.buffer(MARGIN_M)
         self._postures: dict[int, _Posture] = {}
-        self._appearance, self._time_s = TargetAppearance(), -math.inf
+        self._appearance, self._time_s, self._best = TargetAppearance(), -math.inf, LEAST_BEST
 
     def report(self, request: Request, detections: Detections, sway_px: tuple[float, float]) -> Report:
         """It has a measurement, seen or not, of each target that was searched for."""
         time_s, predicted = request.time_s, request.predicted
-        boxes, scores = detections.rows[:, :4] - [*sway_px, 0, 0], detections.rows[:, 4].clip(*SCORES)
         gap_s, self._time_s = min(max(time_s - self._time_s, 1e-3), 1.0), time_s
+        boxes, scores = detections.rows[:, :4] - [*sway_px, 0, 0], self._scaled(detections.rows[:, 4], gap_s)
         targets, bodies = (
             [one.target for one in predicted],
             np.reshape([one.box for one in predicted], (-1, 4)),
@@ -121,6 +123,14 @@ class DetectionAssociator:
             if column not in matched and (birth := self._birth(boxes[column], scores[column], logits[column]))
         ]
         return Report(time_s, measurements, births, confusions)
+
+    def _scaled(self, scores: np.ndarray, gap_s: float) -> np.ndarray:
+        """Against this detector's best: DETR gives someone in plain view 0.99, and YOLO about 0.8."""
+        if len(scores):
+            best = np.quantile(scores, 0.75)
+            rate = min(gap_s / BEST_MEMORY_S[int(best < self._best)], 1)
+            self._best = max(self._best + rate * (best - self._best), LEAST_BEST)
+        return (scores * max(SURE / self._best, 1)).clip(*SCORES)
 
     def _is_searched(self, bodies: np.ndarray, searched: np.ndarray) -> np.ndarray:
         """Whether one searched part holds all that the frame does of each body."""

@@ -7,7 +7,7 @@ import shapely
 
 from crbtrack.geometry.boxes import Box, box_at, iou, pose_of
 from crbtrack.geometry.camera import Camera
-from crbtrack.perception.background.front_end import NO_BOXES, BackgroundFrontEnd, Detected
+from crbtrack.perception.background.front_end import BackgroundFrontEnd, Detected
 from crbtrack.perception.background.picture import SPOILT
 from crbtrack.perception.detected import DetectionAssociator, Detections
 from crbtrack.perception.protocol import (
@@ -25,7 +25,7 @@ from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M, WALKING_SPEED_M_S
 
 LOOK_EVERY_S = 0.06  # a walker hardly leaves their course in this time, so frames between are foreseen
 VOUCHED_S = 0.4  # for so long after a detection, someone counts as seen whatever their outline says
-SEARCHED_S = 0.5  # and for so long, whatever moves where the detector looked is nobody new
+AT_WORK_S = 1.2  # for so long after a run, the detector is relied on where outlines are poor
 STALE_S = 2.0  # a detector's answer that takes longer is dropped
 CARRIED = 0.2  # of the way that a walker goes: the error in carrying a late detection to the present
 SAME_OVERLAP = 0.4  # a late newcomer who overlaps a newer target by more is that target
@@ -43,7 +43,7 @@ class VideoFrontEnd:
         self._image = np.zeros((0, 0, 3), np.uint8)
         self._given: np.ndarray | None = None
         self._used_s = self._given_s = self._searched_s = -math.inf
-        self._searched, self._unseen = NO_BOXES, set[int]()
+        self._unseen: set[int] = set()
         self._detected_s: dict[int, float] = {}
         self._sway_px = 0.0, 0.0
         self._shapes: dict[int, Shape] = {}
@@ -73,16 +73,16 @@ class VideoFrontEnd:
         vouched = {id_ for id_, s in self._detected_s.items() if time_s - s < VOUCHED_S}
         bodies = [_given(one, seen.get(one.target)) for one in request.predicted]
         own = [one._replace(box=shaped(one.box, self._shapes.get(one.target, USUAL_SHAPE))) for one in bodies]
-        searched = self._searched if time_s - self._searched_s < SEARCHED_S else NO_BOXES
+        is_at_work = time_s - self._searched_s < AT_WORK_S
         outlines = self._outlines.observe(
             self._image,
             request._replace(
                 predicted=own,
-                detector_region=None if len(searched) or self._detector else request.detector_region,
+                detector_region=None if is_at_work or self._detector else request.detector_region,
             ),
-            Detected(vouched, _boxes_of(found), searched),
+            Detected(vouched, _boxes_of(found), is_at_work),
         )
-        if outlines.fault and (outlines.fault != SPOILT or not len(searched)):
+        if outlines.fault and (outlines.fault != SPOILT or not is_at_work):
             return [outlines]
         self._sway_px = self._sway_px if outlines.fault else outlines.sway_px
         measurements = dict(found.measurements)
@@ -106,7 +106,7 @@ class VideoFrontEnd:
         if not run or request.time_s - run[0].time_s > STALE_S:
             return Report(request.time_s, {})
         asked, detections = run
-        self._searched, self._searched_s = detections.searched, request.time_s
+        self._searched_s = request.time_s
         report = self._associator.report(asked, detections, self._sway_px)
         return report if asked is request else _carried(report, asked, request)
 

@@ -64,6 +64,14 @@ def test_weak_boxes_keep_a_track_alive_but_start_none(first_score, state):
         assert all(iou(track.box, body(ACROSS.at(time_s))) > 0.7 for time_s, track in results[10:])
 
 
+def test_a_detector_whose_best_scores_are_modest_still_starts_tracks():
+    tracker = crbtrack.SiteTracker(SITE)
+    for time_s in np.arange(0, 2, 0.2):
+        tracker.hear(Positions.of([time_s], "ann", xy_m=[(7, 3)], sigma_m=[3.0]))
+        tracks = tracker.update({"front": BLANK}, time_s, {"front": [[*body((6, 3)), 0.68]]})
+    assert iou(tracks[0].box, body((6, 3))) > 0.8
+
+
 @pytest.mark.parametrize(
     ("box", "people"),
     [

@@ -31,6 +31,7 @@ MOST_KNOWN = 0.4  # of a detection inside a known person's box, for it to be som
 # Margins round a box, in its width and height: where nothing is learnt, where no birth is sought,
 # the core that is all body, and what is forgotten of a background that held someone.
 UNLEARNT, CLAIMED, CORE, FORGOTTEN = (0.15, 0.06), (0.05, 0.04), (-0.25, -0.1), (0.1, 0.04)
+BESIDE = (1.5, 0.3)  # and where births are left to a detector, which tells neighbours apart
 NO_BOXES = np.zeros((0, 4))
 
 
@@ -39,7 +40,7 @@ class Detected(NamedTuple):
 
     targets: Collection[int] = ()
     newcomers: np.ndarray = NO_BOXES
-    searched: np.ndarray = NO_BOXES
+    is_at_work: bool = False
 
 
 NOTHING = Detected()
@@ -112,7 +113,9 @@ class BackgroundFrontEnd:
             standing = detect_people(image, self.places, request.detector_region) - [*picture.sway_px, 0, 0]
             found = self._standing(background, standing, boxes)
         if time_s - self._surveyed_s >= SURVEY_EVERY_S:
-            found += self._moving(background, np.vstack([_with(boxes, found), detected.searched]))
+            found += self._moving(
+                background, _grown(_with(boxes, found), BESIDE if detected.is_at_work else CLAIMED)
+            )
             present = boxes[[fit.score >= 0 for fit in fits] + [True] * len(detected.newcomers)]
             background.learn(_grown(_with(present, found), UNLEARNT), min(time_s - self._surveyed_s, 1.0))
             self._surveyed_s = time_s
@@ -141,9 +144,9 @@ class BackgroundFrontEnd:
                     found.append(Found(Box(*box.tolist()), xy_m, DETECTED))
         return found
 
-    def _moving(self, background: Background, known: np.ndarray) -> list[Found]:
+    def _moving(self, background: Background, claimed: np.ndarray) -> list[Found]:
         free = (background.match >= 0).view(np.uint8)
-        for box in _grown(known, CLAIMED):
+        for box in claimed:
             free[background.cells(box)] = 0
         unexplained, found = (background.match < DIFFERENT).view(np.uint8) & free, []
         moving = cv2.integral((background.still_s < 1.2 * SURVEY_EVERY_S).view(np.uint8) & unexplained)
