@@ -31,7 +31,7 @@ CAMERA_M = 0.09  # between a tag and where a sound camera puts its wearer
 # the readings have been weighed once already, but that took the camera at its word.
 GAP_WORTH, NEIGHBOURS = 0.6, 2.0  # and others are those whose boxes touch when they are so many times as wide
 LEAST_DOUBT = 0.1  # with less, a target's box stays where it is
-AGREED = 0.5  # with less of its weight left than this, a target's box is doubted
+AGREED = 0.6  # with less of its weight left than this, a target's box is doubted
 ROUNDS, NUDGE = 2, 0.1  # of the mean shift; of the finite differences, in sigmas
 
 

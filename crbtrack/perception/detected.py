@@ -26,7 +26,7 @@ from crbtrack.perception.visibility import in_sight
 from crbtrack.reid.appearance import Light, describe
 
 SCORES = (0.01, 0.98)  # no detector is surer than this, either way
-SURE, LEAST_BEST = 0.95, 0.6  # what its best scores are scaled up to, and the least that they are taken to be
+LEAST_BEST = 0.6  # a detector's best scores are scaled up to that, and are taken to be at least this
 BEST_MEMORY_S = (0.5, 60.0)  # as they rise, and as they fall: an empty room has only weak boxes
 JITTER = (0.015, 0.07)  # in a box's sides: of a sure box, and what doubt about it adds
 CLUTTER = (0.05, 1.0)  # the same, for the density of boxes that are no target's, in box-sized patches
@@ -130,7 +130,7 @@ class DetectionAssociator:
             best = np.quantile(scores, 0.75)
             rate = min(gap_s / BEST_MEMORY_S[int(best < self._best)], 1)
             self._best = max(self._best + rate * (best - self._best), LEAST_BEST)
-        return (scores * max(SURE / self._best, 1)).clip(*SCORES)
+        return (scores * max(SCORES[1] / self._best, 1)).clip(*SCORES)
 
     def _is_searched(self, bodies: np.ndarray, searched: np.ndarray) -> np.ndarray:
         """Whether one searched part holds all that the frame does of each body."""

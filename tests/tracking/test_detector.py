@@ -129,7 +129,7 @@ def test_the_detector_sees_enlarged_crops_and_rests_once_the_wearer_is_known():
     results = follow(ACROSS, 5.5, shows, 10, detector=detector)
     assert states(results, 2) == {"tracked"}
     late = [heights for time_s, heights in calls if time_s > 2.4]
-    assert 2 <= len(late) <= 3
+    assert 3 <= len(late) <= 4  # once a second, where doubt would make it three times
     assert all(max(heights) > 2 * body((7, 3))[3] for heights in late)
     assert all(len(heights) == 1 for heights in late), "the stranger across the room is not looked at"
 
