@@ -167,7 +167,7 @@ def test_the_backward_pass_sums_over_every_path_of_a_tag_between_targets(seed):
         Smoother(site_with()),
     )
     for target in bank.targets:
-        target.cameras["front"] = InCamera(is_seen=True)
+        target.cameras["front"], target.existence = InCamera(is_seen=True), 6.0
     moves, likelihoods = rng.dirichlet(np.ones(3), (5, 3)) + np.eye(3), rng.uniform(0.1, 1, (5, 3))
     weights, ids = np.array([0, 0.5, 0.3, 0.2]), [target.id for target in bank.targets]
     paths = np.array(list(itertools.product(range(3), repeat=6)))
