@@ -67,13 +67,11 @@ class Boxing:
         rows: np.ndarray,
         registration: Registration,
     ) -> None:
-        self._name, self._camera, self._time_s, self._bank, self._registration = (
-            name,
-            camera,
-            time_s,
-            bank,
-            registration,
-        )
+        self._name = name
+        self._camera = camera
+        self._time_s = time_s
+        self._bank = bank
+        self._registration = registration
         self._boxes = np.nan_to_num(bank.boxes(name, rows, time_s)) if len(rows) else np.zeros((0, 4))
         self._indices = {bank.targets[row].id: index for index, row in enumerate(rows.tolist())}
 
@@ -101,15 +99,13 @@ class Boxing:
         return [track for one in tags if (track := self._track(one, heard.get(one.tag)))]
 
     def _track(self, named: Named, heard: _Guess | None) -> Track | None:
-        unseen = 1 - sum(named.chances.values())
         if named.target is None:
+            unseen = 1 - sum(named.chances.values())
             return heard and self._cut(named.tag, heard, False, unseen * chance_near(heard.covariance))
         bank, chance, index = self._bank, named.chances[named.target], self._indices[named.target]
         target = bank.targets[row := bank.rows[named.target]]
-        own, xy = (
-            target.cameras.get(self._name) or InCamera(),
-            self._registration.place(target, bank.mean[row]),
-        )
+        own = target.cameras.get(self._name) or InCamera()
+        xy = self._registration.place(target, bank.mean[row])
         is_seen = own.is_seen and target.existence > CONFIRMED
         if own.box and own.boxed_s == self._time_s:
             state: State = "tracked" if is_seen and chance > SURE else "coasting"
@@ -118,21 +114,28 @@ class Boxing:
             )
         box = np.array(shaped(Box(*self._boxes[index].tolist()), own.shape))
         best = _Guess(box, xy, bank.covariance[row, XY, XY] + CAMERA_M**2 * np.eye(2))
-        agreement, confidence = (
-            _agreement(best, heard, self._crowding[index] if own.is_seen else 1.0) if heard else 1.0,
-            chance,
-        )
-        is_plain = own.is_seen and named.alone > 0.5 and not (heard and self._crowding[index])
-        if heard and not is_plain and chance * agreement < 1 - LEAST_DOUBT:
-            best = _likeliest(self._camera, best, heard, chance * agreement)
-            confidence *= _on(best.box, box) * min(agreement / AGREED, 1)
-        if heard:  # sharp radio leaves only near rivals, whose box may be the same
-            others = [id_ for id_ in named.chances if id_ != target.id and id_ in self._indices]
-            rivals = np.vstack([heard.box, self._boxes[[self._indices[id_] for id_ in others]]])
-            confidence += _on(best.box, rivals) @ [unseen, *(named.chances[id_] for id_ in others)]
+        confidence = chance
+        if heard:
+            best, confidence = self._checked(named, index, best, heard, own.is_seen)
         confidence *= 1 if own.is_seen else chance_near(bank.covariance[row])
         confidence *= 1 if target.existence > CONFIRMED else target.reality
         return self._cut(named.tag, best, is_seen and chance > 0.5 and confidence > SURE, confidence)
+
+    def _checked(
+        self, named: Named, index: int, seen: _Guess, heard: _Guess, is_seen: bool
+    ) -> tuple[_Guess, float]:
+        """The best guess between a target and the radio's track, and the chance that it is on the wearer."""
+        chances = {self._indices[id_]: one for id_, one in named.chances.items() if id_ in self._indices}
+        best, confidence = seen, (chance := chances.pop(index))
+        squared = squared_sigmas(heard.xy_m - seen.xy_m, seen.covariance + heard.covariance)
+        agreement = math.exp(-GAP_WORTH * (self._crowding[index] if is_seen else 1) * squared / 2)
+        is_plain = is_seen and named.alone > 0.5 and not self._crowding[index]
+        if not is_plain and chance * agreement < 1 - LEAST_DOUBT:
+            best = _likeliest(self._camera, seen, heard, chance * agreement)
+            confidence *= _on(best.box, seen.box) * min(agreement / AGREED, 1)
+        # Sharp radio leaves only near rivals, whose box may be the same.
+        rivals = np.vstack([heard.box, self._boxes[list(chances)]])
+        return best, confidence + _on(best.box, rivals) @ [1 - sum(named.chances.values()), *chances.values()]
 
     @cached_property
     def _crowding(self) -> np.ndarray:
@@ -143,10 +146,8 @@ class Boxing:
         return np.sqrt(own) * own.mean()
 
     def _cut(self, tag: str, guess: _Guess, is_tracked: bool, confidence: float) -> Track | None:
-        whole, (x, y) = (
-            Box(*guess.box.tolist()).moved(*self._registration[self._name].sway_px),
-            guess.xy_m.tolist(),
-        )
+        whole = Box(*guess.box.tolist()).moved(*self._registration[self._name].sway_px)
+        (x, y) = guess.xy_m.tolist()
         box = whole.clipped(self._camera.size_px)
         if box.w * box.h <= SLIVER * whole.w * whole.h:
             return None
@@ -161,11 +162,6 @@ def chance_near(covariance: np.ndarray) -> float:
 
 def _on(box: np.ndarray, others: np.ndarray) -> Any:
     return np.minimum(iou(box, others) / ON_PERSON, 1)
-
-
-def _agreement(seen: _Guess, heard: _Guess, crowding: float) -> float:
-    squared = squared_sigmas(heard.xy_m - seen.xy_m, seen.covariance + heard.covariance)
-    return math.exp(-GAP_WORTH * crowding * squared / 2)
 
 
 def _likeliest(camera: Camera, seen: _Guess, heard: _Guess, chance: float) -> _Guess:

@@ -1,12 +1,13 @@
 """What a detector's boxes say: each is a measurement of a target, somebody new, or clutter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.special import logit
 
 from crbtrack.geometry.boxes import pose_of, shared_area
 from crbtrack.geometry.camera import Camera
@@ -26,7 +27,7 @@ from crbtrack.perception.visibility import in_sight
 from crbtrack.reid.appearance import Light, describe
 
 SCORES = (0.01, 0.98)  # no detector is surer than this, either way
-LEAST_BEST = 0.6  # a detector's best scores are scaled up to that, and are taken to be at least this
+LEAST_BEST = 0.6  # a detector's best scores are taken to be at least this, and are scaled up to the surest
 BEST_MEMORY_S = (0.5, 60.0)  # as they rise, and as they fall: an empty room has only weak boxes
 JITTER = (0.015, 0.07)  # in a box's sides: of a sure box, and what doubt about it adds
 CLUTTER = (0.05, 1.0)  # the same, for the density of boxes that are no target's, in box-sized patches
@@ -39,11 +40,11 @@ MISS_WORTH = 0.5  # and its misses for longer, behind signs and posts of which i
 NEW_PEOPLE = -2.0  # the log odds that a box with an even score is somebody new
 DUPLICATE = 4.0  # what those lose if it lies inside a surer box
 LEAST_BIRTH, MOST_BIRTH = -0.5, 3.0  # of those odds: to start a target, and from one box
+CLUTTER_STAYS = 1.0  # off the log odds of a matched box, as proof of a person: clutter is matched too
 IMPOSSIBLE = -3.0  # the log density of a box that nobody who stands on the floor has, such as a poster's
 MARGIN_M = 1.5  # someone who seems further outside the area is a reflection, or behind glass
 DESCRIBED = 0.8  # of a body in sight, for its colours to be its own
-HIT = -1.0  # and that one which a target explains shows it to be a person: clutter stays, too
-UNOBSERVED_PX2 = 1e8
+UNOBSERVED_PX2 = 1e8  # the variance of a miss
 
 
 class Detections(NamedTuple):
@@ -76,12 +77,10 @@ class DetectionAssociator:
         time_s, predicted = request.time_s, request.predicted
         gap_s, self._time_s = min(max(time_s - self._time_s, 1e-3), 1.0), time_s
         boxes, scores = detections.rows[:, :4] - [*sway_px, 0, 0], self._scaled(detections.rows[:, 4], gap_s)
-        targets, bodies = (
-            [one.target for one in predicted],
-            np.reshape([one.box for one in predicted], (-1, 4)),
-        )
+        targets = [one.target for one in predicted]
+        bodies = np.reshape([one.box for one in predicted], (-1, 4))
         self._postures = {id_: self._postures.get(id_) or _Posture(time_s) for id_ in targets}
-        present = 1 / (1 + np.exp([-one.existence for one in predicted]))
+        present = 1 / (1 + np.exp([min(-one.existence, 20) for one in predicted]))
         is_searched = self._is_searched(bodies, detections.searched)
         since_s = np.array([time_s - one.time_s for one in self._postures.values()]) * is_searched
         sight = in_sight(bodies, present * np.exp(-since_s), self._camera.size_px)
@@ -91,14 +90,12 @@ class DetectionAssociator:
         gains, pairs = np.full((len(targets), len(boxes)), NEVER), np.zeros((len(targets), len(boxes)), int)
         odds, clutter = present * recall / (1 - present * recall), CLUTTER[0] + CLUTTER[1] * (1 - scores)
         gains[rows, columns] = fits.log_density + np.log(odds[rows] / clutter[columns])
-        pairs[rows, columns], embeddings = (
-            np.arange(len(rows)),
-            _embeddings(detections.image, detections.rows[:, :4]),
-        )
+        pairs[rows, columns] = np.arange(len(rows))
+        embeddings = _embeddings(detections.image, detections.rows[:, :4])
         matched, others = assign(gains + self._appearance.log_ratios(targets, embeddings), targets)
         self._appearance.learn(targets, embeddings, matched, gap_s)
 
-        worth, logits = min(gap_s / INDEPENDENT_S, 1), np.log(scores / (1 - scores))
+        worth, logits = min(gap_s / INDEPENDENT_S, 1), logit(scores)
         misses, unobserved = MISS_WORTH * worth * np.log1p(RECALL[0] - recall), UNOBSERVED_PX2 * np.eye(3)
         measurements = {
             targets[row]: Measurement(pose_of(bodies[row]), unobserved, misses[row], is_seen=False)
@@ -110,19 +107,12 @@ class DetectionAssociator:
             is_described = one.wants_embedding and sight[row].mean() > DESCRIBED
             measurements[one.target] = Measurement(
                 *fit.pose(gap_s),
-                worth * max(logits[column] + HIT, 0),
+                worth * max(logits[column] - CLUTTER_STAYS, 0),
                 embedding=embeddings[column] if embeddings is not None and is_described else None,
                 shape=self._note_posture(one, boxes[column], fit),
             )
             confusions += [(other, one.target, chance) for other, chance in others[column].items()]
-        inside = shared_area(boxes[:, None], boxes) / boxes[:, 2:].prod(axis=1, keepdims=True)
-        logits += NEW_PEOPLE - DUPLICATE * (inside * (scores[:, None] < scores)).max(axis=1, initial=0) ** 2
-        births = [
-            birth._replace(predecessors=others[column])
-            for column in np.flatnonzero(logits > LEAST_BIRTH).tolist()
-            if column not in matched and (birth := self._birth(boxes[column], scores[column], logits[column]))
-        ]
-        return Report(time_s, measurements, births, confusions)
+        return Report(time_s, measurements, self._births(boxes, scores, matched, others), confusions)
 
     def _scaled(self, scores: np.ndarray, gap_s: float) -> np.ndarray:
         """Against this detector's best: DETR gives someone in plain view 0.99, and YOLO about 0.8."""
@@ -173,14 +163,24 @@ class DetectionAssociator:
         height = (one.box.y + one.box.h - box[1] if fit.footless > 0.5 else box[3]) / one.box.h
         return 0.0, (1 - height) / 2, box[2] / one.box.w, max(height, box[3] / one.box.h)
 
-    def _birth(self, box: np.ndarray, score: np.ndarray, existence: float) -> Birth | None:
-        guess = first_guess(self._camera, box, self._errors(score, 2 * FOOTLESS[1]))
-        if not guess or guess.explanation.log_density < IMPOSSIBLE:
-            return None
-        if not shapely.contains_xy(self._floor, *guess.xy_m):
-            return None
-        measurement = Measurement(*guess.explanation.pose(1.0), min(existence, MOST_BIRTH))
-        return Birth(measurement, guess.xy_m, {}, guess.stature_m)
+    def _births(
+        self, boxes: np.ndarray, scores: np.ndarray, matched: Collection[int], others: list[dict[int, float]]
+    ) -> list[Birth]:
+        """From the boxes that are not `matched`. `others` has the chance that each is a lost target."""
+        inside = shared_area(boxes[:, None], boxes) / boxes[:, 2:].prod(axis=1, keepdims=True)
+        doubled = (inside * (scores[:, None] < scores)).max(axis=1, initial=0)
+        existence, births = logit(scores) + (NEW_PEOPLE - DUPLICATE * doubled**2), []
+        for column in np.flatnonzero(existence > LEAST_BIRTH).tolist():
+            errors = self._errors(scores[column], 2 * FOOTLESS[1])
+            guess = None if column in matched else first_guess(self._camera, boxes[column], errors)
+            if (
+                guess
+                and guess.explanation.log_density >= IMPOSSIBLE
+                and shapely.contains_xy(self._floor, *guess.xy_m)
+            ):
+                measurement = Measurement(*guess.explanation.pose(1.0), min(existence[column], MOST_BIRTH))
+                births.append(Birth(measurement, guess.xy_m, others[column], guess.stature_m))
+        return births
 
 
 def _embeddings(image: np.ndarray, boxes: np.ndarray) -> np.ndarray | None:

@@ -172,6 +172,14 @@ def test_live_the_frames_never_wait_for_the_detector():
     assert iou(results[-1][1].box, body((7, 3))) > 0.7
 
 
+def test_live_a_detector_that_is_too_slow_is_named_and_tracking_goes_on(monkeypatch, caplog):
+    monkeypatch.setattr("crbtrack.perception.video.STALE_S", 0.05)  # less than a frame
+    results = follow(
+        ACROSS, 5, lambda t: (painted(body(ACROSS.at(t))), None), 10, detector=find_painted, live=True
+    )
+    assert caplog.text.count("its boxes are not used") == 1 and states(results, 4) == {"tracked"}
+
+
 @pytest.mark.parametrize("live", [False, True])
 def test_a_detector_that_fails_stops_the_run_with_its_own_error(live):
     class Broken:

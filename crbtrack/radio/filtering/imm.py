@@ -51,10 +51,8 @@ class ImmFilter:
         means, covariances = self._moved(elapsed_s)
         likelihood.speed_m_s = float(chances @ np.hypot(*means[:, 2:].T))
         likelihood.predict(self._errors, (self.time_s - elapsed_s, self.time_s), means[:, 2:].T * elapsed_s)
-        root, evidence = (
-            np.linalg.cholesky(covariances[:, XY, XY]),
-            likelihood.observe(observation, means[0, XY]),
-        )
+        root = np.linalg.cholesky(covariances[:, XY, XY])
+        evidence = likelihood.observe(observation, means[0, XY])
         fit = likelihood.update_gaussians(evidence, means[:, XY], root, self._errors)
         gain = covariances[..., XY] @ np.linalg.inv(root).mT
         self._means = means + (gain @ fit.shift.T[..., None])[..., 0]
