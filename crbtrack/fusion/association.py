@@ -43,7 +43,7 @@ class TagAssociation:
         self._columns = np.zeros((self.radio.likelihood.size + len(NO_ERROR), 0), np.float32)
         self._waiting: list[Heard] = []
         self._heard_s, self._is_precise = -math.inf, False
-        self.released_s = self.claimed_s = self.radio.particles.time_s
+        self.released_s = self.claimed_s = self.proposed_s = self.radio.particles.time_s
         self.is_new, self.was_shown = True, False
         self.has_left = False
         """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""

@@ -56,6 +56,11 @@ class Coverage:
     def watched(self, xy_m: np.ndarray) -> np.ndarray:
         return self._watched_cells()[self.grid.cells(xy_m)]
 
+    def camera_on(self, xy_m: np.ndarray) -> str | None:
+        """A working camera that has this place in view."""
+        in_view = self.in_view[self.grid.cells(xy_m)]
+        return next((name for name in self._working_until_s if in_view[self.columns[name]]), None)
+
     def count_strangers(self, strangers: float, elapsed_s: float) -> None:
         """The people with no tag who are in view show how many there are elsewhere."""
         if watched_m2 := np.count_nonzero(self._watched_cells()) * self.grid.cell_m**2:

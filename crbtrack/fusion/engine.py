@@ -32,6 +32,7 @@ IN_STEP_S = 0.015  # the bank is not moved on for less than this: the measuremen
 TICK_S, IDLE_TICK_S = 0.03, 0.1  # between rounds of association: when there are new reports, and when not
 SEEN = 0.95  # the chance of being the wearer from which someone in sight proves that the tag is present
 SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
+PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
 PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
 CROWD = 3  # targets that may be confused at once; the cameras can be left to sort out fewer
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
@@ -272,15 +273,22 @@ class Engine:
                 tag.begin_step()
 
     def _seek(self, tags: Iterable[tuple[TagAssociation, dict[int, float]]], confused: set[int]) -> None:
-        """Keep radio tracks where they are needed, and have detectors search for tags on no target."""
+        """Have detectors search for the tags that may be on no target, and try one where sharp radio says."""
         time_s, unplaced = self._time_s, []
         for tag, chances in tags:
             if tag.tag in self._site.assets:
                 continue
             tag.review_radio_track(self.bank, chances, confused)
-            place = tag.radio_track.at(time_s) or (tag.estimate and tag.estimate.likeliest)
-            if place and sum(chances.values()) < PLACED and self._is_heard(tag.tag):
+            if sum(chances.values()) > PLACED or not self._is_heard(tag.tag):
+                continue
+            sharp = tag.radio_track.at(time_s)
+            if place := sharp or (tag.estimate and tag.estimate.likeliest):
                 unplaced.append(Gaussian(place.mean[XY], place.covariance[XY, XY]))
+            is_due = tag.unseen > PLACED and time_s - tag.proposed_s > PROPOSE_EVERY_S
+            if sharp and is_due and (camera := self._coverage.camera_on(sharp.mean[XY])):
+                tag.proposed_s = time_s
+                if target := self._manager.propose(camera, sharp, tag.height_m):
+                    self._wearer_chances[target] = 1.0
         self._scheduler.note_unplaced(unplaced)
 
     def _is_heard(self, tag: str) -> bool:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from crbtrack.fusion.track_bank import VELOCITY, XY, InCamera, Target, TrackBank
+from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, InCamera, Target, TrackBank
 from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import inside
-from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
-from crbtrack.target import HIDDEN_S, STROLLING_M_S
+from crbtrack.target import HEIGHT_SIGMA_M, HIDDEN_S, STROLLING_M_S
 
 MOST_TARGETS_A_CAMERA = 120
 CERTAIN, DISMISSED = 6.0, -1.0  # log odds that a target is a person: at most, and when it is deleted
@@ -26,6 +26,7 @@ SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, f
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
 ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
+PROPOSED, PROPOSAL_S = 1.0, 0.3  # the log odds of a target that only the radio has put forward, and its time
 SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
 
 
@@ -86,6 +87,22 @@ class TrackManager:
         before = len(bank.targets)
         for birth in report.births:
             self._initiate(camera, birth, report.time_s, before)
+
+    def propose(self, camera: str, place: Gaussian, height_m: float) -> int | None:
+        """A target where the radio says that someone is. It ends unless a camera sees it at once.
+
+        None if someone is already seen there.
+        """
+        bank = self.bank
+        near = np.flatnonzero(np.hypot(*(bank.mean[:, XY] - place.mean[XY]).T) < BODY_M)
+        if any(bank.targets[row].is_seen for row in near.tolist()):
+            return None
+        row = bank.add(place.mean[XY], PROPOSED, (height_m, HEIGHT_SIGMA_M))
+        bank.mean[row, MOTION], bank.covariance[row, MOTION, MOTION] = place
+        target = bank.targets[row]
+        target.cameras[camera], target.seen_last_by = InCamera(), camera
+        target.seen_s -= HIDDEN_S - PROPOSAL_S
+        return target.id
 
     def blind(self, camera: str) -> None:
         """The camera sees nobody, until it reports otherwise."""
