@@ -24,6 +24,7 @@ class RealScene:
             path.parent / keys["video"],
             np.loadtxt(path.parent / keys["labels"], delimiter=","),
         )
+        self._detections = path.parent / keys["detections"]
         left, bottom, right, top = spec["area"]
         across, along = (8, 4) if right - left > top - bottom else (4, 8)
         places = product(np.linspace(left, right, across), np.linspace(bottom, top, along))
@@ -55,15 +56,19 @@ class RealScene:
                 return row
         return self.worn[tag][0]
 
-    def on_video(self, with_first_boxes):
-        tracker, found = crbtrack.SiteTracker(self.site), {}
+    def on_video(self, with_first_boxes, with_detections=False, mode="fused"):
+        tracker, found = crbtrack.SiteTracker(self.site, mode), {}
+        boxes = np.loadtxt(self._detections, delimiter=",") if with_detections else np.zeros((0, 7))
         firsts = {tag: self.first_row(tag) for tag in self.worn if with_first_boxes}
         tracker.hear(self.readings)
         for number, time_s, image in crbtrack.Video(self.video, self.fps):
             for tag, row in firsts.items():
                 if row[0] == number:
                     tracker.start(tag, self.camera, row[2:6])
-            found |= {(number, track.tag): track for track in tracker.update({self.camera: image}, time_s)}
+            tracks = tracker.update(
+                {self.camera: image}, time_s, {self.camera: boxes[boxes[:, 0] == number, 2:]}
+            )
+            found |= {(number, track.tag): track for track in tracks}
         return self.scores(found, {tag: row[0] for tag, row in firsts.items()})
 
     def scores(self, found, after=None):
@@ -75,4 +80,9 @@ class RealScene:
         ]
         overlap = np.array([iou(track.box, box) if track else 0.0 for track, box in pairs])
         tracked = np.array([bool(track) and track.state == "tracked" for track, _ in pairs])
-        return overlap.mean(), (overlap > 0.5).mean(), tracked.mean(), (overlap[tracked] < 0.1).mean()
+        return (
+            overlap.mean(),
+            (overlap > 0.5).mean(),
+            tracked.mean(),
+            np.mean(overlap[tracked] < 0.1) if tracked.any() else 0.0,
+        )
