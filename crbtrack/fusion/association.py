@@ -127,6 +127,8 @@ class TagAssociation:
         self, bank: TrackBank, chances: Mapping[int, float], confused: Collection[int]
     ) -> None:
         """It is needed unless the wearer is known, in sight and clear of others."""
+        if not self._is_heard:  # which kind of readings it gives is not yet known
+            return
         best = max(chances, key=chances.__getitem__, default=None)
         if best is not None and chances[best] > 0.5:
             is_plain = (

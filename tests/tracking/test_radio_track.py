@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import crbtrack
 from crbtrack.fusion.engine import Engine
 from crbtrack.geometry.boxes import iou, pose_of
 from crbtrack.geometry.gaussians import squared_sigmas
@@ -68,3 +69,12 @@ def test_sharp_radio_keeps_the_box_on_the_wearer_when_tracks_slide(is_checked, m
         ]
         overlaps += [iou(t.box, person_box(CAMERA, WALK.at(t.time_s))) for t in tracks if t.time_s > 2.4]
     assert (np.mean(overlaps) > 0.55) == is_checked
+
+
+def test_a_first_box_may_be_in_doubt_before_the_tag_is_first_heard():
+    tracker = crbtrack.wrap("eco", SITE, simulate_readings(SITE, {"ann": WALK}, outages_s=[(0, 0.5)]))
+    nobody = np.full((270, 480, 3), 128, np.uint8)
+    tracker.init(nobody, person_box(CAMERA, WALK.at(0)))
+    for time_s in np.arange(0, 2, 0.1):
+        tracker.update(nobody, time_s)
+    assert np.hypot(*(tracker.location.xy_m - WALK.at(1.9))) < 1
