@@ -19,6 +19,7 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import body_width_m, person_box
 from crbtrack.perception.protocol import shaped
+from crbtrack.target import PERSON_WIDTH_M
 
 SURE = 0.95  # the confidence from which someone in sight is `tracked`
 CONFIRMED = 1.9  # log odds that a target is a person, before which its box may be on half of one
@@ -127,7 +128,7 @@ class Boxing:
         """The best guess between a target and the radio's track, and the chance that it is on the wearer."""
         chances = {self._indices[id_]: one for id_, one in named.chances.items() if id_ in self._indices}
         best, confidence = seen, (chance := chances.pop(index))
-        squared = squared_sigmas(heard.xy_m - seen.xy_m, seen.covariance + heard.covariance)
+        squared = _squared_gap(self._camera, seen, heard)
         agreement = math.exp(-GAP_WORTH * (self._crowding[index] if is_seen else 1) * squared / 2)
         is_plain = is_seen and named.alone > 0.5 and not self._crowding[index]
         if not is_plain and chance * agreement < 1 - LEAST_DOUBT:
@@ -143,7 +144,7 @@ class Boxing:
         wide = self._boxes * [1, 1, NEIGHBOURS, 1] - self._boxes[:, 2:3] * [(NEIGHBOURS - 1) / 2, 0, 0, 0]
         are_real = [self._bank.targets[self._bank.rows[id_]].existence > CONFIRMED for id_ in self._indices]
         own = ((iou(wide[:, None], wide) * (1 - np.eye(len(wide)))) @ are_real).clip(0, 1)
-        return np.sqrt(own) * own.mean()
+        return np.maximum(np.sqrt(own), own.mean()) * own.mean()  # in a crowd, the hidden have no target
 
     def _cut(self, tag: str, guess: _Guess, is_tracked: bool, confidence: float) -> Track | None:
         whole = Box(*guess.box.tolist()).moved(*self._registration[self._name].sway_px)
@@ -162,6 +163,16 @@ def chance_near(covariance: np.ndarray) -> float:
 
 def _on(box: np.ndarray, others: np.ndarray) -> Any:
     return np.minimum(iou(box, others) / ON_PERSON, 1)
+
+
+def _squared_gap(camera: Camera, seen: _Guess, heard: _Guess) -> float:
+    """In sigmas: on the floor, or across the picture, since readings draw a target's place off its box."""
+    spread, (x, y) = seen.covariance + heard.covariance, heard.xy_m - camera.position_m[:2]
+    across = np.array([-y, x]) / (math.hypot(x, y) + 1e-9)
+    across_m = (pose_of(heard.box) - pose_of(seen.box))[0] * PERSON_WIDTH_M / heard.box[2]
+    return max(
+        float(squared_sigmas(heard.xy_m - seen.xy_m, spread)), across_m**2 / (across @ spread @ across)
+    )
 
 
 def _likeliest(camera: Camera, seen: _Guess, heard: _Guess, chance: float) -> _Guess:

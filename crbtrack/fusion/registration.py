@@ -27,6 +27,7 @@ from crbtrack.target import TAG_SIGMA_M
 SIGMAS = np.array([[0.05, 0.05, 0.05, 0.005, 0.002], [1.0, 1.0, 1.2, 0.05, 0.03]])
 OUT_OF_TRUE, BUMPS_PER_S = 0.02, 1e-4  # the prior chance, and the rate at which it comes about
 UNSEEN_PER_M2 = 0.01  # wearers whom no camera follows
+CROWD, CROWD_M = 3, 3.0  # beyond so many targets this near a fix, each is taken to hide someone
 GATE_M, MOST_SIGMAS = 8.0, 3.5  # from a fix: to the targets that it may be on; of the readings that make it
 FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # of each tag, and of all
 SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
@@ -83,7 +84,8 @@ class CameraRegistration:
         places, spread = self.cases(state, covariance)
         gaps, spread, design = fix_m - places, spread + noise, self._design(state)
         densities = np.exp(-squared_sigmas(gaps, spread) / 2) / (2 * np.pi * np.sqrt(np.linalg.det(spread)))
-        totals = densities.sum(axis=1) + UNSEEN_PER_M2
+        around = np.count_nonzero(np.hypot(*(state[:, XY] - fix_m).T) < CROWD_M)
+        totals = densities.sum(axis=1) + UNSEEN_PER_M2 + max(around - CROWD, 0) / (math.pi * CROWD_M**2)
         shares, shared = densities / totals[:, None], self.covariances[:, None] @ design.mT
         gains = shared @ np.linalg.inv(spread)
         steps = (gains @ gaps[..., None])[..., 0]
