@@ -29,10 +29,10 @@ class Curve(NamedTuple):
         return self.worst + (self.best - self.worst) / (1 + np.divide(error_m, self.half_m) ** 2)
 
 
-VISION_AUC = 0.48
-PAPER = Curve(best=0.64, worst=0.32, half_m=3.07)
-FUSED = Curve(best=0.76, worst=0.48, half_m=26.44)
-UNSTARTED = Curve(best=0.77, worst=0.0, half_m=5.04)  # fused, with no first box
+VISION_AUC = 0.49
+PAPER = Curve(best=0.68, worst=0.0, half_m=6.59)
+FUSED = Curve(best=0.77, worst=0.49, half_m=18.74)
+UNSTARTED = Curve(best=0.77, worst=0.0, half_m=7.81)  # fused, with no first box
 SPARSEST_PER_M2 = 0.005  # scenery is mistaken for people too
 CLEAR_CHANGE = 0.05  # of AUC: about what another seed or another choice of wearers makes
 JUDGED_POINTS = 1000
