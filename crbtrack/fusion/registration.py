@@ -84,7 +84,7 @@ class CameraRegistration:
         places, spread = self.cases(state, covariance)
         gaps, spread, design = fix_m - places, spread + noise, self._design(state)
         densities = np.exp(-squared_sigmas(gaps, spread) / 2) / (2 * np.pi * np.sqrt(np.linalg.det(spread)))
-        around = np.count_nonzero(np.hypot(*(state[:, XY] - fix_m).T) < CROWD_M)
+        around = int(np.count_nonzero(np.hypot(*(state[:, XY] - fix_m).T) < CROWD_M))
         totals = densities.sum(axis=1) + UNSEEN_PER_M2 + max(around - CROWD, 0) / (math.pi * CROWD_M**2)
         shares, shared = densities / totals[:, None], self.covariances[:, None] @ design.mT
         gains = shared @ np.linalg.inv(spread)
