@@ -31,7 +31,8 @@ CAMERA_M = 0.09  # between a tag and where a sound camera puts its wearer
 # A gap from the radio's track counts against a target among others, by up to this share of its likelihood:
 # the readings have been weighed once already, but that took the camera at its word.
 GAP_WORTH, NEIGHBOURS = 0.6, 2.0  # and others are those whose boxes touch when they are so many times as wide
-LEAST_DOUBT = 0.1  # with less, a target's box stays where it is
+# With less doubt, a target's box stays where it is. A track that began on the user's own box slides less.
+LEAST_DOUBT, LEAST_DOUBT_IF_SHOWN = 0.1, 0.5
 AGREED = 0.6  # with less of its weight left than this, a target's box is doubted
 ROUNDS, NUDGE = 2, 0.1  # of the mean shift; of the finite differences, in sigmas
 
@@ -48,6 +49,7 @@ class Named(NamedTuple):
     unseen: Gaussian | None
     """Where it is if it is on no target."""
     height_m: float
+    was_shown: bool
 
 
 class _Guess(NamedTuple):
@@ -131,8 +133,9 @@ class Boxing:
         squared = _squared_gap(self._camera, seen, heard)
         agreement = math.exp(-GAP_WORTH * (self._crowding[index] if is_seen else 1) * squared / 2)
         is_plain = is_seen and named.alone > 0.5 and not self._crowding[index]
-        if not is_plain and chance * agreement < 1 - LEAST_DOUBT:
-            best = _likeliest(self._camera, seen, heard, chance * agreement)
+        if not is_plain:
+            if chance * agreement < 1 - (LEAST_DOUBT_IF_SHOWN if named.was_shown else LEAST_DOUBT):
+                best = _likeliest(self._camera, seen, heard, chance * agreement)
             confidence *= _on(best.box, seen.box) * min(agreement / AGREED, 1)
         # Sharp radio leaves only near rivals, whose box may be the same.
         rivals = np.vstack([heard.box, self._boxes[list(chances)]])

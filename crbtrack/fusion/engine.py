@@ -251,6 +251,7 @@ class Engine:
                 tag.in_view,
                 tag.was_shown or tag.radio.integrity.fits,
                 tag.height_m,
+                tag.was_shown,
             )
             for tag in tags
         ]
@@ -275,6 +276,8 @@ class Engine:
     def _seek(self, tags: Iterable[tuple[TagAssociation, dict[int, float]]], confused: set[int]) -> None:
         """Have detectors search for the tags that may be on no target, and try one where sharp radio says."""
         time_s, unplaced = self._time_s, []
+        # A guess may hide someone real, so none is made among people whom the user has shown.
+        may_guess = not any(tag.was_shown for tag in self._tags.values())
         for tag, chances in tags:
             if tag.tag in self._site.assets:
                 continue
@@ -284,7 +287,7 @@ class Engine:
             sharp = tag.radio_track.at(time_s)
             if place := sharp or (tag.estimate and tag.estimate.likeliest):
                 unplaced.append(Gaussian(place.mean[XY], place.covariance[XY, XY]))
-            is_due = tag.unseen > PLACED and time_s - tag.proposed_s > PROPOSE_EVERY_S
+            is_due = may_guess and tag.unseen > PLACED and time_s - tag.proposed_s > PROPOSE_EVERY_S
             if sharp and is_due and (camera := self._coverage.camera_on(sharp.mean[XY])):
                 tag.proposed_s = time_s
                 if target := self._manager.propose(camera, sharp, tag.height_m):

@@ -36,6 +36,7 @@ class Posterior(NamedTuple):
     fits: bool = True
     """If no place fits its readings, they name nobody."""
     height_m: float = PERSON_HEIGHT_M
+    was_shown: bool = False
 
     def weight_on(self, target: int | None) -> float:
         return float(self.weights[0 if target is None else 1 + self.targets.index(target)])
@@ -81,6 +82,7 @@ class Extraction:
                 posterior.weight_on(target),
                 posterior.estimate and posterior.estimate.likeliest,
                 posterior.height_m,
+                posterior.was_shown,
             )
             for posterior, own, target in self._tags
             if target is not None or (posterior.estimate and posterior.tag not in site.assets)
