@@ -16,6 +16,7 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import chi_square
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind
+from crbtrack.perception.box_model import BORDER_PX
 from crbtrack.radio.fix_window import FRESH_S
 from crbtrack.target import PERSON_HEIGHT_M
 
@@ -23,7 +24,6 @@ CAMERA = "own"
 JOINT, BOTH = np.array([0]), np.array([0, 1])  # rows of the bank; the second hears only the fixes
 STATURE_SIGMA_M = 0.2  # twice an adult's, since a first box may be loose, or a child's
 DRAWN_SIGMA, CUT_SIGMA = 0.02, 1.0  # in heights: of a first box's edge, and of one that the frame has cut
-BORDER_PX = 2.0  # an edge this near the frame's has been cut
 MATCH_SIGMA, MATCH_MEMORY_S = 0.05, 0.14  # a match's error in heights, and how long that error lasts
 FIX_SIGMA_M = 0.1  # added to the bound: the tag is to one side of the body, and the fix lags
 FIX_MEMORY_S = (0.05, 1.5)  # a fix's error lasts at least a moment, and at most for a walk of a few steps
