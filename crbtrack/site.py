@@ -10,8 +10,9 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.geometry.building import Building
+from crbtrack.geometry.building import Building, Floor
 from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.anchors import Anchor, model_of
 from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.motion import WALKING, Motion
@@ -56,16 +57,50 @@ class Site:
     origin: Origin | None = None
     sources: tuple[Mapping[str, Any], ...] = ()
     """The keys of each `[[source]]` table, which says how to read a system's messages."""
+    only_floor: str | None = None
+    """Set by `on_floor`."""
 
     def __post_init__(self) -> None:
         if self.radio_map is not None and self.radio_map.offset.shape[1] != len(self.anchors):
             raise InputError(f"{self.name}: the radio map is for other anchors. Give radio_map=None.")
 
     @property
-    def area(self) -> shapely.Polygon:
-        if self.polygon is None:
+    def floors(self) -> tuple[Floor, ...]:
+        """The `[[floor]]`s, or the `[area]` as one, or none yet."""
+        if self.building.floors or self.polygon is None:
+            return tuple(one for one in self.building.floors if self.only_floor in (None, one.id))
+        return (Floor(None, self.polygon, picture=self.building.picture),)
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        if not self.floors:
             raise InputError(f"{self.name}: this needs the floor's outline, [area] polygon_m.")
-        return self.polygon
+        return Sheet(self.floors, self.building)
+
+    @property
+    def area(self) -> shapely.Geometry:
+        """Where people can be. Like the places that `model` and `solver` work with, it is on the `sheet`."""
+        return self.sheet.area
+
+    def on_floor(self, floor: str | None = None) -> "Site":
+        """One floor as a site of its own, on the plan, with the views of its cameras. All anchors hear it."""
+        own = self.floors[self.sheet.storey_of(floor)]
+        site = replace(self, polygon=own.polygon, only_floor=own.id)
+        if len(self.floors) > 1:
+            ids = [id_ for id_ in self.cameras if self.view(id_).floor == own.id]
+            site = replace(site, cameras={id_: self.cameras[id_] for id_ in ids}, radio_map=None)
+        return replace(site, cameras={id_: site.view(id_) for id_ in site.cameras})
+
+    def view(self, camera_id: str) -> Camera:
+        """The camera on the `sheet`, with what walls leave it to see."""
+        camera = self.camera(camera_id)
+        if camera not in self._views:
+            self._views[camera] = self.sheet.view(camera) if self.floors else camera
+        return self._views[camera]
+
+    @cached_property
+    def _views(self) -> dict[Camera, Camera]:
+        return {}
 
     @cached_property
     def model(self) -> MeasurementModel:
@@ -74,7 +109,7 @@ class Site:
         if not self.anchors:
             raise InputError(f"{self.name}: this needs the anchors, an [[anchor]] table for each.")
         try:
-            return model_of(self.anchors, self.tag_height_m)
+            return model_of(self.anchors, self.tag_height_m, self.sheet if self.floors else None)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 

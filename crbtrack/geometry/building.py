@@ -1,13 +1,42 @@
-"""What a planner needs to know of a building: its walls, and where anchors may be mounted."""
+"""A building as the site file describes it: storeys, stairs, walls and zones, on one plan."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
+import shapely
 
 Point = tuple[float, float]
 Line = tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A floor plan, which lies under maps."""
+
+    path: Path
+    bounds_m: tuple[float, float, float, float]
+    """Where its left, bottom, right and top edges are on the plan."""
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A storey. An `[area]` is one whose id is None."""
+
+    id: str | None
+    polygon: shapely.Polygon
+    z_m: float = 0.0
+    loss_db: float = 0.0
+    """What radio loses in the slab under it."""
+    picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Stairs:
+    """Where people can pass from any of these floors to another: also a lift or a ramp."""
+
+    floors: tuple[str, ...]
+    polygon: shapely.Polygon
 
 
 @dataclass(frozen=True)
@@ -19,6 +48,16 @@ class Wall:
     blocks: bool = False
     transparent: bool = False
     """Glass: cameras see through it."""
+    floor: str | None = None
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A named part of a floor, such as a room. Zones may overlap."""
+
+    id: str
+    polygon: shapely.Polygon
+    floor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,26 +79,13 @@ class Mounting:
 class Building(NamedTuple):
     walls: tuple[Wall, ...] = ()
     mounting: Mounting = Mounting()
+    floors: tuple[Floor, ...] = ()
+    """Empty for a site with an `[area]`."""
+    stairs: tuple[Stairs, ...] = ()
+    zones: tuple[Zone, ...] = ()
+    picture: Picture | None = None
+    """The `[area]`'s."""
 
     @property
     def segments(self) -> int:
         return sum(len(wall.line_m) - 1 for wall in self.walls)
-
-
-def crossings(line_m: Line, points_m: np.ndarray, sources_m: np.ndarray) -> np.ndarray:
-    """How often (points, sources) the straight path between each pair passes through the line.
-
-    Whatever lies exactly on a line counts as being on one side of it, so no path slips through a corner.
-    """
-    corners, count = np.asarray(line_m, float), np.zeros((len(points_m), len(sources_m)), np.int16)
-
-    def left_of_paths(corner: np.ndarray) -> np.ndarray:
-        return (points_m - corner) @ ((sources_m - corner)[:, ::-1] * [1, -1]).T > 0
-
-    before = left_of_paths(corners[0])
-    for start, end in pairwise(corners):
-        normal, after = (end - start)[::-1] * [-1, 1], left_of_paths(end)
-        opposite = ((points_m - start) @ normal > 0)[:, None] != ((sources_m - start) @ normal > 0)
-        count += opposite & (before != after)
-        before = after
-    return count

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.floor import inside
 from crbtrack.geometry.lens import Lens, LensModel
 
 NEAREST_DEPTH_M = 1e-3
@@ -25,6 +27,10 @@ class Camera:
     T_m: np.ndarray
     dist: np.ndarray = field(default_factory=lambda: np.zeros(0))
     lens_model: LensModel = "pinhole"
+    floor: str | None = None
+    """The id of the floor that it watches, if that is not the one under it."""
+    clear: shapely.Geometry | None = field(default=None, repr=False)
+    """In a `Sheet.view`: the part of the plane that no wall hides from it. None is all of it."""
     lens: Lens = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -96,6 +102,15 @@ class Camera:
         """Whether each world point falls inside the frame."""
         pixels = self.project(points_m)
         return np.asarray(((pixels >= 0) & (pixels <= self.size_px)).all(axis=-1))
+
+    def is_clear(self, xy_m: ArrayLike) -> np.ndarray:
+        """Whether each place (..., 2) is on its storey, with no wall in the way: the one visibility test."""
+        xy = np.asarray(xy_m, float)
+        return np.ones(xy.shape[:-1], bool) if self.clear is None else inside(self.clear, xy)
+
+    def clear_part(self, floor: shapely.Geometry) -> shapely.Geometry:
+        """The part of a floor region that `is_clear`."""
+        return floor if self.clear is None else floor.intersection(self.clear)
 
     def back_project(self, pixels: ArrayLike, height_m: float = 0.0) -> np.ndarray:
         """Floor coordinates (..., 2) where each pixel's ray is at this height; NaN past the horizon."""

@@ -87,7 +87,8 @@ def search_region(
 
 
 def floor_in_view(camera: Camera, floor: shapely.Geometry, height_m: float = 0.0) -> shapely.Geometry:
-    """The part of a floor region over which a point at this height is in the frame. Walls hide nothing."""
+    """The part of a floor region over which a point at this height is in the frame, and behind no wall."""
+    floor = camera.clear_part(floor)
     seen = _prism_in_view(camera, floor, (height_m, height_m))
     if seen.area < 1e-12:  # also a camera at that very height, which sees the plane as a line
         return shapely.Polygon()

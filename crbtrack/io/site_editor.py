@@ -13,10 +13,10 @@ from tomlkit import TOMLDocument
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.locking import locked
+from crbtrack.io.site_building import building_tables, picture_keys, shape_keys
 from crbtrack.io.site_document import Entry, Key, look_up, plain, remove_entry, set_entry, set_table
 from crbtrack.io.site_file import parse_site, site_keys, site_text
 from crbtrack.io.site_schema import FORMAT_VERSION, TagKeys
-from crbtrack.io.site_schema_planning import building_tables
 from crbtrack.io.site_writing import with_map_of, write_site
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.noise import Gaussian, LosMixture, Noise, StudentT
@@ -111,8 +111,7 @@ def save_site(site: Site, path: str | Path) -> None:
     editor = SiteEditor()
     editor.path = Path(path)
     if site.polygon is not None:
-        holes = [hole.coords[:-1] for hole in site.polygon.interiors]
-        editor.set("area", {"polygon_m": site.polygon.exterior.coords[:-1], "holes_m": holes or None})
+        editor.set("area", shape_keys(site.polygon) | picture_keys(site.building.picture, Path(path)))
     tag = TagKeys(position_sigma_m=site.position_sigma_m, **site.motion._asdict())
     editor.set("tag", {"height_m": site.tag_height_m, **tag.model_dump(exclude_defaults=True)})
     described = [anchor_keys(anchor) for anchor in site.anchors]
@@ -129,13 +128,15 @@ def save_site(site: Site, path: str | Path) -> None:
         )
     for camera_id, camera in site.cameras.items():
         offset_s = site.clock_offsets_s.get(camera_id)
-        editor.set_entry("camera", camera_id, camera_keys(camera) | {"clock_offset_s": offset_s})
+        editor.set_entry(
+            "camera", camera_id, camera_keys(camera) | {"clock_offset_s": offset_s, "floor": camera.floor}
+        )
     for asset, height_m in site.assets.items():
         editor.set_entry("asset", asset, {"height_m": height_m})
     if site.region_scale != 1:
         editor.set("filter", {"region_scale": site.region_scale})
     editor.set_map(site.radio_map)
-    editor._edits.append(lambda document: document.update(building_tables(site.building)))
+    editor._edits.append(lambda document: document.update(building_tables(site.building, Path(path))))
     if site.sources:
         editor._edits.append(lambda document: document.update(source=plain(site.sources)))
     origin = site.origin if site.origin and site.origin.path == Path(path).resolve() else None

@@ -6,16 +6,15 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
-import shapely
 from pydantic import ValidationError
 
 from crbtrack.errors import InputError, file_path
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.live.decoding import mappings_of
 from crbtrack.io.map_file import read_map
+from crbtrack.io.site_building import building_of, polygon_of
 from crbtrack.io.site_messages import explain, quote_line
-from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, AreaKeys, CameraKeys, RadioKeys, SiteKeys
-from crbtrack.io.site_schema_planning import building_of
+from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, CameraKeys, RadioKeys, SiteKeys
 from crbtrack.io.text import read_text
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.ids import ById
@@ -42,7 +41,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
     """The site that this text describes. `path` names it in messages, and locates its radio map."""
     keys = site_keys(text, path)
     finished = [camera for camera in keys.camera if not _lacks(camera)]
-    polygon = _polygon(keys.area, path) if keys.area else None
+    polygon = polygon_of(keys.area, f"{path}: [area]") if keys.area else None
     anchors = tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor)
     map_name = keys.filter.radio_map if with_map else None
     site = Site(
@@ -58,7 +57,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         region_scale=keys.filter.region_scale,
         clock_offsets_s={camera.id: camera.clock_offset_s for camera in keys.camera if camera.clock_offset_s},
         assets=ById((a.id, keys.tag.height_m if a.height_m is None else a.height_m) for a in keys.asset),
-        building=building_of(keys.wall, keys.mounting, polygon, path),
+        building=building_of(keys, polygon, path),
         default_anchor=_anchor(keys.radio, AnchorKeys(id="new", position_m=(0.0, 0.0, 0.0))),
         origin=Origin(path.resolve(), text),
         sources=tuple(source.model_dump(exclude_unset=True) for source in keys.source),
@@ -86,18 +85,11 @@ def site_keys(text: str, path: Path) -> SiteKeys:
         keys = SiteKeys.model_validate(tables)
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error, tables)}") from None
-    for title, entries in (("anchor", keys.anchor), ("camera", keys.camera), ("asset", keys.asset)):
+    for title in ("anchor", "camera", "asset", "floor", "zone"):
+        entries = getattr(keys, title)
         if repeated := [id_ for id_, count in Counter(entry.id for entry in entries).items() if count > 1]:
             raise InputError(f"{path}: two [[{title}]] tables have the id {repeated[0]!r}.")
     return keys
-
-
-def _polygon(area: AreaKeys, path: Path) -> shapely.Polygon:
-    polygon = shapely.Polygon(area.polygon_m, area.holes_m)
-    if not polygon.is_valid or polygon.area == 0:
-        reason = shapely.is_valid_reason(polygon)
-        raise InputError(f"{path}: [area] is not a simple polygon ({reason}). List its corners in order.")
-    return polygon
 
 
 def _anchor(defaults: RadioKeys, own: AnchorKeys) -> Anchor:
@@ -132,6 +124,7 @@ def _camera(keys: CameraKeys, path: Path) -> Camera:
             np.array(keys.T_m),
             np.array(keys.dist),
             keys.lens,
+            keys.floor,
         )
     except InputError as error:
         raise InputError(f"{path}: [[camera]] {keys.id}: {error}") from None

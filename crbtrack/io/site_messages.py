@@ -17,6 +17,9 @@ SHAPES = {
     "K": "three rows of three numbers",
     "R": "three rows of three numbers",
     "T_m": "three numbers",
+    "picture_m": "[left, bottom, right, top]",
+    "line_m": "two or more corners, as [[x, y], ...]",
+    "floors": 'a list of floors, as ["ground", "first"]',
     "origin_m": "[x, y]",
 }
 

@@ -2,10 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
+from pydantic import BeforeValidator, Field, Strict
 
 from crbtrack.geometry.lens import LensModel
-from crbtrack.io.site_schema_planning import MountingKeys, WallKeys
+from crbtrack.io.site_schema_building import (
+    MAX_FLOORS,
+    MAX_STAIRS,
+    MAX_WALLS,
+    MAX_ZONES,
+    AreaKeys,
+    FloorKeys,
+    Id,
+    Keys,
+    MountingKeys,
+    Number,
+    StairsKeys,
+    WallKeys,
+    ZoneKeys,
+)
 from crbtrack.io.site_schema_sources import MAX_SOURCES, SourceKeys
 from crbtrack.radio.anchors import MAX_WINDOW_S, Kind
 from crbtrack.radio.motion import WALKING
@@ -14,24 +28,11 @@ FORMAT_VERSION = 1
 MAX_ANCHORS = 2048
 MAX_SIDE_PX = 16_384
 
-Number = Annotated[float, Strict(), Field(ge=-1e8, le=1e8)]
 Positive = Annotated[float, Strict(), Field(gt=0, le=1e8)]
-Id = Annotated[str, Field(min_length=1, max_length=200)]
-Point = tuple[Number, Number]
 Vector = tuple[Number, Number, Number]
 Matrix = tuple[Vector, Vector, Vector]
-Ring = Annotated[list[Point], Field(min_length=3, max_length=2000)]
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
-
-
-class Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class AreaKeys(Keys):
-    polygon_m: Ring
-    holes_m: list[Ring] = []
 
 
 class TagKeys(Keys):
@@ -88,6 +89,7 @@ class CameraKeys(Keys):
     R: Matrix | None = None
     T_m: Vector | None = None
     clock_offset_s: Number = 0.0
+    floor: Id | None = None
 
 
 class SiteKeys(Keys):
@@ -99,6 +101,9 @@ class SiteKeys(Keys):
     camera: list[CameraKeys] = []
     asset: list[AssetKeys] = []
     filter: FilterKeys = FilterKeys()
-    wall: Annotated[list[WallKeys], Field(max_length=2000)] = []
+    floor: Annotated[list[FloorKeys], Field(max_length=MAX_FLOORS)] = []
+    stairs: Annotated[list[StairsKeys], Field(max_length=MAX_STAIRS)] = []
+    wall: Annotated[list[WallKeys], Field(max_length=MAX_WALLS)] = []
+    zone: Annotated[list[ZoneKeys], Field(max_length=MAX_ZONES)] = []
     mounting: MountingKeys = MountingKeys()
     source: Annotated[list[SourceKeys], Field(max_length=MAX_SOURCES)] = []

@@ -10,10 +10,11 @@ import shapely
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.building import crossings
-from crbtrack.geometry.floor import confine, grid_points, inside
+from crbtrack.geometry.floor import grid_points, inside
+from crbtrack.geometry.obstacles import BLOCKED_DB
 from crbtrack.planning.arrivals import with_any_reference
 from crbtrack.radio.fisher import cramer_rao_bound
+from crbtrack.radio.losses import MOST_DECADES, doubt_db2, noise_factor
 from crbtrack.site import Site
 
 Goal = Literal["mean", "worst"]
@@ -24,7 +25,6 @@ EDGE_POINTS = 400
 CHUNK_LINKS = 16_384  # points times anchors worked on at once: small enough for the processor's cache
 MAX_READINGS = 10_000
 MAX_WALL_SEGMENTS = 2000
-WALL_DOUBT = 0.5  # of a wall's loss, which varies with the angle and with what is in the wall
 FREE_SPACE_EXPONENT = 2.0  # turns a wall's loss into range, for kinds that state no exponent
 SIDE_OF_WALL_M = 0.01  # an anchor on the outline is this far inside it
 
@@ -101,10 +101,6 @@ class Links:
         self._is_level = np.array([anchor.kind == "rss" for anchor in site.anchors])
         self._exponent = self.each("path_loss_exponent", FREE_SPACE_EXPONENT)
         self._places_m = np.reshape([anchor.position_m for anchor in site.anchors], (-1, 3)).astype(float)
-        if site.building.walls:
-            on_edge = shapely.dwithin(site.area.boundary, shapely.points(self._places_m), SIDE_OF_WALL_M)
-            within = site.area.buffer(-SIDE_OF_WALL_M)
-            self._places_m[on_edge, :2] = confine(within, self._places_m[on_edge, :2])
 
     def each(self, key: str, default: float) -> np.ndarray:
         """One of the anchors' keys, for each channel."""
@@ -114,27 +110,18 @@ class Links:
     def quality(self, points_m: np.ndarray) -> Quality:
         """For points (n, 2); each part broadcasts to (n, anchors)."""
         heard, lasting, fleeting = np.ones(self.model.size, bool), self._lasting, self._fleeting
-        reach_m = self._range_m
-        if walls := self.site.building.walls:
-            loss_db = np.zeros((len(points_m), self.model.size))
-            for wall in walls:
-                crossed = crossings(wall.line_m, points_m, self._places_m[:, :2])
-                if wall.blocks:
-                    heard = heard & (crossed == 0)
-                else:
-                    loss_db += wall.loss_db * crossed
-            # Timing and bearing get noisier as the signal weakens; a level is only as sure as the loss is.
-            decades = np.minimum(loss_db / 10, 30)
-            weakened = np.exp(math.log(10) * decades * ~self._is_level)
-            lasting = lasting * weakened + (loss_db * (WALL_DOUBT * self._is_level / self.model.sigma)) ** 2
+        reach_m, sheet = self._range_m, self.site.sheet
+        if sheet.obstacles:
+            loss_db = sheet.obstacles.loss_db(sheet.world(points_m, self.site.tag_height_m), self._places_m)
+            heard, weakened = loss_db < BLOCKED_DB, noise_factor(loss_db, self._is_level)
+            lasting = lasting * weakened + doubt_db2(loss_db, self._is_level) / self.model.sigma**2
             fleeting = fleeting * weakened
-            reach_m = reach_m * np.exp(-math.log(10) / self._exponent * decades)
-        if np.isfinite(self._range_m).any():
-            x, y, z = self._places_m.T
-            squared = (
-                (points_m[:, :1] - x) ** 2 + (points_m[:, 1:] - y) ** 2 + (self.site.tag_height_m - z) ** 2
+            reach_m = reach_m * np.exp(
+                -math.log(10) / self._exponent * np.minimum(loss_db / 10, MOST_DECADES)
             )
-            heard = heard & (squared <= reach_m**2)
+        if np.isfinite(self._range_m).any():
+            ways = sheet.world(points_m, self.site.tag_height_m)[:, None] - self._places_m
+            heard = heard & (np.vecdot(ways, ways) <= reach_m**2)
         return Quality(heard, lasting, fleeting)
 
     def counts(self, points_m: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.geometry.building import crossings
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import random_points
@@ -70,11 +69,7 @@ class Coverage:
 def seen_by(site: Site, camera: Camera, points_m: np.ndarray) -> np.ndarray:
     """Whether the middle of a person at each point (n, 2) is in the frame, with no wall in the way."""
     seen = camera.sees(np.column_stack([points_m, np.full(len(points_m), PERSON_HEIGHT_M / 2)]))
-    lens = camera.position_m[None, :2] + 0.05 * camera.R[2, :2]  # a camera on a wall looks away from it
-    for wall in site.building.walls:
-        if not wall.transparent:
-            seen &= crossings(wall.line_m, points_m, lens)[:, 0] == 0
-    return seen
+    return seen & site.sheet.view(camera).is_clear(points_m)
 
 
 def coverage(site: Site) -> Coverage:

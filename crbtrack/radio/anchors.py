@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.radio.kinds import Aoa, Range, Rss, Tdoa
+from crbtrack.geometry.sheet import Sheet
+from crbtrack.radio.kinds import AnchorModel, Aoa, Range, Rss, Tdoa
 from crbtrack.radio.mixed import Mixed
 from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.noise import GAUSSIAN, Noise
@@ -72,8 +73,8 @@ def moments(noise: Noise) -> tuple[float, float]:
     return float(mean), float(np.sqrt(np.average((z - mean) ** 2, weights=density)))
 
 
-def model_of(anchors: Sequence[Anchor], tag_height_m: float) -> MeasurementModel:
-    """One channel for each anchor, in their order."""
+def model_of(anchors: Sequence[Anchor], tag_height_m: float, sheet: Sheet | None = None) -> MeasurementModel:
+    """One channel for each anchor, in their order. With a `sheet`, it takes places on that."""
     groups: dict[tuple[Kind | None, Noise | None], list[int]] = defaultdict(list)
     for channel, anchor in enumerate(anchors):
         # Differences share their reference's noise, so they cannot be split by law.
@@ -81,10 +82,12 @@ def model_of(anchors: Sequence[Anchor], tag_height_m: float) -> MeasurementModel
     parts = [
         _model_of_alike([anchors[channel] for channel in group], tag_height_m) for group in groups.values()
     ]
+    for part in parts if sheet and not sheet.is_plain else ():
+        part.sheet = sheet
     return parts[0] if len(parts) == 1 else Mixed(parts, list(groups.values()))
 
 
-def _model_of_alike(anchors: list[Anchor], tag_height_m: float) -> MeasurementModel:
+def _model_of_alike(anchors: list[Anchor], tag_height_m: float) -> AnchorModel:
     def each(key: str) -> np.ndarray:
         for anchor in anchors:
             if getattr(anchor, key) is None:

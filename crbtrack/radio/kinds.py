@@ -6,14 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.models import MeasurementModel, per_channel
 from crbtrack.radio.noise import GAUSSIAN, Noise
 
 NEAREST_M = 0.01  # an antenna is not a point; this also keeps a tag on top of an anchor finite
+MOST_LOSS_DB = 60.0  # nothing is heard through more
 
 
 class AnchorModel(MeasurementModel):
     """Anchors at (N, 3), or at (N, 2) if level with the tag. The tag's height is known, and not estimated."""
+
+    sheet: Sheet | None = None
+    """In a building, places are on this, and the tag's height is above its own floor."""
 
     def __init__(self, anchors_m: ArrayLike, sigma: ArrayLike, tag_height_m: float, noise: Noise) -> None:
         anchors = np.asarray(anchors_m, float)
@@ -26,22 +31,29 @@ class AnchorModel(MeasurementModel):
             raise InputError("Anchors are rows of finite x, y and z.")
         super().__init__(len(anchors), sigma, noise)
         self._x, self._y = anchors[:, 0].copy(), anchors[:, 1].copy()
-        rise = anchors[:, 2] - tag_height_m if anchors.shape[1] == 3 else np.zeros(len(anchors))
-        self._rise_squared = rise**2
+        self._z = anchors[:, 2].copy() if anchors.shape[1] == 3 else None
+        self._tag_height_m = tag_height_m
 
     def _offsets(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """From each anchor to the tag, (2, ..., N), and the squared distance, height included."""
         xy = np.asarray(xy_m, float)
+        z_m: np.ndarray | float = self._tag_height_m
+        if self.sheet:
+            xy, z_m = np.split(self.sheet.world(xy, self._tag_height_m), [2], axis=-1)
         offsets = np.empty((2, *xy.shape[:-1], self.size))
         np.subtract(xy[..., :1], self._x, out=offsets[0])
         np.subtract(xy[..., 1:], self._y, out=offsets[1])
         squared = np.einsum("i...,i...->...", offsets, offsets)
-        squared += self._rise_squared
+        if self._z is not None:
+            squared += (self._z - z_m) ** 2
         return offsets, np.maximum(squared, NEAREST_M**2, out=squared)
 
 
 class Rss(AnchorModel):
-    """Log-distance path loss in dBm (Eq. 7 and 8): h = A - 10 n log10 d. The paper's B is -n."""
+    """Log-distance path loss in dBm (Eq. 7 and 8): h = A - 10 n log10 d, less the walls' and slabs' loss.
+
+    The paper's B is -n.
+    """
 
     def __init__(
         self,
@@ -57,17 +69,21 @@ class Rss(AnchorModel):
         self._slope = -10 / math.log(10) * per_channel(path_loss_exponent, self.size, "path_loss_exponent")
 
     def predict(self, xy_m: ArrayLike) -> np.ndarray:
-        return self._level(self._offsets(xy_m)[1])
+        return self._level(xy_m, self._offsets(xy_m)[1])
 
     def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         offsets, squared = self._offsets(xy_m)
         offsets *= self._slope / squared
-        return self._level(squared), offsets
+        return self._level(xy_m, squared), offsets
 
-    def _level(self, squared: np.ndarray) -> np.ndarray:
+    def _level(self, xy_m: ArrayLike, squared: np.ndarray) -> np.ndarray:
         level = np.log(squared)
         level *= self._slope / 2
         level += self._at_1m
+        if self.sheet and self.sheet.obstacles and self._z is not None:
+            points = self.sheet.world(np.reshape(xy_m, (-1, 2)), self._tag_height_m)
+            loss_db = self.sheet.obstacles.loss_db(points, np.column_stack([self._x, self._y, self._z]))
+            level -= np.minimum(loss_db, MOST_LOSS_DB).reshape(level.shape)
         return level
 
 

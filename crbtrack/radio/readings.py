@@ -1,12 +1,13 @@
 """What was heard of the tags, as columns in time order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.ids import Spellings, id_key
 
 
@@ -91,6 +92,14 @@ class Positions(TagRows):
 
     xy_m: np.ndarray
     sigma_m: np.ndarray
+    storey: np.ndarray | None = None
+    """Indices into the site's floors, if it has several."""
+
+    def on_sheet(self, sheet: Sheet) -> "Positions":
+        if len(sheet.floors) == 1:
+            return self
+        storey = sheet.storey_of(None) if self.storey is None else self.storey.astype(int)
+        return replace(self, xy_m=sheet.place(self.xy_m, storey), storey=np.zeros(len(self), int))
 
     def at(self, time_s: ArrayLike) -> np.ndarray:
         """One tag's path (..., 2) by linear interpolation; NaN outside its span."""

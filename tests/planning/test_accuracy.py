@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 import shapely
 from filterpy.kalman import KalmanFilter
-from hypothesis import given
-from hypothesis import strategies as st
 
 from crbtrack import planning
 from crbtrack.errors import InputError
-from crbtrack.geometry.building import Building, Wall, crossings
+from crbtrack.geometry.building import Building, Wall
 from crbtrack.planning import Target, Trials
 from crbtrack.planning.measured import with_planning_scale
 from crbtrack.radio.anchors import Anchor
@@ -120,26 +118,12 @@ def test_walls_block_weaken_and_shorten_the_range():
         (walled(ranges, blocks=True), without_first(ranges)),
         (walled(times, blocks=True), without_first(times)),  # though it was the reference
         (walled(ranges, loss_db=20), first_at(ranges, 1.0)),
-        (walled(levels, loss_db=6), first_at(levels, 5.0)),
+        (walled(levels, loss_db=6), first_at(levels, (4.0**2 + 6) ** 0.5)),
         (walled(levels, loss_db=10), without_first(levels)),  # 16 m less 10 dB is 7.4 m
     ]:
         assert bound_at_centre(site) == pytest.approx(bound_at_centre(same))
     found = planning.accuracy(walled(times, blocks=True), at_m=CENTRE)
     assert found.achieved.rmse_m == pytest.approx(found.bound.rmse_m, rel=0.03)
-
-
-@given(st.integers(0, 10**6))
-def test_crossings_agree_with_shapely(seed):
-    line, points, sources = np.random.default_rng(seed).uniform(-5, 5, (3, 5, 2))
-    segments = shapely.linestrings(np.stack([line[:-1], line[1:]], axis=1))
-    expected = [
-        [shapely.intersects(segments, shapely.LineString([p, s])).sum() for s in sources] for p in points
-    ]
-    assert crossings(line, points, sources).tolist() == expected
-
-
-def test_no_path_slips_through_a_corner():
-    assert crossings(((0, 2), (2, 2), (2, 0)), np.array([[1.0, 1]]), np.array([[3.0, 3]])) == 1
 
 
 def test_anchors_on_a_blocking_outline_hear_the_room():

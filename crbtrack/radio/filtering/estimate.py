@@ -1,6 +1,7 @@
 """From weighted particles to a position with a region that holds."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,6 +30,16 @@ class Location(NamedTuple):
     xy_m: tuple[float, float]
     region: shapely.Geometry
     """Holds the tag 95% of the time."""
+    floor: str | None = None
+    """The id of the storey that the position and the region are on, if the site has `[[floor]]`s."""
+    zone: str | None = None
+    """The likeliest zone, or None if it is likelier to be in none. Of nested zones, the smallest."""
+    zone_chances: Mapping[str, float] = {}
+    """The probability of each zone that the tag may be in."""
+
+    @property
+    def zone_probability(self) -> float:
+        return math.nan if self.zone is None else self.zone_chances[self.zone]
 
     @classmethod
     def unknown(cls, time_s: float, tag: str) -> "Location":

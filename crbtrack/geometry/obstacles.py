@@ -1,0 +1,120 @@
+"""What walls and slabs do: they stop people, hide the floor from cameras, and weaken radio.
+
+Points are (..., 3), in the building's own coordinates.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from crbtrack.geometry.building import Floor, Wall
+from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.floor import confine, inside
+
+BLOCKED_DB = 1000.0  # the loss of a wall that lets nothing through
+HEADROOM_M = 1.5  # a floor that is less far above another is beside it, not over it
+ENDLESS_M = 1e9
+SLAB_EDGE_M = 1.0  # a path this near a floor's outline still passes through the building
+ON_OUTLINE_M = 0.01  # an anchor this near the outline is on its inner side
+MOUNT_M = 0.4  # a camera this far behind a wall that it faces hangs on that wall: no calibration is exact
+
+
+class Obstacles:
+    def __init__(self, floors: Sequence[Floor], walls: Sequence[Wall]) -> None:
+        self.floors, self.walls = tuple(floors), tuple(walls)
+        by_id = {floor.id: floor for floor in floors}
+        spans = {id_: self._span_m(floor) for id_, floor in by_id.items()}
+        # With one floor, a wall need not name it.
+        whole = (-ENDLESS_M, ENDLESS_M)
+        faces = [
+            (*start, *end, *spans.get(wall.floor, whole), index)
+            for index, wall in enumerate(walls)
+            for start, end in pairwise(wall.line_m)
+        ]
+        table = np.reshape(np.array(faces, float), (-1, 7))
+        self._faces, self._wall_of = np.ascontiguousarray(table[:, :6]), table[:, 6].astype(np.intp)
+        self._losses_db = np.array([BLOCKED_DB if wall.blocks else wall.loss_db for wall in walls], float)
+        self._slabs = [
+            shapely.Polygon(f.polygon.exterior).buffer(SLAB_EDGE_M, join_style="mitre") for f in floors
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self.walls) or len(self.floors) > 1
+
+    def stops(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
+        """Whether a wall is in the way of each step (n,)."""
+        return self._crossed(starts_m[None], ends_m[None], np.ones(len(self.walls)))[0, :, 0] > 0
+
+    def loss_db(self, points_m: np.ndarray, anchors_m: np.ndarray) -> np.ndarray:
+        """What radio loses (points, anchors) on the straight path. From `BLOCKED_DB` on, all of it."""
+        starts, ends = self._paths(points_m, anchors_m)
+        loss_db = self._crossed(starts, ends, self._losses_db)[..., 0]
+        for floor, slab in zip(self.floors, self._slabs, strict=True):
+            if floor.loss_db:
+                loss_db += floor.loss_db * _pierces(starts, ends, floor.z_m, slab)
+        return loss_db.T
+
+    def crossings(self, points_m: np.ndarray, anchor_m: ArrayLike) -> np.ndarray:
+        """How often (points, walls + floors) the path to one anchor passes each wall, and then each slab."""
+        starts, ends = self._paths(points_m, np.reshape(anchor_m, (1, 3)))
+        walls = self._crossed(starts, ends, np.ones(len(self.walls)), by_wall=True)[0]
+        slabs = [
+            _pierces(starts, ends, f.z_m, slab)[0] for f, slab in zip(self.floors, self._slabs, strict=True)
+        ]
+        return np.column_stack([walls, *slabs])
+
+    def hidden(self, camera: Camera, floor: Floor, reach_m: float) -> shapely.Geometry:
+        """The plan of what this floor's walls hide from a camera, to at least `reach_m` from it."""
+        z_m, faces = floor.z_m + HEADROOM_M / 2, self._faces
+        opaque = np.array([not wall.transparent for wall in self.walls], bool)
+        eye, ahead = (camera.position_m[:2] + m * camera.R[2, :2] for m in (ON_OUTLINE_M, MOUNT_M))
+        starts, ends = np.array([[[(*eye, z_m)]], [[(*ahead, z_m)]]])
+        if self._crossed(starts, ends, opaque.astype(float)).any():
+            eye = ahead
+        ends = faces[opaque[self._wall_of] & (faces[:, 4] <= z_m) & (z_m < faces[:, 5]), :4].reshape(-1, 2, 2)
+        ways = _unit(ends - eye)
+        # With a corner between the two, a wall that fills nearly half of the view still casts a long shadow.
+        far = eye + 2 * reach_m * np.stack([ways[:, 1], _unit(ways.sum(axis=1)), ways[:, 0]], axis=1)
+        shadows = shapely.convex_hull(shapely.multipoints(np.concatenate([ends, far], axis=1)))
+        return shapely.union_all(shadows[shapely.area(shadows) > 0])
+
+    def _span_m(self, floor: Floor) -> tuple[float, float]:
+        """The heights of a floor's walls. The lowest have no bottom, and the highest no top."""
+        stacked = [other.z_m for other in self.floors if other.polygon.intersection(floor.polygon).area > 0]
+        is_lowest = min(stacked) > floor.z_m - HEADROOM_M
+        above = [z_m for z_m in stacked if z_m >= floor.z_m + HEADROOM_M]
+        return -ENDLESS_M if is_lowest else floor.z_m, min(above, default=ENDLESS_M)
+
+    def _paths(self, points_m: np.ndarray, anchors_m: np.ndarray) -> tuple[np.ndarray, ...]:
+        anchors_m = np.array(anchors_m, float)
+        for floor in self.floors if self.walls else ():
+            on_edge = shapely.dwithin(floor.polygon.boundary, shapely.points(anchors_m), ON_OUTLINE_M)
+            if on_edge.any():
+                anchors_m[on_edge, :2] = confine(floor.polygon.buffer(-ON_OUTLINE_M), anchors_m[on_edge, :2])
+        return np.broadcast_arrays(anchors_m[:, None], points_m)
+
+    def _crossed(
+        self, starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, by_wall: bool = False
+    ) -> np.ndarray:
+        """The sum (m, n, 1) of the weights of the walls on each path, or each wall's (m, n, walls)."""
+        sums = np.zeros((*starts.shape[:2], len(self.walls) if by_wall else 1))
+        if self.walls:
+            from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
+
+            starts, ends = np.array(starts, float, order="C"), np.array(ends, float, order="C")
+            add_crossed(starts, ends, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums)
+        return sums
+
+
+def _pierces(starts: np.ndarray, ends: np.ndarray, z_m: float, slab: shapely.Geometry) -> np.ndarray:
+    through = (starts[..., 2] >= z_m) != (ends[..., 2] >= z_m)
+    start, way = starts[through], ends[through] - starts[through]
+    through[through] = inside(slab, start[:, :2] + way[:, :2] * (z_m - start[:, 2:]) / way[:, 2:])
+    return through
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
