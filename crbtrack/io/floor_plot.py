@@ -1,5 +1,6 @@
 """Drawing a site's floor plan on matplotlib axes. Neither pyplot's state nor OpenCV is touched."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,18 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.image import AxesImage
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
+from matplotlib.patheffects import withStroke
 
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import floor_in_view
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.atomic import atomic_path
+from crbtrack.io.plan_picture import ink_of
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 
@@ -25,25 +31,82 @@ CAMERA_COLOURS = (
     "#e69f00",
     "#56b4e9",
 )  # safe for colour-blindness
-MAX_LABELLED_ANCHORS = 48  # more names than this hide the plan
+MAX_LABELS = 48  # more names than this hide the plan
+ZONE_COLOUR, GLASS_COLOUR = "#6a3d9a", "#2fa8d5"
+INK_ALPHA = 0.45  # a plan's lines stay fainter than the walls traced over them
 REACH_WITHOUT_AREA_M = 30.0  # a view that holds the horizon has to end somewhere
 
 
+def floor_panels(figure: FigureBase, site: Site, columns: int | None = None) -> list[tuple[Axes, Site]]:
+    """Empty axes for each storey, at one scale and titled with its id, each with `site.on_floor`."""
+    if len(site.floors) < 2:
+        return [(figure.subplots(), site.on_floor() if site.floors else site)]
+    count = len(site.floors)
+    columns = columns or math.ceil(math.sqrt(count / 2))
+    panels: list[tuple[Axes, Site]] = []
+    for number, floor in enumerate(site.floors, 1):
+        first = panels[0][0] if panels else None
+        axes = figure.add_subplot(math.ceil(count / columns), columns, number, sharex=first, sharey=first)
+        axes.set_title(str(floor.id), fontsize=10, loc="left", parse_math=False)
+        panels.append((axes, site.on_floor(floor.id)))
+    return panels
+
+
 def draw_site(axes: Axes, site: Site, footprints: bool = True) -> None:
-    """Whichever of the area, anchors and cameras the site has. The floor is left clear for a heat map."""
-    if site.polygon is not None:
-        draw_region(axes, site.polygon, facecolor="none", edgecolor="#333333", linewidth=1.5, zorder=2)
-        for hole in site.polygon.interiors:
-            draw_region(axes, shapely.Polygon(hole), facecolor="#cccccc", edgecolor="none", zorder=1.9)
-    draw_anchors(axes, site.anchors)
+    """What there is of a one-floor site, or of `site.on_floor`. The floor is left clear for a heat map."""
+    if len(site.floors) == 1:
+        draw_floor(axes, site)
+    draw_anchors(axes, anchors_on(site))
     for index, (camera_id, camera) in enumerate(site.cameras.items()):
         colour = CAMERA_COLOURS[index % len(CAMERA_COLOURS)]
         draw_camera(axes, camera_id, camera, colour)
-        if footprints:
-            floor = site.polygon or shapely.Point(camera.position_m[:2]).buffer(REACH_WITHOUT_AREA_M)
-            draw_region(axes, floor_in_view(camera, floor), color=colour, alpha=0.18, zorder=1.5)
+        if footprints and len(site.floors) < 2:
+            reach = shapely.Point(camera.position_m[:2]).buffer(REACH_WITHOUT_AREA_M)
+            seen = floor_in_view(site.view(camera_id), site.area if site.floors else reach)
+            draw_region(axes, seen, color=colour, alpha=0.18, zorder=1.5)
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.autoscale_view()
+
+
+def anchors_on(site: Site) -> list[Anchor]:
+    """The anchors mounted on the site's floor: `on_floor` also keeps those that hear it from others."""
+    if site.only_floor is None or not site.anchors:
+        return list(site.anchors)
+    whole = Sheet(site.building.floors, site.building)
+    storey = whole.storey_of(site.only_floor)
+    return [anchor for anchor in site.anchors if whole.storey_under(anchor.position_m) == storey]
+
+
+def draw_floor(axes: Axes, site: Site) -> None:
+    """The picture, outline, stairs, zones and walls of a site's only floor."""
+    (floor,), building = site.floors, site.building
+    if floor.picture and (ink := ink_of(floor.picture)) is not None:
+        left, bottom, right, top = floor.picture.bounds_m
+        image = AxesImage(axes, extent=(left, right, bottom, top), origin="upper", zorder=1.8)
+        image.set_data(np.dstack([np.zeros((*ink.shape, 3), np.uint8), (ink * INK_ALPHA).astype(np.uint8)]))
+        axes.add_image(image).set_clip_path(axes.patch)  # unlike imshow, this leaves the limits to the floor
+        image.set_in_layout(False)
+    draw_region(axes, floor.polygon, facecolor="none", edgecolor="#333333", linewidth=1.5, zorder=2)
+    for hole in floor.polygon.interiors:
+        draw_region(axes, shapely.Polygon(hole), facecolor="#cccccc", edgecolor="none", zorder=1.9)
+    for stairs in building.stairs:
+        if floor.id in stairs.floors:
+            draw_region(
+                axes, stairs.polygon, fill=False, color="#999999", hatch="--", linewidth=0.5, zorder=2
+            )
+    zones = [zone for zone in building.zones if zone.floor == floor.id]
+    for zone in zones:
+        draw_region(axes, zone.polygon, fill=False, color=ZONE_COLOUR, linestyle=":", linewidth=0.8, zorder=2)
+        if len(zones) <= MAX_LABELS:
+            x, y = zone.polygon.point_on_surface().coords[0]
+            text = axes.text(x, y, zone.id, ha="center", va="center", fontsize=8, color=ZONE_COLOUR, zorder=3)
+            text.set(parse_math=False, clip_on=True, path_effects=[withStroke(linewidth=2, foreground="w")])
+    walls = [wall for wall in building.walls if wall.floor == floor.id]
+    lines = [np.array(wall.line_m) for wall in walls]
+    colours = [GLASS_COLOUR if wall.transparent else "#222222" for wall in walls]
+    widths = [3.5 if wall.blocks else 2 for wall in walls]
+    if walls:
+        axes.add_collection(LineCollection(lines, colors=colours, linewidths=widths, zorder=3))
 
 
 def draw_region(axes: Axes, region: shapely.Geometry, **style: Any) -> None:
@@ -59,7 +122,7 @@ def draw_anchors(axes: Axes, anchors: Iterable[Anchor], colour: str = "#222222")
     if places:
         x, y = np.transpose(list(places.values()))
         axes.scatter(x, y, s=45, c=colour, marker="^", edgecolors="white", zorder=4)
-    if len(places) <= MAX_LABELLED_ANCHORS:
+    if len(places) <= MAX_LABELS:
         for anchor_id, place in places.items():
             label(axes, anchor_id, place, colour)
 
