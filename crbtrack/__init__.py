@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from crbtrack.perception.tracker import Abilities, Candidate, Tracker
     from crbtrack.reid.resolver import Resolver
     from crbtrack.reid.storage import edit_gallery
+    from crbtrack.running.events import Event, ZoneEvents
     from crbtrack.site import Site
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Box",
     "Camera",
     "Candidate",
+    "Event",
     "InputError",
     "Location",
     "Resolver",
@@ -35,6 +37,7 @@ __all__ = [
     "TrackNamer",
     "Tracker",
     "Video",
+    "ZoneEvents",
     "edit_gallery",
     "load_site",
     "read_readings",
@@ -56,6 +59,7 @@ _HOMES = {
     "io.video": ["Video"],
     "reid.resolver": ["Resolver"],
     "reid.storage": ["edit_gallery"],
+    "running.events": ["Event", "ZoneEvents"],
     "site": ["Site"],
 }
 

@@ -43,7 +43,7 @@ def check_arguments(context: typer.Context) -> None:
             shown = "SITE" if name == "site" else f"--{name.replace('_', '-')}"
             raise InputError(f"{shown} cannot be an address. Results are sent on with --publish.")
     given = context.params
-    if not (given["out"] or given["publish"]):
+    if not (given["out"] or given["publish"] or given.get("events")):
         raise InputError("Say where the results go, with --out or --publish.")
     if not given["out"]:
         refuse_options("needs --out.", render=given.get("render"))

@@ -1,7 +1,8 @@
 """`crbtrack locate`."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ from crbtrack.errors import InputError
 if TYPE_CHECKING:
     from crbtrack.cli.live import Connections
     from crbtrack.fusion.results import Location
+    from crbtrack.site import Site
 
 
 def register(app: typer.Typer) -> None:
@@ -25,6 +27,10 @@ def locate(
     site: Annotated[Path, typer.Argument(help="The site file.")],
     readings: shared.Readings,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the positions.")] = None,
+    events: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write each tag's entries to zones and exits."),
+    ] = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", help="The time between positions.")] = 1.0,
     method: Annotated[str, typer.Option(metavar="NAME", help="filter or paper.")] = "filter",
     smooth: Annotated[
@@ -53,17 +59,23 @@ def locate(
         raise InputError(
             f"--every: positions are at least {locating.LEAST_EVERY_S} s apart, not {every:g} s."
         )
-    check_outputs([out] if out else [], [site, readings])
+    outputs = [path for path in (out, events) if path]
+    check_outputs(outputs, [site, readings])
+    if out and events and out.resolve() == events.resolve():
+        raise InputError(f"{out}: --out and --events each need a file of their own.")
     place, roster = load_site(site), Roster(tag or (), max_tags)
+    if events and not place.building.zones:
+        raise InputError(f"{site}: --events needs zones, a [[zone]] table for each.")
     with Connections(place, readings, publish or [], roster, Tls(ca_file, client_cert)) as links:
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         inputs = [site, readings, ca_file, client_cert, *(replay.files if replay else ())]
-        check_outputs([out] if out else [], inputs[2:])
-        links.open_publishers([*inputs, out])
-        batches: Iterable[list[Location]]
+        check_outputs(outputs, inputs[2:])
+        links.open_publishers([*inputs, *outputs])
+        batches: Iterable[tuple[float, list[Location]]]
         if links.live:
             shared.refuse_options("needs the whole recording. Add --record, and smooth that.", smooth=smooth)
             locator, out = locating.Locator(place, method), out and unused_file(out)
+            events = events and unused_file(events)
             batches = locate_moments(locator, links.run_live(seconds, record, every_s=every), every)
         elif replay and not smooth:
             batches = locate_moments(locating.Locator(place, method), replay.moments(False), every)
@@ -71,32 +83,34 @@ def locate(
             heard = links.table(replay.readings_path if replay else readings)
             locations = locating.locate(place, heard, every, method, smooth=smooth)
             locations = replay.on_computers_clock(locations) if replay else locations
-            batches = ([at] for at in with_progress(locations, "Locating"))
-        _write(out, _published(batches, links))
+            moments = groupby(with_progress(locations, "Locating"), key=lambda at: at.time_s)
+            batches = ((time_s, list(together)) for time_s, together in moments)
+        _write(batches, links, place, out, events)
     links.say_written(out)
+    links.say_written(events)
 
 
-def _published(batches: Iterable[list["Location"]], links: "Connections") -> Iterator[list[list[object]]]:
-    from crbtrack.running.live_results import position_messages
-    from crbtrack.running.outputs import position_row
+def _write(
+    batches: Iterable[tuple[float, list["Location"]]],
+    links: "Connections",
+    site: "Site",
+    out: Path | None,
+    events_out: Path | None,
+) -> None:
+    from crbtrack.running.events import Event, ZoneEvents
+    from crbtrack.running.live_results import event_messages, position_messages
+    from crbtrack.running.outputs import position_header, position_row, table_sink
 
-    for batch in batches:
-        rows = list(map(position_row, batch))
-        links.publish(position_messages(rows))
-        yield rows
+    def report(events: list[Event]) -> None:
+        if events:
+            links.publish(event_messages(events))
+            write_events(events)
 
-
-def _write(out: Path | None, batches: Iterator[list[list[object]]]) -> None:
-    from crbtrack.io.writing import write_table
-    from crbtrack.running.live_recording import growing_table
-    from crbtrack.running.outputs import POSITION_COLUMNS
-
-    if out is None:
-        for _ in batches:
-            pass
-    elif out.exists() and not out.is_file():  # a pipe has no partial name
-        write_table(out, POSITION_COLUMNS, (row for rows in batches for row in rows))
-    else:
-        with growing_table(out.resolve(), POSITION_COLUMNS) as table:
-            for rows in batches:
-                table.write(rows)
+    header, zones = position_header(site), ZoneEvents(site)
+    with table_sink(out, header) as write_positions, table_sink(events_out, Event._fields) as write_events:
+        for time_s, locations in batches:
+            rows = [position_row(at, header) for at in locations]
+            links.publish(position_messages(rows, header))
+            write_positions(rows)
+            report(zones.update(time_s, locations))
+        report(zones.finish())

@@ -202,16 +202,21 @@ def _write(
     inputs: list[str | Path | None],
     with_ids: bool,
 ) -> None:
-    from crbtrack.running.live_results import StepMessages
-    from crbtrack.running.outputs import TrackFiles
+    from crbtrack.running.events import Event, ZoneEvents
+    from crbtrack.running.live_results import StepMessages, event_messages
+    from crbtrack.running.outputs import TrackFiles, position_header
 
-    messages = StepMessages(with_ids)
+    def report(events: list[Event]) -> None:
+        if events:
+            links.publish(event_messages(events))
+            if out:
+                files.add_events(events)
+
+    messages, zones = StepMessages(with_ids, position_header(site)), ZoneEvents(site)
     with ExitStack() as stack:
         sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
         if out:
-            files = TrackFiles(
-                out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site.cameras, with_ids
-            )
+            files = TrackFiles(out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site, with_ids)
             sinks.append(stack.enter_context(files).add)
         if out and render_fps:
             from crbtrack.running.render import Renderer
@@ -221,6 +226,8 @@ def _write(
             for step in steps:
                 for sink in sinks:
                     sink(step)
+                report(zones.update(step.time_s, step.locations))
+            report(zones.finish())
         except KeyboardInterrupt:
             if out:
                 logger.warning("Stopped. The results so far are in %s.", out / "*.partial.*")

@@ -166,3 +166,9 @@ def plain_number(cell: str) -> str:
 
 def plain_text(cell: str) -> str:
     return unguarded(unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()))
+
+
+def loose_id(name: str) -> str:
+    """What is left of an id whatever a spreadsheet did to it: `07`, `7` and `7.0` are alike."""
+    whole = re.fullmatch(r"(-?)0*(\d+)(?:[.,]0+)?", name)
+    return whole[1] + whole[2] if whole else name.casefold()

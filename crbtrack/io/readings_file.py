@@ -1,7 +1,7 @@
 """Reading and writing the tables of readings and of positions."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
+from crbtrack.io.floor_column import NO_STOREY, table_storeys
 from crbtrack.io.les_log import is_les_log, les_table
 from crbtrack.io.live.message_log import is_message_log, message_table
 from crbtrack.io.log_clock import logged_times
@@ -48,7 +49,7 @@ def read_readings(path: str | Path, site: Site) -> Heard:
         table, local = table_of(path, data, ["time_s"]), False
     del data
     if "x_m" in table and "y_m" in table and not _has_values(table, sieve):
-        return _positions(table)
+        return _positions(table, site)
     rows, anchor, value = _values(table, sieve, ", or x_m and y_m")
     tags, tag = _tags(table, rows, sieve)
     time_s, zoneless = logged_times(table, rows, tag * len(site.anchors) + anchor, value)
@@ -62,17 +63,22 @@ def read_readings(path: str | Path, site: Site) -> Heard:
     return readings
 
 
-def read_truth(path: str | Path) -> Positions:
-    return _positions(read_table(path, ["time_s", "x_m", "y_m"]))
+def read_truth(path: str | Path, site: Site | None = None) -> Positions:
+    """On the plan. Given a site with several floors, each row also has its `storey`."""
+    return _positions(read_table(path, ["time_s", "x_m", "y_m"]), site or Site())
 
 
 def read_survey_rows(path: str | Path, site: Site) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each surveyed reading's place (n, 2), channel and value. A repeat is one more sample, so it stays."""
+    """Each surveyed reading's place (n, 2) on the sheet, channel and value. A repeat is one more sample."""
     table, sieve = read_table(path, ["x_m", "y_m"]), Sieve(site)
     rows, anchor, value = _values(table, sieve, "")
-    xy_m = table.numbers("x_m", "y_m")[rows]
+    xy_m = table.numbers("x_m", "y_m")
+    if (storey := table_storeys(table, site, xy_m)) is not None:
+        if (storey == NO_STOREY).any():
+            raise InputError(f"{table.place(int(storey.argmin()))}: the floor is empty.")
+        xy_m = site.sheet.place(xy_m, storey)
     sieve.conclude(path)
-    return xy_m, anchor, value
+    return xy_m[rows], anchor, value
 
 
 def check_one_clock(rows_by_file: Mapping[str | Path, Heard]) -> None:
@@ -96,13 +102,23 @@ def write_readings(path: str | Path, readings: Readings, site: Site) -> None:
     write_table(path, list(columns), zip(*columns.values(), strict=True))
 
 
-def write_truth(path: str | Path, truth: Positions) -> None:
-    rows = zip(truth.time_s, (truth.tags[code] for code in truth.tag), *truth.xy_m.T, strict=True)
-    write_table(path, ["time_s", "tag", "x_m", "y_m"], rows)
+def write_truth(path: str | Path, truth: Positions, site: Site | None = None) -> None:
+    """Positions that have storeys need their site, for the floors' ids."""
+    columns = position_columns(truth, site or Site())
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def position_columns(rows: Positions, site: Site) -> dict[str, Iterable[object]]:
+    columns: dict[str, Iterable[object]] = {"time_s": rows.time_s, "tag": (rows.tags[c] for c in rows.tag)}
+    columns |= {"x_m": rows.xy_m[:, 0], "y_m": rows.xy_m[:, 1]}
+    if rows.storey is not None and (floors := site.building.floors and site.floors):
+        columns["floor"] = (floors[storey].id for storey in rows.storey.astype(int))
+    return columns
 
 
 def _other_columns(table: Table) -> dict[str, str]:
-    return {name: unguarded(title) for name, title in table.titles.items() if name not in KNOWN_COLUMNS}
+    known = (*KNOWN_COLUMNS, "floor") if "x_m" in table else KNOWN_COLUMNS
+    return {name: unguarded(title) for name, title in table.titles.items() if name not in known}
 
 
 def _anchor_columns(table: Table, sieve: Sieve) -> dict[str, str]:
@@ -185,7 +201,7 @@ def _tags(table: Table, rows: np.ndarray, sieve: Sieve | None = None) -> tuple[t
     return tags, recoded[kept]
 
 
-def _positions(table: Table) -> Positions:
+def _positions(table: Table, site: Site) -> Positions:
     _check_count(table, len(table))
     xy_m = table.numbers("x_m", "y_m", allow_empty=True, finite=False)
     sigma_m = np.full(len(table), np.nan)
@@ -194,13 +210,18 @@ def _positions(table: Table) -> Positions:
         sigma_m[sigma_m <= 0] = np.nan  # how phones and loggers say "not known"
     empty = np.isnan(xy_m).any(axis=1)
     kept = (np.abs(xy_m) < FARTHEST_M).all(axis=1) & ~(sigma_m >= FARTHEST_M)
+    impossible, storey = ~kept & ~empty, table_storeys(table, site, xy_m)
+    floorless = kept & (storey == NO_STOREY)
+    kept &= ~floorless
     tags, tag = _tags(table, kept)
     time_s, zoneless = logged_times(table, kept, tag, xy_m[kept])
-    positions = Positions(tags, time_s, tag, xy_m[kept], sigma_m[kept], local_time=zoneless)
+    storey = None if storey is None else storey[kept]
+    positions = Positions(tags, time_s, tag, xy_m[kept], sigma_m[kept], storey, local_time=zoneless)
     positions, repeated = _tidy(positions)
     counts = {
         "with no position": empty.sum(),
-        "impossible": (~kept & ~empty).sum(),
+        "impossible": impossible.sum(),
+        "with no floor": floorless.sum(),
         "repeated exactly": repeated,
     }
     causes = "; ".join(f"{count:,} {cause}" for cause, count in counts.items() if count)

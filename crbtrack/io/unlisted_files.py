@@ -17,6 +17,7 @@ from crbtrack.io.writing import file_stems
 
 TRACKS = b"frame,time_s,camera,tag,x,y,w,h,state,confidence,x_m,y_m"
 POSITIONS = b"time_s,tag,x_m,y_m,region_wkt"
+EVENTS = b"time_s,tag,zone,event,cause\n"
 LINKS = b"sensor,track,clip,start_s,id,person,probability\n"
 MOT_ROWS = re.compile(rb"(?:\d+,\d+(?:,-?\d+\.(?:\d{1,3}[1-9]|\d)){5},-1,-1,-1\n)*+")
 SAME_RUN_S = 10.0  # a plan's files are written within this of each other
@@ -31,6 +32,8 @@ def tracked(folder: Path, cameras: Iterable[str]) -> Iterator[str]:
     ):
         return
     yield from ("tracks.csv", "positions.csv")
+    if _start(folder / "events.csv").startswith(EVENTS):
+        yield "events.csv"
     for name, mark in (("tracks.mp4", b"mvex"), ("tracks.webm", b"V_VP8")):  # fragmented, as few videos are
         if mark in (start := _start(folder / name)) and b"Lavf" in start:
             yield name

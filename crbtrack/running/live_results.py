@@ -1,10 +1,11 @@
 """Results as messages, with the same fields as the tables' rows."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from crbtrack.fusion.results import Location
+from crbtrack.running.events import Event
 from crbtrack.running.live import Moment
 from crbtrack.running.locating import Locator
 from crbtrack.running.outputs import POSITION_COLUMNS, TRACK_COLUMNS, position_row, track_rows
@@ -27,8 +28,8 @@ class Beat:
 class StepMessages:
     """Each step's tracks, and its positions ten times a second."""
 
-    def __init__(self, with_ids: bool = False) -> None:
-        self._beat, self._with_ids = Beat(POSITIONS_EVERY_S), with_ids
+    def __init__(self, with_ids: bool = False, header: Sequence[str] = POSITION_COLUMNS) -> None:
+        self._beat, self._with_ids, self._header = Beat(POSITIONS_EVERY_S), with_ids, header
 
     def __call__(self, step: Step) -> list[dict[str, Any]]:
         columns = TRACK_COLUMNS + ("track_id",) * self._with_ids
@@ -36,16 +37,21 @@ class StepMessages:
             {"type": "track", **dict(zip(columns, row, strict=True))}
             for row in track_rows(step, self._with_ids)
         ]
-        return tracks + position_messages(
-            map(position_row, step.locations) if self._beat.is_due(step.time_s) else []
-        )
+        due = step.locations if self._beat.is_due(step.time_s) else []
+        return tracks + position_messages((position_row(at, self._header) for at in due), self._header)
 
 
-def position_messages(rows: Iterable[list[object]]) -> list[dict[str, Any]]:
-    return [{"type": "position", **dict(zip(POSITION_COLUMNS, row, strict=True))} for row in rows]
+def position_messages(rows: Iterable[list[object]], header: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"type": "position", **dict(zip(header, row, strict=True))} for row in rows]
 
 
-def locate_moments(locator: Locator, moments: Iterable[Moment], every_s: float) -> Iterator[list[Location]]:
+def event_messages(events: Iterable[Event]) -> list[dict[str, Any]]:
+    return [{"type": "event", **event._asdict()} for event in events]
+
+
+def locate_moments(
+    locator: Locator, moments: Iterable[Moment], every_s: float
+) -> Iterator[tuple[float, list[Location]]]:
     beat, time_s = Beat(every_s), -math.inf
     for moment in moments:
         if moment.heard:
@@ -53,4 +59,4 @@ def locate_moments(locator: Locator, moments: Iterable[Moment], every_s: float) 
         if beat.is_due(moment.shown_s):
             shown_s = min(round(beat.count * every_s, 4), moment.shown_s)
             time_s = max(time_s, round(shown_s - moment.clock_step_s, 4))
-            yield [at._replace(time_s=shown_s) for at in locator.at(time_s)]
+            yield shown_s, [at._replace(time_s=shown_s) for at in locator.at(time_s)]

@@ -1,7 +1,8 @@
 """The files that `track` and `locate` write."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +13,10 @@ from crbtrack.fusion.results import Location
 from crbtrack.io.own_files import Inputs, own_files
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.unlisted_files import tracked
-from crbtrack.io.writing import file_stems
+from crbtrack.io.writing import file_stems, table_row
+from crbtrack.running.events import Event
 from crbtrack.running.steps import Rounds, Step
+from crbtrack.site import Site
 
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
@@ -33,13 +36,42 @@ def track_rows(step: Step, with_ids: bool = False) -> Iterator[tuple[object, ...
         yield *row, *one.xy_m, *[one.track_id] * with_ids
 
 
-def position_row(at: Location) -> list[object]:
+def position_header(site: Site) -> tuple[str, ...]:
+    floors, zones = bool(site.building.floors), bool(site.building.zones)
+    return POSITION_COLUMNS + ("floor",) * floors + ("zone", "zone_probability") * zones
+
+
+def position_row(at: Location, header: Sequence[str] = POSITION_COLUMNS) -> list[object]:
     wkt = None if at.region.is_empty else shapely.to_wkt(at.region, rounding_precision=3)
-    return [at.time_s, at.tag, *at.xy_m, wkt]
+    return [
+        at.time_s,
+        at.tag,
+        *at.xy_m,
+        wkt,
+        *(getattr(at, name) for name in header[len(POSITION_COLUMNS) :]),
+    ]
+
+
+@contextmanager
+def table_sink(
+    path: Path | None, header: Sequence[str]
+) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
+    """A function that adds rows to the table, or with no path, drops them."""
+    if path is None:
+        yield lambda _: None
+    elif path.exists() and not path.is_file():  # a pipe has no partial name
+        with path.open("w", buffering=1, encoding="utf-8", newline="") as pipe:
+            (writer := csv.writer(pipe, lineterminator="\n")).writerow(header)
+            yield lambda rows: writer.writerows(map(table_row, rows))
+    else:
+        with RowStream(path.resolve(), header) as table:
+            yield table.write
 
 
 class TrackFiles:
     """tracks.csv, positions.csv, a MOTChallenge file for each camera, and tags.csv with the MOT ids.
+
+    A `site` with floors or zones adds their columns to positions.csv, and one with zones adds events.csv.
 
     They take the place of an earlier run's results, and never of the run's `inputs` or of a user's files.
     `others` are the names of more results, which the caller writes inside the `with` block.
@@ -51,17 +83,20 @@ class TrackFiles:
         cameras: Iterable[str],
         inputs: Inputs = (),
         others: Iterable[str] = (),
-        site_cameras: Iterable[str] = (),
+        site: Site | None = None,
         with_ids: bool = False,
     ) -> None:
         folder, mot = Path(folder), {camera: f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
+        site = site or Site()
+        self._header = position_header(site)
         headers: dict[str, Sequence[str] | None] = {
             "tracks.csv": TRACK_COLUMNS + ("track_id",) * with_ids,
-            "positions.csv": POSITION_COLUMNS,
+            "positions.csv": self._header,
+            **({"events.csv": Event._fields} if site.building.zones else {}),
             "tags.csv": ("id", "tag"),
             **dict.fromkeys(mot.values()),
         }
-        unlisted = partial(tracked, cameras=[*mot, *site_cameras])
+        unlisted = partial(tracked, cameras=[*mot, *site.cameras])
         with ExitStack() as stack:
             stack.enter_context(own_files(folder, "tracked", [*headers, *others], inputs, unlisted))
             streams = {n: stack.enter_context(RowStream(folder / n, header)) for n, header in headers.items()}
@@ -70,6 +105,7 @@ class TrackFiles:
             streams[f"{n}.csv"] for n in ("tracks", "positions", "tags")
         )
         self._mot = {camera: streams[name] for camera, name in mot.items()}
+        self._events = streams.get("events.csv")
         self._ids: dict[str, int] = {}
         self._rounds, self._with_ids = Rounds(), with_ids
 
@@ -85,7 +121,11 @@ class TrackFiles:
                 (frame.number, self._ids[t.tag], *t.box, t.confidence, -1, -1, -1) for t in seen
             )
         if self._rounds.is_new(step.frames):
-            self._positions.write(map(position_row, step.locations))
+            self._positions.write(position_row(at, self._header) for at in step.locations)
+
+    def add_events(self, events: Sequence[Event]) -> None:
+        if events and self._events:
+            self._events.write(events)
 
     def __enter__(self) -> Self:
         return self

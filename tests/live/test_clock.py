@@ -59,7 +59,7 @@ def test_positions_follow_the_clock_and_the_run_keeps_its_length(
 ):
     began_s, walls_s = computer.steady_s, []
     moments = recorded(run_with_steps(site, computer, steps_s, walls_s), tmp_path / "rec", site)
-    found = [at for batch in locate_moments(Locator(site), moments, 1) for at in batch]
+    found = [at for _, batch in locate_moments(Locator(site), moments, 1) for at in batch]
     times_s = [at.time_s for at in found]
     assert computer.steady_s - began_s == pytest.approx(8, abs=0.1)
     assert times_s[:-1] == pytest.approx(walls_s[:-1], abs=0.01) and not np.mod(times_s, 1).any()
