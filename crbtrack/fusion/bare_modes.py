@@ -119,7 +119,7 @@ class PaperMode:
             if is_new:
                 return None
         else:
-            in_frame = share_in_frame(camera, person_box(camera, fix.xy_m))
+            in_frame = share_in_frame(camera, person_box(camera, fix.xy_m)) * camera.is_clear(fix.xy_m)
             region = search_region(camera, fix.region, fix.xy_m)
             if region is None or (in_frame == 0 and (is_new or followers[tag].in_frame < WHOLE_IN_FRAME)):
                 self._lost_sight.add(view)
@@ -169,6 +169,6 @@ class RadioMode:
 
 def _radio_track(camera_id: str, camera: Camera, at: Location) -> Track | None:
     box = person_box(camera, at.xy_m)
-    if share_in_frame(camera, box) == 0:
+    if share_in_frame(camera, box) == 0 or not camera.is_clear(at.xy_m):
         return None
     return Track(at.time_s, camera_id, at.tag, Box(*box.tolist()), "coasting", 0.0, at.xy_m)

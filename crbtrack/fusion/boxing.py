@@ -85,6 +85,7 @@ class Boxing:
             one.tag: place
             for one in tags
             if (place := radio.get(one.tag) or (one.target is None and one.unseen))
+            and self._camera.is_clear(place.mean[XY])
         }
         heard: dict[str, _Guess] = {}
         if places:
@@ -115,6 +116,8 @@ class Boxing:
             return Track(
                 self._time_s, self._name, named.tag, own.box, state, chance, (xy[0], xy[1]), own.source_id
             )
+        if not (own.is_seen or self._camera.is_clear(bank.mean[row, XY])):
+            return None
         box = np.array(shaped(Box(*self._boxes[index].tolist()), own.shape))
         best = _Guess(box, xy, bank.covariance[row, XY, XY] + CAMERA_M**2 * np.eye(2))
         confidence = chance

@@ -10,9 +10,9 @@ from crbtrack.fusion.jpda import marginals
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import XY, TrackBank
-from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
+from crbtrack.radio.filtering.placing import placed
 from crbtrack.site import Site
 from crbtrack.target import PERSON_HEIGHT_M
 
@@ -114,11 +114,9 @@ class Extraction:
                 row = bank.rows[id_]
                 parts.append((chance * cases.chances[row], cases.means[row], cases.covariances[row]))
             mixture = Estimate(*map(np.concatenate, zip(*parts, strict=True)))
-            if best is None:
-                xy = confine(self._site.area, (posterior.estimate or mixture).likeliest[0][None, XY])[0]
-            else:
+            if best is not None:
                 xy = self._registration.place(bank.targets[bank.rows[best]], bank.mean[bank.rows[best]])
-            region = mixture.region(level)
-            region = region.intersection(self._site.area) if best is None else region
-            locations.append(Location(time_s, posterior.tag, (float(xy[0]), float(xy[1])), region))
+                locations.append(placed(self._site, mixture, posterior.tag, time_s, level, xy))
+            else:
+                locations.append(placed(self._site, mixture, posterior.tag, time_s, level))
         return locations

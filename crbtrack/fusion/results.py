@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from crbtrack.geometry.boxes import Box
-from crbtrack.radio.filtering.estimate import Location as Location
+from crbtrack.radio.location import Location as Location
 
 State = Literal["tracked", "coasting"]
 

@@ -23,6 +23,7 @@ from crbtrack.io.frames import NO_IMAGE
 from crbtrack.perception.detections import detection_boxes, tracked_boxes
 from crbtrack.perception.detectors import DetectorChoice
 from crbtrack.perception.tracker_registry import TrackerChoice, tracker_factory
+from crbtrack.radio.location import on_plan
 from crbtrack.radio.readings import Heard
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
@@ -72,7 +73,12 @@ class SiteTracker:
         if detector is not None and (mode != "fused" or tracker is None):
             raise InputError("A detector works on video in the fused mode.")
         self._cameras, self._sized = dict(site.cameras), set[str]()  # each is scaled to its first frame
-        self.site = site = replace(site, cameras=self._cameras)
+        self.site, self._views = (
+            replace(site, cameras=self._cameras),
+            {id_: site.view(id_) for id_ in site.cameras},
+        )
+        self._sheet = site.sheet if site.building.floors else None
+        site = replace(site, cameras=self._views)  # the modes work on the sheet
         self.mode, self.smooth, self.time_s, self._level = mode, smooth, -math.inf, level
         self._tags, self.sieve = TagRegistry(MOST_TAGS, BACKLOG_S), Sieve(site)
         self._first_boxes: dict[str, dict[str, Box]] = {}
@@ -97,7 +103,7 @@ class SiteTracker:
 
     def hear(self, readings: Heard) -> None:
         """Queue readings, a few or a recording's. Each is used by the first update at or after its time."""
-        self._tags.queue(readings)
+        self._tags.queue(readings.on_sheet(self._sheet) if self._sheet else readings)
 
     def hear_values(self, tag: str, time_s: float, values: Mapping[str, float]) -> None:
         """Queue one tag's readings by anchor id. NaN is a missing reading; `sieve` counts bad ones."""
@@ -145,26 +151,37 @@ class SiteTracker:
             for c, image in images.items()
         ]
         self.time_s = float(time_s)
-        return self._mode.step(self.time_s, inputs)
+        return self._tracks_on_plan(self._mode.step(self.time_s, inputs))
 
     def check_frame(self, camera: str, frame: np.ndarray) -> np.ndarray:
         """The frame as 8-bit BGR. A camera's first frame may be a sub-stream's, and sets its size."""
         name, lens = f"The frame of {camera!r}", self.site.camera(camera)
         if camera not in self._sized and getattr(frame, "ndim", 0) in (2, 3):
             self._cameras[camera] = lens = lens.at_size(frame.shape[1::-1], name)
+            self._views[camera] = self._views[camera].at_size(lens.size_px)
         image = lens.check_frame(frame, name)
         self._sized.add(camera)
         return image
 
     def locations(self) -> list[Location]:
         """Where each tag that is being followed was at the last update, also where no camera sees."""
-        return self._mode.locations()
+        return self._on_plan(self._mode.locations())
 
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
         if not self._smoother:
             raise InputError("Make the SiteTracker with smooth=True to keep what smoothing needs.")
-        return self._smoother.results(self._level)
+        results = self._smoother.results(self._level)
+        return ((self._tracks_on_plan(tracks), self._on_plan(places)) for tracks, places in results)
+
+    def _on_plan(self, locations: list[Location]) -> list[Location]:
+        return [on_plan(at, self._sheet) for at in locations] if self._sheet else locations
+
+    def _tracks_on_plan(self, tracks: list[Track]) -> list[Track]:
+        if not (self._sheet and tracks):
+            return tracks
+        places = self._sheet.plan(np.array([track.xy_m for track in tracks])).tolist()
+        return [track._replace(xy_m=(x, y)) for track, (x, y) in zip(tracks, places, strict=True)]
 
     def _take_first_boxes(self, camera: str) -> dict[str, Box]:
         size_px = self._cameras[camera].size_px

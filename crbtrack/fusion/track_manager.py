@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import shapely
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, InCamera, Target, TrackBank
 from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.floor import inside
+from crbtrack.geometry.floor import confine, inside
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
@@ -25,6 +26,7 @@ SAME_SQUARED_SIGMAS, SAME_SIGMA = 6.0, 0.05
 SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
+OFF_WALL_M = 0.1  # nobody's middle is nearer to a wall
 ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
 PROPOSED, PROPOSAL_S = 1.0, 0.3  # the log odds of a target that only the radio has put forward, and its time
 SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
@@ -54,6 +56,7 @@ class TrackManager:
     ) -> list[PredictedMeasurement]:
         """For those of these rows that are in the frame, nearest first. The others are by target id."""
         bank, lens = self.bank, self._cameras[camera]
+        rows = self._in_sight(camera, rows)
         if not len(rows):
             return []
         rows = rows[np.argsort(np.hypot(*(bank.mean[rows, XY] - lens.position_m[:2]).T))]
@@ -162,9 +165,19 @@ class TrackManager:
                 unseen.setdefault(camera, []).append(row)
         for camera, rows in unseen.items():
             shares = share_in_frame(self._cameras[camera], bank.boxes(camera, np.array(rows), bank.time_s))
-            framed[rows] = np.maximum(framed[rows], shares)
+            framed[rows] = np.maximum(
+                framed[rows], shares * np.isin(rows, self._in_sight(camera, np.array(rows)))
+            )
         over |= framed < OUT_OF_FRAME
         return changes, over, over & (framed < LEAVING)
+
+    def _in_sight(self, camera: str, rows: np.ndarray) -> np.ndarray:
+        """Those that no wall hides from this camera, or not by much."""
+        clear = self._cameras[camera].clear
+        if clear is None:
+            return rows
+        shapely.prepare(clear)
+        return rows[shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M)]
 
     def _measure(
         self, camera: str, measurements: dict[int, Measurement], time_s: float, rounds: int = 1
@@ -181,6 +194,9 @@ class TrackManager:
                 target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
         poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))
         bank.measure(camera, rows, poses, noise, time_s, rounds)
+        if clear := self._cameras[camera].clear:  # whoever is seen is on this side of the walls
+            seen = rows[[one.is_seen for one in measurements.values()]]
+            bank.mean[seen, XY] = confine(_off_walls(clear), bank.mean[seen, XY])
         if any(one.box for one in measurements.values()):
             self._note_boxes(camera, measurements, bank.boxes(camera, rows, time_s).tolist(), time_s)
 
@@ -223,7 +239,7 @@ class TrackManager:
                 return row
             if not own.is_seen and (is_newer or target.is_seen):
                 others.append(row)
-        if not others:
+        if not (others := self._in_sight(camera, np.array(others, int)).tolist()):
             return None
         boxes, jacobian, spread = bank.linearise(camera, np.array(others), time_s)
         spread = spread + jacobian @ bank.covariance[others] @ jacobian.mT + measurement.covariance
@@ -251,6 +267,11 @@ class TrackManager:
                 self.changes.confusions.append((dropped.id, kept.id, 1.0))
         for target in bank.targets:
             target.crowded_s = max(target.crowded_s + (elapsed_s if target.id in crowded else -elapsed_s), 0)
+
+
+@lru_cache(maxsize=1024)
+def _off_walls(clear: shapely.Geometry) -> shapely.Geometry:
+    return clear.buffer(-OFF_WALL_M, join_style="mitre") or clear
 
 
 def _are_told_apart(one: Target, other: Target) -> bool:

@@ -20,6 +20,7 @@ RELEASED_MODES = np.repeat([USUAL, BRISK, STILL, PARKED], [45, 30, 15, 10])  # a
 CLAIM_EVERY_S, SETTLED_CLAIM_EVERY_S = 0.12, 1.0
 SETTLED = 0.03  # of the weight, on the particles
 CLAIM_PER_S, CLAIM_REACH_M = 5.0, 0.3  # two bodies cannot be this close, so particles pass to the target
+LEAST_KERNEL = 1e-4  # of its peak: further particles are not worth a search for walls
 OWNER_CHANCE = 0.33  # of being the wearer, from which someone who stands still keeps a tag that lies by them
 PARKED_BIRTH = 0.02  # someone who is newly found may have been standing there all along
 MISSED_PER_S = 0.8  # how fast a wearer is ruled out of an empty patch of floor in plain view
@@ -81,6 +82,11 @@ def claim(
     rows = [row for row in np.flatnonzero(near).tolist() if bank.targets[row].is_seen]
     ids, own = [bank.targets[row].id for row in rows], dict(zip(tag.targets, tag.weights, strict=True))
     kernel, worn = _kernel(particles.state[XY], xy[rows], spread[rows]), particles.mode != PARKED
+    if (sheet := particles.sheet).building.walls:
+        pairs = np.nonzero(kernel > LEAST_KERNEL)
+        clear = np.zeros(kernel.shape, bool)
+        clear[pairs] = ~sheet.stops(bank.mean[rows, XY][pairs[0]], particles.xy_m[pairs[1]])
+        kernel *= clear
     owns = np.array([min(own.get(id_, 0) / OWNER_CHANCE, 1) for id_ in ids]) * ~_walks(places, rows)
     real = np.array([bank.targets[row].reality for row in rows])
     pull = kernel * np.where(worn, 1, owns[:, None]) * real[:, None] * (CLAIM_PER_S * elapsed_s)
@@ -100,6 +106,8 @@ def _samples(
     covariance[:, XY, XY] = places.covariance[rows]
     draws = np.linalg.cholesky(covariance)[columns] @ rng.standard_normal((count, 4, 1))
     state = places.state[rows][columns] + draws[..., 0]
+    middles = bank.mean[rows, XY][columns]
+    state[:, XY] -= (state[:, XY] - middles) * tag.radio.particles.sheet.stops(middles, state[:, XY])[:, None]
     state[:, XY] = confine(tag.radio.particles.area, state[:, XY])
     # A tag that is put down beside someone who stays is still with them.
     modes = np.where(_walks(places, rows)[columns] | (RELEASED_MODES != PARKED), RELEASED_MODES, STILL)

@@ -15,13 +15,15 @@ def add_crossed(
     weights: np.ndarray,
     columns: np.ndarray,
     sums: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """For paths (m, n, 3), add each crossed face's weight to its column of `sums` (m, n, k).
+
+    Returns the share of each path that comes before the first face.
 
     A face is two corners on the plan, a bottom and a top. Whatever lies exactly on a line counts as being
     on one side of it, so no path slips through a corner.
     """
-    near = np.empty(len(faces), np.intp)
+    near, free = np.empty(len(faces), np.intp), np.ones(starts.shape[:2])
     for row in range(starts.shape[0]):
         for first in range(0, starts.shape[1], BLOCK):
             last = min(first + BLOCK, starts.shape[1])
@@ -36,9 +38,11 @@ def add_crossed(
                         continue
                     before, after = ax * by - ay * bx, (ax - dx) * (by - dy) - (ay - dy) * (bx - dx)
                     if (before > 0) != (after > 0):
-                        height = z + dz * before / (before - after)
-                        if faces[face, 4] <= height < faces[face, 5]:
+                        share = before / (before - after)
+                        if faces[face, 4] <= z + dz * share < faces[face, 5]:
                             sums[row, path, columns[face]] += weights[face]
+                            free[row, path] = min(free[row, path], share * (1 - 1e-9))
+    return free
 
 
 @compiled()

@@ -12,7 +12,7 @@ from crbtrack.errors import InputError
 OUTLINE_CORNERS = 32
 _ANGLES = np.linspace(0, 2 * np.pi, OUTLINE_CORNERS, endpoint=False)
 # A little outside the unit circle, so that the polygon has the circle's area.
-_UNIT_OUTLINE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / np.sqrt(np.sinc(2 / OUTLINE_CORNERS))
+UNIT_OUTLINE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / np.sqrt(np.sinc(2 / OUTLINE_CORNERS))
 
 
 def chi_square(level: float) -> float:
@@ -48,4 +48,4 @@ class Ellipse:
         along = math.sqrt(max(xx, 0))
         shear = xy / along if along else 0.0
         root = [[along, shear], [0, math.sqrt(max(yy - shear**2, 0))]]  # Cholesky, also of a flat ellipse
-        return shapely.polygons(self.centre_m + _UNIT_OUTLINE @ root)
+        return shapely.polygons(self.centre_m + UNIT_OUTLINE @ root)

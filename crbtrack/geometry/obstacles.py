@@ -44,14 +44,14 @@ class Obstacles:
     def __bool__(self) -> bool:
         return bool(self.walls) or len(self.floors) > 1
 
-    def stops(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
-        """Whether a wall is in the way of each step (n,)."""
-        return self._crossed(starts_m[None], ends_m[None], np.ones(len(self.walls)))[0, :, 0] > 0
+    def free_share(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
+        """How much of each step (n,) can be taken before a wall."""
+        return self._crossed(starts_m[None], ends_m[None], self._losses_db)[1][0]
 
     def loss_db(self, points_m: np.ndarray, anchors_m: np.ndarray) -> np.ndarray:
         """What radio loses (points, anchors) on the straight path. From `BLOCKED_DB` on, all of it."""
         starts, ends = self._paths(points_m, anchors_m)
-        loss_db = self._crossed(starts, ends, self._losses_db)[..., 0]
+        loss_db = self._crossed(starts, ends, self._losses_db)[0][..., 0]
         for floor, slab in zip(self.floors, self._slabs, strict=True):
             if floor.loss_db:
                 loss_db += floor.loss_db * _pierces(starts, ends, floor.z_m, slab)
@@ -60,7 +60,7 @@ class Obstacles:
     def crossings(self, points_m: np.ndarray, anchor_m: ArrayLike) -> np.ndarray:
         """How often (points, walls + floors) the path to one anchor passes each wall, and then each slab."""
         starts, ends = self._paths(points_m, np.reshape(anchor_m, (1, 3)))
-        walls = self._crossed(starts, ends, np.ones(len(self.walls)), by_wall=True)[0]
+        walls = self._crossed(starts, ends, np.ones(len(self.walls)), by_wall=True)[0][0]
         slabs = [
             _pierces(starts, ends, f.z_m, slab)[0] for f, slab in zip(self.floors, self._slabs, strict=True)
         ]
@@ -72,7 +72,7 @@ class Obstacles:
         opaque = np.array([not wall.transparent for wall in self.walls], bool)
         eye, ahead = (camera.position_m[:2] + m * camera.R[2, :2] for m in (ON_OUTLINE_M, MOUNT_M))
         starts, ends = np.array([[[(*eye, z_m)]], [[(*ahead, z_m)]]])
-        if self._crossed(starts, ends, opaque.astype(float)).any():
+        if self._crossed(starts, ends, opaque.astype(float))[0].any():
             eye = ahead
         ends = faces[opaque[self._wall_of] & (faces[:, 4] <= z_m) & (z_m < faces[:, 5]), :4].reshape(-1, 2, 2)
         ways = _unit(ends - eye)
@@ -98,15 +98,17 @@ class Obstacles:
 
     def _crossed(
         self, starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, by_wall: bool = False
-    ) -> np.ndarray:
-        """The sum (m, n, 1) of the weights of the walls on each path, or each wall's (m, n, walls)."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sum (m, n, 1) of the weights of the walls on each path, or each wall's, and its free share."""
         sums = np.zeros((*starts.shape[:2], len(self.walls) if by_wall else 1))
-        if self.walls:
-            from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
+        if not self.walls:
+            return sums, np.ones(starts.shape[:2])
+        from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
 
-            starts, ends = np.array(starts, float, order="C"), np.array(ends, float, order="C")
-            add_crossed(starts, ends, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums)
-        return sums
+        starts, ends = np.array(starts, float, order="C"), np.array(ends, float, order="C")
+        return sums, add_crossed(
+            starts, ends, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums
+        )
 
 
 def _pierces(starts: np.ndarray, ends: np.ndarray, z_m: float, slab: shapely.Geometry) -> np.ndarray:

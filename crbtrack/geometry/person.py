@@ -55,12 +55,13 @@ def places_behind(camera: Camera, box: np.ndarray) -> np.ndarray:
     centre = np.clip(box[:2] + box[2:] / 2, 0, camera.size_px)
     ray = np.append(np.nan_to_num(camera.normalised_from_pixels(centre)), 1) @ camera.R
     depths_m = camera.K[1, 1] * PERSON_HEIGHT_M / box[3] * np.geomspace(*DEPTH_SHARES, DEPTH_STEPS)
-    return camera.position_m[:2] + depths_m[:, None] * ray[:2]
+    places = camera.position_m[:2] + depths_m[:, None] * ray[:2]
+    return places[clear] if (clear := camera.is_clear(places)).any() else places
 
 
 def person_outline(camera: Camera, floor: shapely.Geometry) -> shapely.Geometry:
     """The pixels that a person standing anywhere in a floor region may cover; empty if out of view."""
-    grown = shapely.buffer(floor, PERSON_WIDTH_M / 2, quad_segs=4)
+    grown = shapely.buffer(camera.clear_part(floor), PERSON_WIDTH_M / 2, quad_segs=4)
     return shapely.union_all(
         [_project_prism(camera, part, (0.0, TALLEST_M)) for part in shapely.get_parts(grown)]
     )
@@ -75,6 +76,8 @@ def search_region(
     """Where the centre of the person's box may be, or None if the camera cannot see their body."""
     if floor.area == 0:  # the prism over a point or a line may have an image with no area
         floor = floor.buffer(0.01, quad_segs=1)
+    if (floor := camera.clear_part(floor)).area == 0:
+        return None
     centres = _project_prism(camera, floor, CENTRE_HEIGHTS_M)
     if centres.is_empty:  # perhaps only a head or legs
         centres = _project_prism(camera, floor, (0.0, PERSON_HEIGHT_M))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import Building, Floor
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.obstacles import Obstacles
+from crbtrack.geometry.obstacles import HEADROOM_M, Obstacles
 
 GAP_M = 40.0  # between storeys: no region, gate or view reaches half as far past a floor's edge
 OPEN_M = 1000.0  # how far a camera may see past the edge of a site's only floor
@@ -100,11 +100,30 @@ class Sheet:
             camera, T_m=camera.T_m - camera.R @ moved_m, floor=floor.id, clear=self.drawn(clear, storey)
         )
 
-    def stops(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
-        """Whether a wall is in the way of each step (n, 2) on the sheet."""
+    def free_share(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
+        """How much of each step (n, 2) on the sheet can be taken before a wall of its first storey."""
         if not self.building.walls:
-            return np.zeros(len(starts_m), bool)
-        return self.obstacles.stops(self.world(starts_m, 1.0), self.world(ends_m, 1.0))
+            return np.ones(len(starts_m))
+        ends = (starts := self.world(starts_m, HEADROOM_M / 2)).copy()
+        ends[:, :2] += ends_m - starts_m
+        return self.obstacles.free_share(starts, ends)
+
+    def stops(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
+        """Whether a wall is in the way of each step."""
+        return self.free_share(starts_m, ends_m) < 1
+
+    @cached_property
+    def flights(self) -> list[tuple[shapely.Geometry, np.ndarray]]:
+        """Each staircase on the sheet, once for each storey, with the shifts (k, 2) to the next storeys."""
+        flights, ids = [], [floor.id for floor in self.floors]
+        for stairs in self.building.stairs:
+            served = sorted({ids.index(id_) for id_ in stairs.floors if id_ in ids}, key=self.z_m.item)
+            for rank, storey in enumerate(served if len(served) > 1 else ()):
+                others = [one for one in served[max(rank - 1, 0) : rank + 2] if one != storey]
+                flights.append(
+                    (self.drawn(stairs.polygon, storey), self.shifts_m[others] - self.shifts_m[storey])
+                )
+        return flights
 
     def _with_stairs(self, floor: Floor) -> shapely.Geometry:
         """Stairs belong to each floor that they serve, also where its outline leaves a well for them."""

@@ -73,8 +73,13 @@ def moments(noise: Noise) -> tuple[float, float]:
     return float(mean), float(np.sqrt(np.average((z - mean) ** 2, weights=density)))
 
 
-def model_of(anchors: Sequence[Anchor], tag_height_m: float, sheet: Sheet | None = None) -> MeasurementModel:
-    """One channel for each anchor, in their order. With a `sheet`, it takes places on that."""
+def model_of(
+    anchors: Sequence[Anchor], tag_height_m: float, sheet: Sheet | None = None, is_open: bool = False
+) -> MeasurementModel:
+    """One channel for each anchor, in their order. With a `sheet`, it takes places on that.
+
+    `is_open` leaves out the loss in walls and slabs.
+    """
     groups: dict[tuple[Kind | None, Noise | None], list[int]] = defaultdict(list)
     for channel, anchor in enumerate(anchors):
         # Differences share their reference's noise, so they cannot be split by law.
@@ -82,8 +87,9 @@ def model_of(anchors: Sequence[Anchor], tag_height_m: float, sheet: Sheet | None
     parts = [
         _model_of_alike([anchors[channel] for channel in group], tag_height_m) for group in groups.values()
     ]
-    for part in parts if sheet and not sheet.is_plain else ():
-        part.sheet = sheet
+    if sheet and not sheet.is_plain:
+        for part in parts:
+            part.sheet, part.obstacles = sheet, None if is_open else sheet.obstacles
     return parts[0] if len(parts) == 1 else Mixed(parts, list(groups.values()))
 
 

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import shapely
 
 from crbtrack.geometry.ellipse import Ellipse
-from crbtrack.radio.filtering.estimate import Location
+from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.observations import channel_means, position_sigma_m
+from crbtrack.radio.filtering.placing import placed
+from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Positions
 from crbtrack.radio.solver import Fixes
 
@@ -47,15 +48,26 @@ class FixWindow:
         self._means[rows.anchor], self._counts[rows.anchor] = means[rows.anchor], counts[rows.anchor]
 
     def location(self, time_s: float, level: float = 0.95) -> Location:
-        xy, region = np.full(2, np.nan), shapely.Polygon()
+        """On the sheet. The paper's ellipse knows no walls, so they have a say only in the zones."""
         if self._reported and self._reported.time_s[0] > time_s - FRESH_S:
             xy, sigma = self._reported.xy_m[0], position_sigma_m(self._site, self._reported)[0]
-            region = Ellipse(xy, sigma**2 * np.eye(2), level).polygon()
+            region = Ellipse(xy, covariance := sigma**2 * np.eye(2), level).polygon()
         elif (used := self._heard_s > time_s - np.maximum(self._windows_s / 2, FRESH_S)).any():
             fresh = used & (self._windows_s == 0)
             fix = self._fix(time_s, fresh if fresh.sum() >= FEWEST_FRESH else used)
-            xy, region = fix.xy_m, fix.region(level)
-        return Location(time_s, self.tag, (float(xy[0]), float(xy[1])), region)
+            if not fix.found:
+                return Location.unknown(time_s, self.tag)
+            xy, covariance, sheet = fix.xy_m, fix.covariance, self._site.sheet
+            region = replace(fix, area=sheet.areas[sheet.storeys(xy)]).region(level)
+        else:
+            return Location.unknown(time_s, self.tag)
+        at = Location(time_s, self.tag, (float(xy[0]), float(xy[1])), region)
+        if not self._site.building.zones:
+            return at
+        zoned = placed(
+            self._site, Estimate(np.ones(1), xy[None], covariance[None]), self.tag, time_s, level, xy
+        )
+        return at._replace(zone=zoned.zone, zone_chances=zoned.zone_chances)
 
     def _fix(self, time_s: float, used: np.ndarray) -> Fixes:
         worth = self._counts / (1 + self._share * np.maximum(self._counts - 1, 0))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.obstacles import Obstacles
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.models import MeasurementModel, per_channel
 from crbtrack.radio.noise import GAUSSIAN, Noise
@@ -19,6 +20,7 @@ class AnchorModel(MeasurementModel):
 
     sheet: Sheet | None = None
     """In a building, places are on this, and the tag's height is above its own floor."""
+    obstacles: Obstacles | None = None
 
     def __init__(self, anchors_m: ArrayLike, sigma: ArrayLike, tag_height_m: float, noise: Noise) -> None:
         anchors = np.asarray(anchors_m, float)
@@ -80,9 +82,9 @@ class Rss(AnchorModel):
         level = np.log(squared)
         level *= self._slope / 2
         level += self._at_1m
-        if self.sheet and self.sheet.obstacles and self._z is not None:
+        if self.sheet and self.obstacles and self._z is not None:
             points = self.sheet.world(np.reshape(xy_m, (-1, 2)), self._tag_height_m)
-            loss_db = self.sheet.obstacles.loss_db(points, np.column_stack([self._x, self._y, self._z]))
+            loss_db = self.obstacles.loss_db(points, np.column_stack([self._x, self._y, self._z]))
             level -= np.minimum(loss_db, MOST_LOSS_DB).reshape(level.shape)
         return level
 

@@ -80,6 +80,9 @@ class Readings(TagRows):
     window_s: np.ndarray | None = None
     """The time before each reading over which its receiver averaged it. NaN leaves that to the site."""
 
+    def on_sheet(self, sheet: Sheet) -> "Readings":
+        return self
+
     def windows_s(self, usual_s: np.ndarray) -> np.ndarray:
         """Each reading's window, given each anchor's usual one."""
         usual_s = usual_s[self.anchor]

@@ -10,10 +10,12 @@ import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.ellipse import chi_square
-from crbtrack.radio.filtering.estimate import Estimate, Location
+from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.monitor import SiteMonitor
+from crbtrack.radio.filtering.placing import placed
 from crbtrack.radio.fix_window import FixWindow
+from crbtrack.radio.location import Location, on_plan
 from crbtrack.radio.readings import Heard, Readings
 from crbtrack.radio.tags import Presence, TagRegistry
 from crbtrack.site import Site
@@ -36,7 +38,7 @@ class Locator:
 
     def hear(self, readings: Heard) -> None:
         """Queue readings. Each is used by the first `at` that is not before it."""
-        self._tags.queue(readings)
+        self._tags.queue(readings.on_sheet(self.site.sheet))
 
     def at(self, time_s: float) -> list[Location]:
         """Every tag heard lately, from the readings up to this time. Times must not go back."""
@@ -54,7 +56,7 @@ class Locator:
         locations = [
             Location.unknown(time_s, tag)
             if self._tags[tag].has_lapsed(time_s)
-            else follower.location(time_s, self.level)
+            else on_plan(follower.location(time_s, self.level), self.site.sheet)
             for tag, follower in self._followers.items()
         ]
         for tag in self._tags.expire(time_s, LISTED_S):
@@ -79,7 +81,10 @@ def locate(
     locator = Locator(site, method, level)
     if smooth:
         monitors = SiteMonitor(site), SiteMonitor(site, is_quiet=True)
-        tags = (_smoothed(monitors, tag, rows, every_s, level) for tag, rows in readings.by_tag())
+        tags = (
+            _smoothed(monitors, tag, rows, every_s, level)
+            for tag, rows in readings.on_sheet(site.sheet).by_tag()
+        )
         return heapq.merge(*tags, key=lambda at: at.time_s)
     locator.hear(readings)
     return (at for time_s in ticks(readings.time_s, every_s) for at in locator.at(time_s))
@@ -98,7 +103,7 @@ def _smoothed(
         future, will_fit = later.pop()
         both = past.joined(future) if past and future else past or future
         yield (
-            both.location(site, tag, time_s, level)
+            on_plan(placed(site, both, tag, time_s, level), site.sheet)
             if both and fits and will_fit
             else Location.unknown(time_s, tag)
         )

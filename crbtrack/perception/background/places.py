@@ -23,7 +23,7 @@ MOVING = 0.04  # and their share of pixels that have just changed: a ghost in th
 
 class Places:
     def __init__(self, camera: Camera, area: shapely.Geometry) -> None:
-        floor = floor_in_view(camera, area.buffer(MARGIN_M), 1.0).buffer(MARGIN_M)
+        floor = camera.clear_part(floor_in_view(camera, area.buffer(MARGIN_M), 1.0).buffer(MARGIN_M))
         if floor.is_empty:
             self.xy_m, self.boxes = np.zeros((0, 2)), np.zeros((0, 4))
             return

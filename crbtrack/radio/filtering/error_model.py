@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crbtrack.geometry.floor import grid_points
-from crbtrack.radio.anchors import FARTHEST_SIGMAS, moments
+from crbtrack.radio.anchors import FARTHEST_SIGMAS, model_of, moments
+from crbtrack.radio.filtering.loss_table import LossTable
 from crbtrack.radio.mixed import Mixed
 from crbtrack.radio.models import FunctionModel, MeasurementModel
 from crbtrack.radio.noise import Noise, StudentT
@@ -32,6 +33,13 @@ class ErrorModel:
         self.model = POSITIONS if positions else site.model
         self.is_the_sites = not positions and site.own_model is None
         """Whether the model is the one that the site file describes."""
+        self.sheet, self.open_model, self.losses = site.sheet, self.model, None
+        """The model less the walls' and slabs' loss, and a table of that."""
+        if self.is_the_sites and site.sheet.obstacles:
+            self.open_model = model_of(site.anchors, site.tag_height_m, site.sheet, is_open=True)
+            self.losses = LossTable(
+                site.sheet, np.array([a.position_m for a in site.anchors]), site.tag_height_m
+            )
         self.radio_map = None if positions else site.radio_map
         anchors, size = () if positions else site.anchors, self.model.size
         laws = [self.radio_map.noise if self.radio_map else _law_of(self.model, n) for n in range(size)]
@@ -53,8 +61,9 @@ class ErrorModel:
         """(kinds, channels): where each of a tag's own offsets applies."""
         self.offset_sigmas = np.reshape([self._offset_sigmas(kind) for kind in shifted], (-1, 3))
         self.offset_drift = np.array([OFFSET_DRIFT[kind] for kind in shifted])
-        nodes = grid_points(site.area.envelope, math.sqrt(site.area.envelope.area / SLOPE_NODES))
-        self.slope = np.median(np.hypot(*self.model.linearise(nodes)[1]), axis=0).astype(np.float32)
+        boxes = [area.envelope for area in site.sheet.areas]
+        nodes = np.vstack([grid_points(box, math.sqrt(box.area / SLOPE_NODES)) for box in boxes])
+        self.slope = np.median(np.hypot(*self.open_model.linearise(nodes)[1]), axis=0).astype(np.float32)
         """How much a reading usually changes over a metre."""
         self.is_reference = self.is_tdoa & (self.slope == 0)
         self.precision_m = float(np.min(self.model.sigma / (self.slope + 1e-9)))

@@ -1,49 +1,23 @@
 """From weighted particles to a position with a region that holds."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from crbtrack.geometry.ellipse import Ellipse
-from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
-
-if TYPE_CHECKING:
-    from crbtrack.site import Site
+from crbtrack.geometry.sheet import Sheet
 
 MOST_SPLITS = 3  # a ring round one anchor is drawn as eight arcs
 WORTH_SPLITTING = 0.55  # two ellipses replace one if they cover less than this share of its area
 LEAST_PART = 0.015  # of the probability: anything less is a few stray particles
 FEWEST_PARTICLES = 12  # in effect, for an ellipse of their own
+MOST_ROOMS, STRAYS = 8, 0.01  # that a tag may be in; of the probability, left over
 SHARED_ERRORS = 1.3  # the two directions of a smoother meet at one place, whose error they share
 BACKWARDS = np.array([1, 1, -1, -1])
-
-
-class Location(NamedTuple):
-    """One tag on the floor. With no estimate, the position is NaN and the region is empty."""
-
-    time_s: float
-    tag: str
-    xy_m: tuple[float, float]
-    region: shapely.Geometry
-    """Holds the tag 95% of the time."""
-    floor: str | None = None
-    """The id of the storey that the position and the region are on, if the site has `[[floor]]`s."""
-    zone: str | None = None
-    """The likeliest zone, or None if it is likelier to be in none. Of nested zones, the smallest."""
-    zone_chances: Mapping[str, float] = {}
-    """The probability of each zone that the tag may be in."""
-
-    @property
-    def zone_probability(self) -> float:
-        return math.nan if self.zone is None else self.zone_chances[self.zone]
-
-    @classmethod
-    def unknown(cls, time_s: float, tag: str) -> "Location":
-        return cls(time_s, tag, (math.nan, math.nan), shapely.Polygon())
 
 
 class Estimate(NamedTuple):
@@ -54,9 +28,14 @@ class Estimate(NamedTuple):
     covariances: np.ndarray
 
     @classmethod
-    def of(cls, state: np.ndarray, weights: np.ndarray, scale: float = 1.0) -> "Estimate":
+    def of(cls, state: np.ndarray, weights: np.ndarray, sheet: Sheet, scale: float = 1.0) -> "Estimate":
         """From particles (4, n). `scale` multiplies the ellipses' axes."""
-        chances, means, covariances = map(np.array, zip(*_parts(state, weights, MOST_SPLITS), strict=True))
+        parts = [
+            part
+            for room in (_rooms(state[:2].T, weights, sheet) if sheet.obstacles else [slice(None)])
+            for part in _parts(state[:, room], weights[room], MOST_SPLITS)
+        ]
+        chances, means, covariances = map(np.array, zip(*parts, strict=True))
         return cls(chances / chances.sum(), means, scale**2 * covariances)
 
     @property
@@ -69,19 +48,18 @@ class Estimate(NamedTuple):
         part = squared_sigmas(self.means[:, :2] - xy_m, covariances).argmin()
         return self.means[part, :2], covariances[part]
 
-    def region(self, level: float) -> shapely.Geometry:
-        """The ellipses of the likeliest parts, drawn to hold `level` between them."""
-        order, enough = np.argsort(-self.chances), (1 + level) / 2
+    def holding(self, level: float) -> tuple[np.ndarray, float]:
+        """The likeliest parts, and the level at which their ellipses hold `level` between them."""
+        order, enough = np.argsort(-self.chances)[: np.count_nonzero(self.chances)], (1 + level) / 2
         kept = order[: 1 + self.chances[order].cumsum().searchsorted(enough)]
-        each = level / max(self.chances[kept].sum(), enough)
+        return kept, level / max(self.chances[kept].sum(), enough)
+
+    def region(self, level: float) -> shapely.Geometry:
+        kept, each = self.holding(level)
         ellipses = [
             Ellipse(self.means[part, :2], self.covariances[part, :2, :2], each).polygon() for part in kept
         ]
         return shapely.union_all(ellipses) if len(kept) > 1 else ellipses[0]
-
-    def location(self, site: "Site", tag: str, time_s: float, level: float) -> Location:
-        x, y = confine(site.area, self.likeliest[0][None, :2])[0].tolist()
-        return Location(time_s, tag, (x, y), self.region(level).intersection(site.area))
 
     def joined(self, backward: "Estimate") -> "Estimate":
         """With the estimate of a filter that ran back in time from the end: the two-filter smoother."""
@@ -93,6 +71,21 @@ class Estimate(NamedTuple):
         means, covariances = self.means[:, None] + (own @ precision @ gaps)[..., 0], own @ precision @ other
         covariances = SHARED_ERRORS * (covariances + covariances.mT) / 2
         return Estimate(chances.ravel() / chances.sum(), means.reshape(-1, 4), covariances.reshape(-1, 4, 4))
+
+
+def _rooms(xy_m: np.ndarray, weights: np.ndarray, sheet: Sheet) -> Iterator[np.ndarray]:
+    """Groups of particles, each in sight of one place, until the rest are a few strays."""
+    left, storeys, least = np.arange(len(weights)), sheet.storeys(xy_m), STRAYS * weights.sum()
+    for _ in range(MOST_ROOMS):
+        storey = np.bincount(storeys[left], weights[left]).argmax()
+        own = left[storeys[left] == storey]
+        points = xy_m[own]
+        gaps = points - weights[own] @ points / weights[own].sum()
+        middle = points[np.vecdot(gaps, gaps).argmin()]
+        yield (room := own[~sheet.stops(np.broadcast_to(middle, points.shape), points)])
+        left = np.setdiff1d(left, room, assume_unique=True)
+        if weights[left].sum() < least:
+            return
 
 
 def _moments(state: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

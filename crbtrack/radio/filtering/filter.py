@@ -5,14 +5,16 @@ from typing import Protocol
 
 import numpy as np
 
-from crbtrack.radio.filtering.estimate import Estimate, Location
+from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.integrity import Integrity
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.filtering.moves import mirror, slide
 from crbtrack.radio.filtering.observations import Observation, observations
 from crbtrack.radio.filtering.particles import ParticleSet, log_mean
+from crbtrack.radio.filtering.placing import placed
 from crbtrack.radio.filtering.recovery import Past, Recovery
+from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Readings
 
 PARTICLES = 1500  # at least: with radio alone, enough that chance adds little to the error
@@ -68,11 +70,11 @@ class RadioFilter:
         if not self.integrity.is_placed or (time_s < self._began_s + FIRST_S and self._is_one_curve()):
             return None
         weights = particles.weights * ~particles.outside() + 1e-300
-        return Estimate.of(particles.state, weights, self._site.region_scale)
+        return Estimate.of(particles.state, weights, self._site.sheet, self._site.region_scale)
 
     def location(self, time_s: float, level: float = 0.95) -> Location:
         if estimate := self.estimate(time_s):
-            return estimate.location(self._site, self.tag, time_s, level)
+            return placed(self._site, estimate, self.tag, time_s, level)
         return Location.unknown(time_s, self.tag)
 
     def _update(self, observation: Observation, others: Alternatives | None) -> None:

@@ -88,5 +88,5 @@ class LearntErrors:
     def _cosines(self, xy_m: np.ndarray, facing: np.ndarray, heard: np.ndarray) -> np.ndarray:
         if not self._known.is_the_sites:
             return np.zeros((len(heard), len(xy_m)))
-        ways = self._known.places_m[heard, None] - xy_m
+        ways = self._known.places_m[heard, None] - self._known.sheet.plan(xy_m)
         return np.vecdot(ways, facing) / np.maximum(np.hypot(ways[..., 0], ways[..., 1]), 0.1)

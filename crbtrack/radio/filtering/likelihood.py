@@ -15,8 +15,10 @@ from crbtrack.radio.filtering.anchor_health import AnchorHealth
 from crbtrack.radio.filtering.error_model import ErrorModel
 from crbtrack.radio.filtering.learnt_errors import LearntErrors
 from crbtrack.radio.filtering.observations import Observation, WhiteNoise
+from crbtrack.radio.losses import doubt_db2, noise_factor
 from crbtrack.radio.motion import WALKING
 
+DOUBT = 0.3
 LEAST_SHARE = 0.02  # of the variance, in each of its two parts: no model is exact
 OUTLIER_SHARE, FAULT_WIDTH_SIGMAS = 0.01, 20.0  # a spike, like a faulty reading, is anywhere in this width
 FAULT_CREDIT = 1.3  # in log-likelihood: one fault, once found, costs little more, or a wrong place would win
@@ -179,6 +181,12 @@ class Likelihood:
             spread = radio_map.spread.take(radio_map.cells(xy_m), axis=0).T[heard]
             spread = np.where(self.known.is_rss[heard, None], evidence.spread, spread)
             z, scale = z / spread, scale * spread
+        if losses := self.known.losses:
+            loss_db, is_level = losses.at(xy_m, heard), self.known.is_rss[heard, None]
+            if not is_level.all():
+                weakened = np.sqrt(noise_factor(loss_db, is_level))
+                z, scale = z / weakened, scale * weakened
+            persistent = persistent + DOUBT * doubt_db2(loss_db, is_level) / scale**2
         if self.learnt.has_map:
             shadowing, unexplained = self.learnt.at(xy_m, heard)
             z, persistent = z - shadowing, persistent * unexplained
@@ -258,7 +266,9 @@ class Likelihood:
         return self.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
 
     def predicted(self, xy_m: np.ndarray) -> np.ndarray:
-        predicted, radio_map = self.known.model.predict(xy_m), self.known.radio_map
+        predicted, radio_map = self.known.open_model.predict(xy_m), self.known.radio_map
+        if self.known.losses and self.known.is_rss.any():
+            predicted -= np.moveaxis(self.known.losses.at(xy_m), 0, -1) * self.known.is_rss
         return predicted + (radio_map.offset.take(radio_map.cells(xy_m), axis=0) if radio_map else 0)
 
     def _density(self, z: np.ndarray, heard: np.ndarray) -> np.ndarray:

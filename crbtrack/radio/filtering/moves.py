@@ -31,7 +31,8 @@ def mirror(
         return
     normal = axes[:, 0] if spreads[1] > 1e-6 else rng.standard_normal(2)
     flip = np.eye(2) - 2 * np.outer(normal, normal) / (normal @ normal)
-    here, there = particles.xy_m, (particles.xy_m - centre) @ flip + centre
+    centres = centre + known.sheet.shifts_m[known.sheet.storeys(particles.xy_m)]
+    here, there = particles.xy_m, (particles.xy_m - centres) @ flip + centres
     differences = (
         known.model.residual(likelihood.predicted(there), likelihood.predicted(here)) / known.model.sigma
     )
@@ -66,6 +67,10 @@ def slide(
     change = known.model.residual(likelihood.predicted(there), likelihood.predicted(here))
     change = (known.model.whiten(change, np.isfinite(likelihood.white_noise.heard_s) / sigma) / scale).T
     cost = (change * (change * learnt / 2 - errors[likelihood.shadow])).sum(axis=0)
-    taken = (cost < rng.exponential(size=len(cost))) & inside(particles.area, there)
+    taken = (
+        (cost < rng.exponential(size=len(cost)))
+        & inside(particles.area, there)
+        & ~known.sheet.stops(here, there)
+    )
     particles.state[:2] = np.where(taken, there.T, here.T)
     errors[likelihood.shadow] -= change * learnt * taken

@@ -41,6 +41,7 @@ SURVIVORS = 3  # in effect, at or below which copies get a wholly new velocity
 MIX_EVERY_S = 0.5  # much less than a mode lasts
 LONGEST_STEP_S = 1.0  # a longer step would jump walls
 FORGOTTEN_S = 60.0  # after this long with no evidence, the tag may be anywhere
+FLIGHT_S = 8.0  # that a walker spends on stairs, from one storey to the next
 OFF_ROUTE = 0.02  # how often a tag that follows the site's routes goes on where they do not
 TURNS, TURN_SPEED_SPREAD = 3, 0.3  # tries at a heading that stays on the route, and the speed's spread
 
@@ -69,7 +70,7 @@ class ParticleSet:
         self, site: "Site", likelihood: Likelihood, time_s: float, rng: np.random.Generator, fewest: int
     ) -> None:
         self._site, self._likelihood, self._rng, self._fewest = site, likelihood, rng, fewest
-        self.area = site.area
+        self.area, self.sheet = site.area, site.sheet
         brisk = WALKING._replace(speed_m_s=max(WALKING.speed_m_s, 2 * site.motion.speed_m_s))
         self._motions = site.motion, brisk, STANDING, LYING, WALKING
         self._speeds_m_s = np.array([motion.speed_m_s for motion in self._motions]) / math.sqrt(2)
@@ -159,7 +160,7 @@ class ParticleSet:
         self.state[2:, self.mode == PARKED] = 0
         copies = 1 + np.flatnonzero(np.diff(chosen) == 0)
         moved = self.state[:2, copies] + blur_m[chosen[copies]] * self._rng.standard_normal((2, len(copies)))
-        free = self._is_free(moved, self.mode[copies])
+        free = self._is_free(self.state[:2, copies], moved, self.mode[copies])
         self.state[:2, copies[free]] = moved[:, free]
         # A few survivors' velocities are no sample of anything.
         fresh, velocity = min(SURVIVORS * (shares @ shares), 1), self.state[2:, copies]
@@ -173,7 +174,7 @@ class ParticleSet:
         count = int(np.clip(PER_SQUARE_METRE * area.area, MOST / 2, MOST))
         counts = np.round(count * (FIRST_CHANCES + LEAST_SHARE) / (1 + LEAST_SHARE * len(MODES))).astype(int)
         self.mode = np.repeat(MODES, counts)
-        around = area.envelope.buffer(BEYOND_M, join_style="mitre")
+        around = shapely.union_all(shapely.envelope(self.sheet.areas)).buffer(BEYOND_M, join_style="mitre")
         xy = np.vstack(
             [random_points(area, counts[:ROAMING].sum(), rng), random_points(around, counts[ROAMING], rng)]
         )
@@ -186,7 +187,8 @@ class ParticleSet:
 
     def _areas_m2(self) -> tuple[np.ndarray, np.ndarray]:
         """By mode: the floor that the particles cover, and each one's part of it."""
-        (x, y), weights = self.state[:2] - self.state[:2, :1], self.weights / self.weights.sum() + 1e-100
+        plan = self.sheet.plan(self.xy_m).T
+        (x, y), weights = plan - plan[:, :1], self.weights / self.weights.sum() + 1e-100
         terms = weights, weights * x, weights * y, weights * x * x, weights * x * y, weights * y * y
         total, *sums = (np.bincount(self.mode, term, len(MODES)) for term in terms)
         x, y, xx, xy, yy = np.array(sums) / (total + 1e-200)
@@ -205,15 +207,27 @@ class ParticleSet:
         moved, after = xy + reach_s * before + push * draws, kept * before + kick * draws
         if (radio_map := self._site.radio_map) and radio_map.routes is not None:
             self._keep_to_routes(moved, after, elapsed_s)
-        free = self._is_free(moved, self.mode)
+        free = self._is_free(xy, moved, self.mode)
         step_m = (moved - xy) * free
         self._likelihood.predict(self.errors, (self.time_s, time_s), step_m)
         self.state, self.time_s = np.concatenate([xy + step_m, after * free]), time_s
+        if self.sheet.flights:
+            self._climb(elapsed_s)
         if elapsed_s > MIX_EVERY_S / 2:
             self._blur_m = None
 
-    def _is_free(self, xy_m: np.ndarray, mode: np.ndarray) -> np.ndarray:
-        return inside(self.area, xy_m.T) | (mode == ROAMING)
+    def _is_free(self, from_m: np.ndarray, to_m: np.ndarray, mode: np.ndarray) -> np.ndarray:
+        return inside(self.area, to_m.T) & ~self.sheet.stops(from_m.T, to_m.T) | (mode == ROAMING)
+
+    def _climb(self, elapsed_s: float) -> None:
+        """Some of those who walk on stairs reach the next storey."""
+        climbing = np.flatnonzero(
+            (self.mode <= BRISK) & (self._rng.random(len(self.mode)) < elapsed_s / FLIGHT_S)
+        )
+        xy = self.xy_m[climbing]
+        for stairs, shifts_m in self.sheet.flights:
+            if len(own := climbing[inside(stairs, xy)]):
+                self.state[:2, own] += shifts_m[self._rng.integers(len(shifts_m), size=len(own))].T
 
     def _keep_to_routes(self, moved: np.ndarray, velocity: np.ndarray, elapsed_s: float) -> None:
         """Turn most of the usual mode's particles that would leave a route. The other modes go anywhere."""
