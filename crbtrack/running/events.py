@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import shapely
 
-from crbtrack.radio.filtering.estimate import Location
+from crbtrack.radio.location import Location
 from crbtrack.site import Site
 
 SURE = 0.7  # only a probability above this counts towards a change
