@@ -26,7 +26,7 @@ def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write readings.csv and truth.csv.")],
     walk: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Walks to follow (time_s,tag,x_m,y_m), not random ones."),
+        typer.Option(metavar="FILE", help="Walks to follow (time_s,tag,x_m,y_m and perhaps floor), not random ones."),
     ] = None,
     tags: Annotated[int, typer.Option(min=1, max=MAX_PEOPLE, help="How many walk at random.")] = 1,
     seconds: Annotated[float, typer.Option(help="How long they walk.")] = 60.0,
@@ -64,9 +64,9 @@ def simulate(
     if tags * seconds > MAX_PERSON_SECONDS:
         raise InputError(f"--tags times --seconds may be {MAX_PERSON_SECONDS:,} at most.")
     walks = (
-        read_walks(walk)
+        read_walks(walk, place)
         if walk
-        else {f"tag{number + 1}": random_walk(place.area, seconds, rng, speed) for number in range(tags)}
+        else {f"tag{number + 1}": random_walk(place, seconds, rng, speed) for number in range(tags)}
     )
     shadowing = _shadowing(place, shadowing_db, shadowing_m, building_seed)
     readings = simulate_readings(
@@ -87,7 +87,7 @@ def simulate(
         earlier_walks = truth.exists() and truth.read_bytes()
         write_readings(out / "readings.csv", readings, place)
         if not truth_is_given:
-            write_truth(truth, truth_of(walks))
+            write_truth(truth, truth_of(walks), place)
         stale.discard("site.toml")  # the demo's, which says nothing of the walks
         if not video and earlier_walks == truth.read_bytes():
             stale.clear()  # the videos and labels are still of these walks

@@ -9,12 +9,14 @@ from crbtrack.errors import InputError
 from crbtrack.radio.averaging import mean_along, path_times_s
 from crbtrack.radio.models import per_channel
 from crbtrack.radio.readings import Readings
+from crbtrack.simulation.reception import Receivers
 from crbtrack.simulation.walks import Walk
 from crbtrack.site import Site
 
 MAX_READINGS = 20_000_000
 MAX_PHASES = 16  # anchors out of step share this many clocks, each of which costs a pass of the model
 CORRELATION_M = 3.0  # about the size of a room's furniture and walls
+ELSEWHERE_M = 10_000.0  # a field this far along is as good as another field
 SHADOW_WAVES = 64  # enough for their sum to be near Gaussian
 
 
@@ -51,8 +53,12 @@ class Shadowing:
 
     def at(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
         """One anchor's error (...) at positions (..., 2)."""
+        return self.sigma[channel] * self.unit(xy_m, channel)
+
+    def unit(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
+        """The same, with a variance of 1."""
         waves = np.cos(xy_m @ self._waves[channel] + self._phases[channel])
-        return self.sigma[channel] * np.sqrt(2 / SHADOW_WAVES) * waves.sum(axis=-1)
+        return np.sqrt(2 / SHADOW_WAVES) * waves.sum(axis=-1)
 
 
 def simulate_readings(
@@ -71,32 +77,39 @@ def simulate_readings(
     `in_step`: all at the same instants, as in the paper. `loss`: the share of readings that go missing.
     `outages_s`: spans, from and until, in which nothing is heard.
     `shadowing`: on top of that noise; by default, only what the site itself describes.
-    An anchor with a `window_s` gives running means.
+    An anchor with a `window_s` gives running means. Among walls and storeys, readings are weaker or
+    noisier, and missing where the anchor is blocked or out of range.
     """
     model, rng = site.model, np.random.default_rng(seed)
     _check(model.size, walks, rate_hz, loss)
     shadowing, columns = shadowing or Shadowing.of_site(site), []
+    receivers = Receivers(site)
     for code, walk in enumerate(walks.values()):
         start_s, end_s = walk.span_s
         for phase, channels in [(0.0, np.arange(model.size))] if in_step else _clocks(site, rng):
             times = start_s + np.arange(phase, (end_s - start_s) * rate_hz + 1e-9) / rate_hz
             for from_s, until_s in outages_s:
                 times = times[(times < from_s) | (times >= until_s)]
-            noise = shadowing.noise_gain * model.errors(rng, times.shape)
+            if receivers.are_obstructed:
+                xy_m = _places_m(site, walk, times)
+                noise, gains, heard = _among_obstacles(site, receivers, shadowing, xy_m, channels, rng)
+            else:
+                noise = shadowing.noise_gain * model.errors(rng, times.shape)
+                gains, heard = np.ones(model.size), np.ones(noise.shape, bool)
             values = np.empty_like(noise)
             for window_s in np.unique(site.windows_s[channels]):
                 alike = channels[site.windows_s[channels] == window_s]
-                path_m = walk.at(
-                    path_times_s(times, np.clip(times - start_s, 0, window_s)).clip(start_s, end_s)
-                )
+                path_m = _places_m(site, walk, path_times_s(times, np.clip(times - start_s, 0, window_s)))
                 errors = _running_means(noise, times, window_s) if window_s else noise
+                if window_s:  # a mean is of readings that all came
+                    heard[:, alike] = _running_means(1.0 * ~heard[:, alike], times, window_s) == 0
                 for channel in alike[shadowing.sigma[alike] > 0]:
-                    errors[:, channel] += np.mean(
+                    errors[:, channel] += gains[..., channel] * np.mean(
                         [shadowing.at(xy, channel) for xy in path_m.swapaxes(0, 1)], 0
                     )
                 # The sum, wrapped if an angle.
                 values[:, alike] = model.residual(mean_along(model, path_m), -errors)[:, alike]
-            row, column = np.nonzero(rng.random((len(times), len(channels))) >= loss)
+            row, column = np.nonzero((rng.random((len(times), len(channels))) >= loss) & heard[:, channels])
             columns.append(
                 (times[row], np.full(len(row), code), channels[column], values[row, channels[column]])
             )
@@ -105,6 +118,35 @@ def simulate_readings(
     time_s = np.floor(time_s * 1e4 + 1e-6) / 1e4
     readings = Readings(tuple(walks), time_s, tag.astype(np.int32), anchor.astype(np.int32), value)
     return readings[np.argsort(time_s, kind="stable")]
+
+
+def _places_m(site: Site, walk: Walk, times_s: np.ndarray) -> np.ndarray:
+    """On the sheet."""
+    xy_m = walk.at(times_s.clip(*walk.span_s))
+    return site.sheet.place(xy_m, walk.storey_at(times_s, site.sheet)) if len(site.floors) > 1 else xy_m
+
+
+def _among_obstacles(
+    site: Site,
+    receivers: Receivers,
+    shadowing: Shadowing,
+    xy_m: np.ndarray,
+    channels: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each place and anchor: the error, by how much the losses multiply it, and whether it is heard."""
+    heard, factor, doubt_db2 = receivers.at(xy_m)
+    gains, doubt_db = np.sqrt(factor), np.sqrt(doubt_db2)
+    noise = gains * shadowing.noise_gain * site.model.sigma * site.model.noise.sample(rng, heard.shape)
+    for channel in channels:
+        noise[:, channel] += doubt_db[:, channel] * shadowing.unit(xy_m + ELSEWHERE_M, channel)
+    if timed := [anchor for anchor in site.anchors if anchor.kind == "tdoa"]:
+        # A difference holds the reference's noise, and needs it to hear.
+        reference = site.channels[next((one.reference for one in timed if one.reference), timed[0].id)]
+        differences = [site.channels[anchor.id] for anchor in timed]
+        noise[:, differences] -= noise[:, [reference]]
+        heard[:, differences] &= heard[:, [reference]]
+    return noise, gains, heard
 
 
 def _running_means(rows: np.ndarray, times_s: np.ndarray, window_s: float) -> np.ndarray:

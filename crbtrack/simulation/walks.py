@@ -1,4 +1,4 @@
-"""Walks on the floor: along given waypoints, or at random in any polygon."""
+"""Walks: along given waypoints, or at random in a polygon or a building."""
 
 import math
 from collections.abc import Mapping
@@ -10,28 +10,35 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
-from scipy.sparse.csgraph import dijkstra
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.floor import confine, random_points
+from crbtrack.geometry.building import Building, Floor
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.readings_file import read_truth
 from crbtrack.radio.readings import Positions
+from crbtrack.simulation.routes import SQUEEZE_M, building_routes, open_routes
+from crbtrack.site import Site
 
 WALKING_SPEED_M_S = 1.25  # an adult's, indoors
 SAMPLE_S = 0.05
 TURN_S = 0.3  # a stop, a start or a turn is spread over about four times this
-CLEARANCE_M = 0.4  # people keep this far from walls
 STANDING_M_S = 0.05
 PAUSE_S = (1.0, 5.0)
+PACES = (0.8, 1.2)  # of the usual speed
+CLIMB_M_S = 0.4  # upwards, on stairs
+STAY_SHARE = 0.8  # of the moves, which are within the room where there are walls
 LONGEST_WALK_S = 86_400.0
 
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """One person's positions (n, 2) at rising times. Outside that span they are absent."""
+    """One person's positions (n, 2) on the plan at rising times. Outside that span they are absent."""
 
     time_s: np.ndarray
     xy_m: np.ndarray
+    storey: np.ndarray | None = None
+    """In a building: an index into `site.floors` for each time, or one for all."""
 
     def __post_init__(self) -> None:
         times, xy = np.asarray(self.time_s, float), np.asarray(self.xy_m, float)
@@ -41,6 +48,8 @@ class Walk:
             raise InputError("A walk needs finite numbers, and no time twice or out of order.")
         object.__setattr__(self, "time_s", times)
         object.__setattr__(self, "xy_m", xy)
+        if self.storey is not None:
+            object.__setattr__(self, "storey", np.broadcast_to(np.asarray(self.storey, int), times.shape))
 
     @property
     def span_s(self) -> tuple[float, float]:
@@ -49,6 +58,16 @@ class Walk:
     def at(self, time_s: ArrayLike) -> np.ndarray:
         """Positions (..., 2); NaN outside the span."""
         return np.stack([_between(time_s, self.time_s, axis) for axis in self.xy_m.T], axis=-1)
+
+    def storey_at(self, time_s: ArrayLike, sheet: Sheet) -> np.ndarray:
+        """That of the nearest given time."""
+        if self.storey is None or len(sheet.floors) == 1:
+            return np.full(np.shape(time_s), sheet.storey_of(None))
+        return self.storey[np.rint(np.interp(np.asarray(time_s, float), self.time_s, self._rows)).astype(int)]
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.time_s), dtype=float)
 
     def motion(self, time_s: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Distance walked (m), speed (m/s) and heading (radians from +x, kept while standing)."""
@@ -78,6 +97,7 @@ def walk_through(
     speed_m_s: ArrayLike = WALKING_SPEED_M_S,
     pauses_s: ArrayLike = 0.0,
     start_s: float = 0.0,
+    turn_s: float = TURN_S,
 ) -> Walk:
     """A walk with rounded corners. A speed may be given for each leg, and a pause for each waypoint."""
     points, speeds = np.asarray(waypoints_m, float), np.asarray(speed_m_s, float)
@@ -87,43 +107,59 @@ def walk_through(
     spells[2::2], spells[1::2] = np.hypot(*np.diff(points, axis=0).T) / speeds, pauses_s
     times = np.arange(math.ceil(spells.sum() / SAMPLE_S) + 1) * SAMPLE_S
     path = np.column_stack([np.interp(times, np.cumsum(spells), np.repeat(axis, 2)) for axis in points.T])
-    return Walk(start_s + times, gaussian_filter1d(path, TURN_S / SAMPLE_S, axis=0, mode="nearest"))
+    return Walk(start_s + times, gaussian_filter1d(path, turn_s / SAMPLE_S, axis=0, mode="nearest"))
 
 
 def random_walk(
-    area: shapely.Geometry,
+    area: shapely.Geometry | Site,
     duration_s: float,
     seed: int | np.random.Generator = 0,
     speed_m_s: float = WALKING_SPEED_M_S,
     pause_share: float = 0.3,
     start_s: float = 0.0,
 ) -> Walk:
-    """From goal to random goal by the shortest way round walls and holes, pausing at a share of them."""
+    """From goal to random goal by the shortest way, pausing at a share of them.
+
+    Give the site, not its area, for a walk that minds its walls and takes its stairs.
+    """
     if not 0 < duration_s <= LONGEST_WALK_S:
         raise InputError(f"A walk lasts more than 0 s and at most {LONGEST_WALK_S:g} s, not {duration_s:g}.")
     if not 0 < speed_m_s <= 10:
         raise InputError(f"A walking speed is above 0 and at most 10 m/s, not {speed_m_s:g}.")
-    rng, routes = np.random.default_rng(seed), _Routes(area)
+    sheet = area.sheet if isinstance(area, Site) else Sheet([Floor(None, area)], Building())
+    rng, routes = np.random.default_rng(seed), building_routes(sheet) if sheet.obstacles else open_routes(sheet.area)
+    # Rounding moves a corner by less than the way walked in this time, so never into a wall.
+    turn_s = min(TURN_S, SQUEEZE_M / (max(PACES) * speed_m_s)) if sheet.obstacles else TURN_S
     points, speeds, pauses, elapsed_s = [random_points(routes.floor, 1, rng)[0]], [], [0.0], 0.0
+    storeys, changes_s = [sheet.storeys(points[0])], []
     while elapsed_s < duration_s + 4 * TURN_S:
-        pace = speed_m_s * rng.uniform(0.8, 1.2)
-        for point in routes.between(points[-1], random_points(routes.floor, 1, rng)[0]):
-            elapsed_s += math.dist(point, points[-1]) / pace
+        pace = speed_m_s * rng.uniform(*PACES)
+        stays = sheet.building.walls and rng.random() < STAY_SHARE
+        for point in routes.between(points[-1], (routes.nearby if stays else routes.anywhere)(points[-1], rng)):
+            climb_s = 0.0
+            if (storey := sheet.storeys(point)) != storeys[-1]:
+                climb_s = abs(sheet.z_m[storey] - sheet.z_m[storeys[-1]]) / CLIMB_M_S + 4 * TURN_S
+                storeys.append(storey)
+                changes_s.append(elapsed_s + climb_s / 2)
+            elapsed_s += math.dist(sheet.plan(point), sheet.plan(points[-1])) / pace + climb_s
             points.append(point)
             speeds.append(pace)
-            pauses.append(0.0)
+            pauses.append(climb_s)
         pauses[-1] = rng.uniform(*PAUSE_S) if rng.random() < pause_share else TURN_S
         elapsed_s += pauses[-1]
     times = np.linspace(0, duration_s, math.ceil(duration_s / SAMPLE_S) + 1)
-    return Walk(start_s + times, confine(area, walk_through(points, speeds, pauses).at(times)))
+    xy_m = walk_through(sheet.plan(np.array(points)), speeds, pauses, turn_s=turn_s).at(times)
+    if len(sheet.floors) == 1:
+        return Walk(start_s + times, confine(sheet.area, xy_m))
+    return Walk(start_s + times, xy_m, np.array(storeys)[np.searchsorted(changes_s, times)])
 
 
-def read_walks(path: str | Path) -> dict[str, Walk]:
-    """From a table of time_s, tag, x_m and y_m. Between two rows, a tag moves in a straight line."""
+def read_walks(path: str | Path, site: Site | None = None) -> dict[str, Walk]:
+    """From a table of time_s, tag, x_m, y_m and, in a building, floor. Between rows a tag goes straight."""
     walks = {}
-    for tag, rows in read_truth(path).by_tag():
+    for tag, rows in read_truth(path, site).by_tag():
         try:
-            walks[tag] = Walk(rows.time_s, rows.xy_m)
+            walks[tag] = Walk(rows.time_s, rows.xy_m, rows.storey)
         except InputError as error:
             raise InputError(f"{path}, tag {tag!r}: {error}") from None
     if not walks:
@@ -136,38 +172,7 @@ def truth_of(walks: Mapping[str, Walk]) -> Positions:
     times = np.concatenate([walk.time_s for walk in walks.values()])
     tags = [tag for tag, walk in walks.items() for _ in walk.time_s]
     xy = np.vstack([walk.xy_m for walk in walks.values()])
-    return Positions.of(times, tags, xy_m=xy, sigma_m=np.full(len(times), np.nan))
-
-
-class _Routes:
-    """Shortest ways over the graph of corners that see each other."""
-
-    def __init__(self, area: shapely.Geometry) -> None:
-        clearance_m = 2 * CLEARANCE_M
-        floor = shapely.Polygon()
-        while floor.geom_type != "Polygon" or floor.is_empty:  # less clearance, until every door is open
-            clearance_m /= 2
-            floor = area.buffer(-clearance_m, join_style="mitre", mitre_limit=2)
-            if clearance_m < 1e-3:
-                raise InputError("The area to walk in must be one connected polygon.")
-        self.floor = floor.simplify(clearance_m / 4)
-        self._allowed = self.floor.buffer(clearance_m / 100)
-        shapely.prepare(self._allowed)
-        self._corners = np.unique(shapely.get_coordinates(self.floor), axis=0)
-        lengths = np.array([self._to_corners(corner) for corner in self._corners])
-        self._lengths, self._previous = dijkstra(lengths, return_predecessors=True)
-
-    def between(self, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
-        """The waypoints after the start."""
-        if self._allowed.covers(shapely.LineString([start, goal])):
-            return [goal]
-        total = self._to_corners(start)[:, None] + self._lengths + self._to_corners(goal)
-        first, last = np.unravel_index(total.argmin(), total.shape)
-        backwards = [last]
-        while backwards[-1] != first:
-            backwards.append(self._previous[first, backwards[-1]])
-        return [*self._corners[backwards[::-1]], goal]
-
-    def _to_corners(self, point: np.ndarray) -> np.ndarray:
-        lines = shapely.linestrings(np.stack(np.broadcast_arrays(point, self._corners), axis=1))
-        return np.where(shapely.covers(self._allowed, lines), shapely.length(lines), np.inf)
+    columns = {"xy_m": xy, "sigma_m": np.full(len(times), np.nan)}
+    if storeys := [walk.storey for walk in walks.values() if walk.storey is not None]:
+        columns["storey"] = np.concatenate(storeys)
+    return Positions.of(times, tags, **columns)
