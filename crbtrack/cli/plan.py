@@ -42,6 +42,7 @@ def plan(
         Option(metavar="1,5,20", help="Readings of each anchor in a fix. Default: a second's worth, or 1."),
     ] = "",
     at: Annotated[str, Option(metavar="X,Y", help="The error at this point, not over the floor.")] = "",
+    floor: Annotated[str | None, Option(metavar="ID", help="The floor that --at is on.")] = None,
     target: Annotated[
         float | None,
         Option(metavar="METRES", help="Find the fewest anchors and the largest sigma for this RMSE."),
@@ -78,10 +79,10 @@ def plan(
     from crbtrack.planning.outputs import check_folder
     from crbtrack.planning.sweeps import own_trials
 
-    floor = inputs.with_cameras(inputs.floor(site, room), camera or [])
-    floor, like, notes = inputs.with_hardware(floor, preset, range_m, rate_hz)
-    lag_m_s = own_trials(floor).speed_m_s if speed_m_s is None else speed_m_s
-    at_m, counts = inputs.point(at), inputs.whole_numbers("--anchors", anchors)
+    base = inputs.with_cameras(inputs.site_or_room(site, room), camera or [])
+    base, like, notes = inputs.with_hardware(base, preset, range_m, rate_hz)
+    lag_m_s = own_trials(base).speed_m_s if speed_m_s is None else speed_m_s
+    at_m, counts = inputs.point(base, at, floor), inputs.whole_numbers("--anchors", anchors)
     question = planning.Question(
         sigmas=inputs.swept("--sigma", sigma),
         anchors=counts,
@@ -97,12 +98,13 @@ def plan(
         tracker=tracker,
         crowd_per_m2=crowd,
     )
-    map_shape(floor, spacing_m, max(counts or [len(floor.anchors) or 1]))  # refused now, not after the sweep
+    for each in base.sheet.floors:  # refused now, not after the sweep
+        map_shape(base, spacing_m, max(counts or [len(base.anchors) or 1]), each.id)
     if out:
-        check_folder(out, floor, question)
+        check_folder(out, base, question)
         out.mkdir(parents=True, exist_ok=True)
     found = planning.make_plan(
-        inputs.moving_at(floor, speed_m_s),
+        inputs.moving_at(base, speed_m_s),
         question,
         lambda rows, total: with_progress(rows, "Planning", total),
     )

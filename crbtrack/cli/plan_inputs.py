@@ -42,13 +42,24 @@ def whole_numbers(option: str, text: str) -> list[int]:
     return [int(value) for value in swept(option, text)]
 
 
-def point(text: str) -> tuple[float, float] | None:
+def point(site: Site, text: str, floor: str | None) -> tuple[float, float] | tuple[float, float, str] | None:
     if len(values := numbers("--at", text)) not in (0, 2):
         raise InputError(f"--at takes X,Y in metres, not {text!r}.")
-    return (values[0], values[1]) if values else None
+    if not values:
+        if floor is not None:
+            raise InputError(
+                "--floor goes with --at. Without either, the plan gives the error on each floor."
+            )
+        return None
+    sheet = site.sheet
+    try:
+        sheet.storey_of(floor)
+    except InputError as error:
+        raise InputError(f"{site.name}: --floor: {error}") from None
+    return (values[0], values[1]) if floor is None else (values[0], values[1], floor)
 
 
-def floor(site: Path | None, size: str | None) -> Site:
+def site_or_room(site: Path | None, size: str | None) -> Site:
     if (site is None) == (size is None):
         raise InputError(
             "Give a site file or --room, one of the two: crbtrack plan --room 20x12 --preset ble"
@@ -64,7 +75,8 @@ def with_cameras(site: Site, texts: list[str]) -> Site:
     cameras = dict(site.cameras)
     for text in texts:
         place, aim, fov, *extra = [numbers("--camera", part) for part in f"{text}::".split(":")]
-        fov_deg, target = fov[0] if fov else CAMERA_FOV_DEG, [*aim, AIM_HEIGHT_M]
+        floor_m = site.sheet.z_m[site.sheet.storey_under(place)] if len(place) == 3 else 0.0
+        fov_deg, target = fov[0] if fov else CAMERA_FOV_DEG, [*aim, floor_m + AIM_HEIGHT_M]
         if (
             (len(place), len(aim)) != (3, 2)
             or fov[1:]
@@ -101,7 +113,7 @@ def with_hardware(
         if (
             each.measured_to_m
             and not (range_m or each.anchor.range_m)
-            and site.area.length / 3 > each.measured_to_m
+            and max(plan.length for plan in site.sheet.plans) / 3 > each.measured_to_m
         ):
             notes[-1] += (
                 f" It was measured only to {each.measured_to_m:.0f} m, and is taken to hold at any distance: "

@@ -26,7 +26,9 @@ def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write readings.csv and truth.csv.")],
     walk: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Walks to follow (time_s,tag,x_m,y_m and perhaps floor), not random ones."),
+        typer.Option(
+            metavar="FILE", help="Walks to follow (time_s,tag,x_m,y_m and perhaps floor), not random ones."
+        ),
     ] = None,
     tags: Annotated[int, typer.Option(min=1, max=MAX_PEOPLE, help="How many walk at random.")] = 1,
     seconds: Annotated[float, typer.Option(help="How long they walk.")] = 60.0,

@@ -1,4 +1,4 @@
-"""The report's pictures."""
+"""The report's pictures. A map is of a `Site.on_floor`."""
 
 from collections import defaultdict
 
@@ -20,6 +20,7 @@ from crbtrack.planning.wording import UNITS
 from crbtrack.site import Site
 
 WIDTH_IN = 6.4
+TITLE: dict = {"fontsize": 10, "parse_math": False}  # a floor's id may hold a dollar sign
 MOST_ELLIPSES = 60
 MOST_CURVES = len(CAMERA_COLOURS)
 PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:.3g}")
@@ -40,7 +41,7 @@ def heat_map(site: Site, bounds: BoundMap, scale: LogNorm) -> Figure:
     image = axes.imshow(bounds.rmse_m, cmap="YlOrRd", norm=scale, **placed)
     if (no_fix := np.isinf(bounds.rmse_m)).any():
         axes.imshow(np.where(no_fix, 0.55, np.nan), cmap="Greys", vmin=0, vmax=1, **placed)
-        axes.set_title(f"{axes.get_title()} (grey: no fix)", fontsize=10)
+        axes.set_title(f"{axes.get_title()} (grey: no fix)", **TITLE)
     axes.set(**limits)
     bar = figure.colorbar(image, label="RMSE (m)", shrink=0.8, extend="both")
     _plain_ticks(bar.ax)
@@ -123,10 +124,7 @@ def _floor(site: Site, title: str) -> tuple[Figure, Axes]:
     )
     axes = figure.subplots()
     draw_site(axes, site, footprints=False)
-    for wall in site.building.walls:
-        style: dict = {"linewidth": 3} if wall.blocks else {"linewidth": 2, "linestyle": (0, (2, 1))}
-        axes.plot(*np.transpose(wall.line_m), color="#222222", zorder=3, **style)
-    axes.set_title(title, fontsize=10)
+    axes.set_title(title if site.only_floor is None else f"{site.only_floor}: {title}", **TITLE)
     return figure, axes
 
 

@@ -7,12 +7,11 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.planning.layouts import on_grid, with_sigma
-from crbtrack.planning.links import Links, edge_points, floor_points, met_over
-from crbtrack.planning.monte_carlo import Trials, squared_errors_m2
+from crbtrack.planning.links import At, Links, edge_points, floor_points, met_over
+from crbtrack.planning.monte_carlo import Trials, simulated_fixes
 from crbtrack.planning.sweeps import Layout, own_trials, typical_sigma
 from crbtrack.radio.anchors import Kind
 from crbtrack.site import Site
@@ -34,7 +33,7 @@ class Target:
 
     rmse_m: float
     share: float = 0.95
-    at_m: ArrayLike | None = None
+    at_m: At | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.rmse_m < math.inf:
@@ -60,7 +59,7 @@ class Target:
                 np.vstack([points, edge_points(site.area, JUDGED_POINTS // 4)]) if self.share == 1 else points
             )
         repeats = max(TRIALS_A_POINT, trials.count // len(points))
-        squares = squared_errors_m2(links, np.repeat(points, repeats, axis=0), trials).reshape(-1, repeats)
+        squares = simulated_fixes(links, np.repeat(points, repeats, axis=0), trials)[0].reshape(-1, repeats)
         fixes = np.isfinite(squares).sum(axis=1)
         errors = np.sqrt(np.nansum(squares, axis=1) / np.maximum(fixes, 1))
         return met_over(np.where(fixes >= LEAST_FIX_SHARE * repeats, errors, np.inf), self.share)

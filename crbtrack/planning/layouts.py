@@ -1,4 +1,4 @@
-"""Sites that do not exist yet: a room, a regular grid of anchors, and the places where anchors may go."""
+"""Sites that do not exist yet: other noise, more anchors, or a regular grid of them."""
 
 import math
 from collections import Counter
@@ -10,14 +10,13 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.floor import grid_points
-from crbtrack.planning.links import Goal, Links, floor_points
+from crbtrack.planning.links import Goal, Links, Spread, floor_points
+from crbtrack.planning.mounting import mounted_at, mounting_places, mounts_of, off_the_edge
 from crbtrack.radio.anchors import Anchor, Kind
 from crbtrack.site import Site
 
 MAX_ANCHORS = 512
 MOUNT_HEIGHT_M = 2.5  # a usual ceiling
-OFF_WALL_M = 0.1  # an anchor on a wall is on one side of it
 GRID_MARGINS = (0.0, 0.25, 0.5)  # in cells: ranges do best from the edge, signal strength from within
 GRID_TRIAL_POINTS = 500  # enough to compare means
 MEDIAN_KEYS = (
@@ -32,7 +31,10 @@ MEDIAN_KEYS = (
 
 
 def typical_anchors(site: Site) -> list[Anchor]:
-    """What new anchors are like, in turn: the median of each kind that the site has, in its proportions."""
+    """What new anchors are like, in turn: the median of each kind that the site has, in its proportions.
+
+    Their z is the height above their own floor.
+    """
     if site.own_model is not None:
         raise InputError(f"{site.name}: a model of your own cannot be moved to other anchors.")
     if not site.anchors:
@@ -42,17 +44,17 @@ def typical_anchors(site: Site) -> list[Anchor]:
             )
         return [replace(site.default_anchor, position_m=(0.0, 0.0, MOUNT_HEIGHT_M))]
     sizes = Counter(anchor.kind for anchor in site.anchors)
-    medians = {kind: _median([a for a in site.anchors if a.kind == kind]) for kind in sizes}
+    medians = {kind: _median(site, [a for a in site.anchors if a.kind == kind]) for kind in sizes}
     turns = [((turn + 0.5) / size, kind) for kind, size in sizes.items() for turn in range(size)]
     return [medians[kind] for _, kind in sorted(turns, key=lambda turn: turn[0])]
 
 
-def _median(anchors: list[Anchor]) -> Anchor:
+def _median(site: Site, anchors: list[Anchor]) -> Anchor:
     known = {key: [value for a in anchors if (value := getattr(a, key)) is not None] for key in MEDIAN_KEYS}
     medians: dict = {
         key: float(np.median(v)) if 2 * len(v) >= len(anchors) else None for key, v in known.items()
     }
-    height_m = float(np.median([anchor.position_m[2] for anchor in anchors]))
+    height_m = float(np.median(mounts_of(site, anchors)[1]))
     return replace(
         anchors[0], position_m=(0.0, 0.0, height_m), bias_m=0.0, heading_deg=0.0, reference=None, **medians
     )
@@ -92,14 +94,16 @@ def room_for(site: Site) -> int:
 
 
 def with_anchors_at(site: Site, places_m: np.ndarray, like: Sequence[Anchor]) -> Site:
-    """The site with an anchor added at each place (n, 2), modelled on `like` in turn."""
+    """The site with an anchor added at each place (n, 2) of its sheet, modelled on `like` in turn."""
     taken, mounted_m = set(site.channels), site.building.mounting.height_m
     names = (name for number in count_from(1) if (name := f"a{number:02}") not in taken)
-    new = []
-    for turn, (x, y) in enumerate(places_m.tolist()):
-        model = like[turn % len(like)]
-        height_m = model.position_m[2] if mounted_m is None else mounted_m
-        new.append(replace(model, id=next(names), position_m=(x, y, height_m)))
+    models = [like[turn % len(like)] for turn in range(len(places_m))]
+    heights_m = [model.position_m[2] if mounted_m is None else mounted_m for model in models]
+    points_m = mounted_at(site, places_m, heights_m).tolist()
+    new = [
+        replace(model, id=next(names), position_m=(x, y, z))
+        for model, (x, y, z) in zip(models, points_m, strict=True)
+    ]
     return replace(site, anchors=(*site.anchors, *new), radio_map=None)
 
 
@@ -109,6 +113,7 @@ def on_grid(
     """The site with `count` anchors in even rows: whichever spacing and margin give the least bound.
 
     With `keep`, the site's anchors stay and are counted. Each new one moves to the nearest allowed place.
+    The floors of a building share the new ones by area.
     """
     like, base = like or typical_anchors(site), site if keep else without_anchors(site)
     check_count(base, count)
@@ -120,13 +125,20 @@ def on_grid(
         raise InputError(
             f"{site.name}: [mounting] has {len(allowed)} free places, too few for {new} anchors."
         )
-    _, bottom, _, top = site.area.bounds
-    square = round((top - bottom) / math.sqrt(site.area.area / new))
-    row_counts = {min(max(square + more, 2), new) for more in (-1, 0, 1)}
-    grids = [_rows(site.area, new, rows, margin) for rows in sorted(row_counts) for margin in GRID_MARGINS]
-    sites = [with_anchors_at(base, _snapped(grid, allowed), like) for grid in grids]
-    points = floor_points(site.area, GRID_TRIAL_POINTS) if goal == "mean" else None
-    return min(sites, key=lambda trial: Links(trial).spread(points).rank(goal))
+    areas = site.sheet.areas
+    shares = _shared(new, [area.area for area in areas])
+    floors = [(area, share) for area, share in zip(areas, shares, strict=True) if share]
+    row_counts = {tuple(_row_count(*floor, more) for floor in floors) for more in (-1, 0, 1)}
+    grids = [
+        np.vstack([_rows(*floor, each, margin) for floor, each in zip(floors, rows, strict=True)])
+        for rows in sorted(row_counts)
+        for margin in GRID_MARGINS
+    ]
+    trials = [Links(with_anchors_at(base, _snapped(grid, allowed), like)) for grid in grids]
+    if goal == "worst":
+        return min(trials, key=lambda links: links.spread().rank(goal)).site
+    points = floor_points(site.area, GRID_TRIAL_POINTS)
+    return min(trials, key=lambda links: Spread.of(links.bound_m(points)).rank(goal)).site
 
 
 def check_count(kept: Site, count: int) -> None:
@@ -139,15 +151,26 @@ def check_count(kept: Site, count: int) -> None:
         )
 
 
+def _shared(count: int, sizes: Sequence[float]) -> list[int]:
+    """Whole numbers in about these proportions, which add up to the count."""
+    ends = np.cumsum([0, *sizes])
+    return np.diff(np.round(count * ends / ends[-1]).astype(int)).tolist()
+
+
+def _row_count(area: shapely.Geometry, count: int, more: int) -> int:
+    """This many more than give square cells."""
+    _, bottom, _, top = area.bounds
+    return min(max(round((top - bottom) / math.sqrt(area.area / count)) + more, 2), count)
+
+
 def _rows(area: shapely.Geometry, count: int, rows: int, margin: float) -> np.ndarray:
     """`count` places, shared by length among the stretches of floor that even rows cross."""
-    inner = _inner(area)
+    inner = off_the_edge(area)
     left, bottom, right, top = inner.bounds
     heights = bottom + (top - bottom) * np.clip(_even(rows, margin), 1e-6, 1 - 1e-6)
     cut = inner.intersection(shapely.multilinestrings([[(left, y), (right, y)] for y in heights]))
     stretches = sorted(shapely.bounds(shapely.get_parts(cut)).tolist(), key=lambda box: box[1::-1])
-    lengths = np.cumsum([0, *(x1 - x0 + 1e-9 for x0, _, x1, _ in stretches)])
-    shares = np.diff(np.round(count * lengths / lengths[-1]).astype(int))
+    shares = _shared(count, [x1 - x0 + 1e-9 for x0, _, x1, _ in stretches])
     places = [
         (x0 + along * (x1 - x0), y)
         for (x0, y, x1, _), share in zip(stretches, shares, strict=True)
@@ -168,34 +191,3 @@ def _snapped(places: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
         chosen.append(row.argmin())
         distances[:, chosen[-1]] = np.inf
     return allowed[chosen]
-
-
-def mounting_places(site: Site, about: int) -> np.ndarray:
-    """About this many free places (n, 2), spread over those that the site allows."""
-    mounting, floor = site.building.mounting, _inner(site.area)
-    areas = [shapely.make_valid(shapely.Polygon(corners)) for corners in mounting.areas_m]
-    lines = [shapely.LineString(corners) for corners in mounting.lines_m]
-    if mounting.on_walls or not mounting.restricted:
-        walls = shapely.union_all([shapely.LineString(wall.line_m) for wall in site.building.walls])
-        rooms = floor.difference(walls.buffer(_clearance_m(site.area), cap_style="flat", join_style="mitre"))
-        lines += list(shapely.get_rings(shapely.get_parts(rooms)))
-    if not mounting.restricted:
-        areas = [floor]
-    # One spacing for areas and lines alike: area / spacing^2 + length / spacing = about.
-    size, length = sum(area.area for area in areas), sum(line.length for line in lines)
-    spacing_m = max((length + math.sqrt(length**2 + 4 * about * size)) / (2 * about), 1e-3)
-    places = [np.reshape(mounting.points_m, (-1, 2))]
-    places += [shapely.get_coordinates(line.simplify(spacing_m / 4).segmentize(spacing_m)) for line in lines]
-    for area in areas:
-        places += [grid_points(area, spacing_m), shapely.get_coordinates(area.representative_point())]
-    taken = {(round(a.position_m[0], 3), round(a.position_m[1], 3)) for a in site.anchors}
-    free = [place for place in np.unique(np.vstack(places).round(3), axis=0) if tuple(place) not in taken]
-    return np.reshape(free, (-1, 2))
-
-
-def _inner(area: shapely.Geometry) -> shapely.Geometry:
-    return area.buffer(-_clearance_m(area), join_style="mitre")
-
-
-def _clearance_m(area: shapely.Geometry) -> float:
-    return min(OFF_WALL_M, area.area / area.length / 4)

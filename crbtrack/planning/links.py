@@ -1,4 +1,7 @@
-"""What each anchor makes of a tag at each point: whether it hears it, and how well. From that, the bound."""
+"""What each anchor makes of a tag at each point: whether it hears it, and how well. From that, the bound.
+
+Points are on the site's sheet, which is the plan if there is one floor.
+"""
 
 import math
 from collections.abc import Iterator
@@ -11,13 +14,14 @@ from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.floor import grid_points, inside
-from crbtrack.geometry.obstacles import BLOCKED_DB
 from crbtrack.planning.arrivals import with_any_reference
 from crbtrack.radio.fisher import cramer_rao_bound
-from crbtrack.radio.losses import MOST_DECADES, doubt_db2, noise_factor
+from crbtrack.simulation.reception import Receivers
 from crbtrack.site import Site
 
 Goal = Literal["mean", "worst"]
+At = ArrayLike | tuple[float, float, str]
+"""A point or points on the plan. In a building, one point and the id of its floor."""
 
 FIX_WINDOW_S = 1.0  # `locate --method paper` averages this long
 FLOOR_POINTS = 4000  # for figures over the floor
@@ -25,7 +29,6 @@ EDGE_POINTS = 400
 CHUNK_LINKS = 16_384  # points times anchors worked on at once: small enough for the processor's cache
 MAX_READINGS = 10_000
 MAX_WALL_SEGMENTS = 2000
-FREE_SPACE_EXPONENT = 2.0  # turns a wall's loss into range, for kinds that state no exponent
 SIDE_OF_WALL_M = 0.01  # an anchor on the outline is this far inside it
 
 
@@ -90,17 +93,14 @@ class Links:
                 f"{site.name}: {segments:,} wall segments, and the limit is {MAX_WALL_SEGMENTS:,}."
             )
         self.site, self.model = site, with_any_reference(site.model)
-        self.span_m = math.hypot(*np.ptp(np.reshape(site.area.bounds, (2, 2)), axis=0))
+        self.span_m = math.hypot(*np.ptp(np.reshape(shapely.total_bounds(site.sheet.plans), (2, 2)), axis=0))
         self.rate_hz = self.each("rate_hz", math.nan)
         self.readings = np.nan_to_num(self.rate_hz * FIX_WINDOW_S, nan=1.0)
         if readings is not None:
             self.readings[:] = readings
         share, variance = self.each("persistent_share", 0.0), self.each("planning_scale", 1.0) ** 2
         self._lasting, self._fleeting = share * variance, (1 - share) * variance
-        self._range_m = self.each("range_m", math.inf)
-        self._is_level = np.array([anchor.kind == "rss" for anchor in site.anchors])
-        self._exponent = self.each("path_loss_exponent", FREE_SPACE_EXPONENT)
-        self._places_m = np.reshape([anchor.position_m for anchor in site.anchors], (-1, 3)).astype(float)
+        self._receivers = Receivers(site)
 
     def each(self, key: str, default: float) -> np.ndarray:
         """One of the anchors' keys, for each channel."""
@@ -109,20 +109,9 @@ class Links:
 
     def quality(self, points_m: np.ndarray) -> Quality:
         """For points (n, 2); each part broadcasts to (n, anchors)."""
-        heard, lasting, fleeting = np.ones(self.model.size, bool), self._lasting, self._fleeting
-        reach_m, sheet = self._range_m, self.site.sheet
-        if sheet.obstacles:
-            loss_db = sheet.obstacles.loss_db(sheet.world(points_m, self.site.tag_height_m), self._places_m)
-            heard, weakened = loss_db < BLOCKED_DB, noise_factor(loss_db, self._is_level)
-            lasting = lasting * weakened + doubt_db2(loss_db, self._is_level) / self.model.sigma**2
-            fleeting = fleeting * weakened
-            reach_m = reach_m * np.exp(
-                -math.log(10) / self._exponent * np.minimum(loss_db / 10, MOST_DECADES)
-            )
-        if np.isfinite(self._range_m).any():
-            ways = sheet.world(points_m, self.site.tag_height_m)[:, None] - self._places_m
-            heard = heard & (np.vecdot(ways, ways) <= reach_m**2)
-        return Quality(heard, lasting, fleeting)
+        heard, factor, doubt_db2 = self._receivers.at(points_m)
+        lasting = self._lasting * factor + doubt_db2 / self.model.sigma**2
+        return Quality(heard, lasting, self._fleeting * factor)
 
     def counts(self, points_m: np.ndarray) -> np.ndarray:
         """How many independent, unobstructed readings each anchor's part in a fix is worth."""
@@ -140,7 +129,7 @@ class Links:
         bounds = np.sqrt(np.concatenate(traces))
         return np.where(bounds < self.span_m, bounds, np.inf)
 
-    def spread(self, at_m: ArrayLike | None = None) -> Spread:
+    def spread(self, at_m: At | None = None) -> Spread:
         """Over these points, or over the whole floor."""
         on_edge_m = self.bound_m(edge_points(self.site.area)).max() if at_m is None else 0.0
         return Spread.of(self.bound_m(self.points(at_m)), on_edge_m)
@@ -149,11 +138,15 @@ class Links:
         size = max(CHUNK_LINKS // self.model.size, 64)
         return (points_m[start : start + size] for start in range(0, len(points_m), size))
 
-    def points(self, at_m: ArrayLike | None) -> np.ndarray:
+    def points(self, at_m: At | None) -> np.ndarray:
         """The given point or points, which must be on the floor, or else the whole floor's."""
+        site, floor = self.site, None
         if at_m is None:
-            return floor_points(self.site.area)
-        points = np.asarray(at_m, float).reshape(-1, 2)
-        if len(outside := points[~inside(self.site.area, points)]):
-            raise InputError(f"{self.site.name}: ({outside[0, 0]:g}, {outside[0, 1]:g}) is outside the area.")
-        return points
+            return floor_points(site.area)
+        if isinstance(at_m, tuple) and isinstance(at_m[-1], str):
+            at_m, floor = at_m[:2], at_m[-1]
+        points, storey = np.asarray(at_m, float).reshape(-1, 2), site.sheet.storey_of(floor)
+        if len(outside := points[~inside(site.sheet.plans[storey], points)]):
+            where = "the area" if floor is None else f"floor {floor!r}"
+            raise InputError(f"{site.name}: ({outside[0, 0]:g}, {outside[0, 1]:g}) is outside {where}.")
+        return site.sheet.place(points, storey)

@@ -31,7 +31,7 @@ def with_planning_scale(site: Site, walks: Iterable[tuple[Readings, Positions]])
     if len(true_m) < FEWEST_FIXES:
         return plain
     real_m, planned_m = (
-        math.sqrt(((found_m - true_m) ** 2).sum(axis=1).mean()),
+        math.sqrt(((site.sheet.plan(found_m) - site.sheet.plan(true_m)) ** 2).sum(axis=1).mean()),
         achieved(links, true_m, Trials()).rmse_m,
     )
     log_ratio = math.log(np.clip(real_m / planned_m, 0.1, 10))
@@ -54,5 +54,5 @@ def _fixes(links: Links, readings: Readings, truth: Positions) -> np.ndarray:
     means, counts = np.transpose(windows, (1, 0, 2))
     worth = 1 / (shares + (1 - shares) / np.maximum(counts, 1))
     found_m = site.least_squares.solve(np.where(counts > 0, means, np.nan), worth).xy_m
-    true_m = truth.at(ends_s - FIX_WINDOW_S / 2)
+    true_m = truth.on_sheet(site.sheet).at(ends_s - FIX_WINDOW_S / 2)
     return np.array([true_m, found_m])[:, inside(site.area, true_m) & np.isfinite(found_m[:, 0])]

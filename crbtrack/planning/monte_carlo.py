@@ -45,38 +45,39 @@ class Achieved:
     rmse_m: float
     standard_error_m: float
     fix_share: float
+    right_floor_share: float = 1.0
+    """Of the fixes. The error is on the plan, whichever floor a fix is on."""
 
     @classmethod
-    def of(cls, squared_errors_m2: np.ndarray) -> "Achieved":
+    def of(cls, squared_errors_m2: np.ndarray, is_right_floor: np.ndarray) -> "Achieved":
         found = squared_errors_m2[np.isfinite(squared_errors_m2)]
         share = len(found) / squared_errors_m2.size
         if len(found) < 2:
-            return cls(math.inf, math.inf, share)
+            return cls(math.inf, math.inf, share, math.nan)
         rmse_m = math.sqrt(found.mean())
-        return cls(rmse_m, float(found.std(ddof=1)) / math.sqrt(len(found)) / max(2 * rmse_m, 1e-300), share)
+        error_m = float(found.std(ddof=1)) / math.sqrt(len(found)) / max(2 * rmse_m, 1e-300)
+        return cls(rmse_m, error_m, share, float(is_right_floor[np.isfinite(squared_errors_m2)].mean()))
 
 
 def achieved(links: Links, points_m: np.ndarray, trials: Trials) -> Achieved:
     """The trials are spread evenly over the points."""
     order = np.resize(np.random.default_rng(trials.seed).permutation(len(points_m)), trials.count)
-    return Achieved.of(squared_errors_m2(links, points_m[order], trials))
+    return Achieved.of(*simulated_fixes(links, points_m[order], trials))
 
 
-def squared_errors_m2(links: Links, truth_m: np.ndarray, trials: Trials) -> np.ndarray:
-    """One simulated fix at each point (n, 2); NaN where there is none."""
+def simulated_fixes(links: Links, truth_m: np.ndarray, trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """One fix at each point (n, 2): its squared error, NaN for none, and whether its floor is right."""
     site, rng = links.site, np.random.default_rng([trials.seed, 1])
     solver = Solver(
         links.model if trials.likelihood else with_any_reference(site.least_squares.model), site.area
     )
     window_s = np.where(np.isnan(links.rate_hz), FIX_WINDOW_S, links.readings / links.rate_hz)
     lag_m = trials.speed_m_s * float(np.median(window_s)) / 2
-    squares = []
-    for truth in np.array_split(truth_m, 1 + len(truth_m) * links.model.size // CHUNK_READINGS):
-        errors = solver.solve(*_mean_readings(links, truth, rng)).xy_m - truth
-        squares.append(
-            np.vecdot(errors, errors) + lag_m**2
-        )  # the lag's direction is independent of the error
-    return np.concatenate(squares)
+    parts = np.array_split(truth_m, 1 + len(truth_m) * links.model.size // CHUNK_READINGS)
+    found_m = np.vstack([solver.solve(*_mean_readings(links, truth, rng)).xy_m for truth in parts])
+    errors = site.sheet.plan(found_m) - site.sheet.plan(truth_m)
+    # The lag's direction is independent of the error.
+    return np.vecdot(errors, errors) + lag_m**2, site.sheet.storeys(found_m) == site.sheet.storeys(truth_m)
 
 
 def _mean_readings(

@@ -2,8 +2,9 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from crbtrack.io.site_editor import SiteEditor, camera_keys, noise_keys, save_si
 from crbtrack.io.site_file import load_site
 from crbtrack.io.unlisted_files import planned
 from crbtrack.io.writing import write_table
-from crbtrack.planning.maps import BoundMap, bound_map
+from crbtrack.planning.maps import BoundMap, bound_maps
 from crbtrack.planning.plan import Plan, Question, without_infinities
 from crbtrack.planning.section import Section
 from crbtrack.planning.wording import sections
@@ -63,7 +64,7 @@ def write_plan(
     sites = {folder / f"site-{len(site.anchors)}-anchors.toml": site for site in new}
     if source and Path(source).resolve() in map(Path.resolve, sites):
         raise InputError(f"{source}: the plan would replace this file. Give another folder.")
-    bounds = bound_map(plan.chosen.accuracy.site, spacing_m, plan.readings)
+    bounds = bound_maps(plan.chosen.accuracy.site, spacing_m, plan.readings)
     tables = {part.name: list(map(without_infinities, part.rows)) for part in parts if part.rows}
     words = {part.name: part.sentences for part in parts if part.sentences}
     names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables), "map.csv"]
@@ -83,6 +84,7 @@ def write_plan(
 def check_folder(folder: Path, site: Site, question: Question) -> None:
     """Refuse before the sweep, if a file that the plan is likely to write is the user's."""
     tables = ["map", "sweep", *([] if question.at_m else ["losses"]), *(["cameras"] if site.cameras else [])]
+    tables += ["floors"] if len(site.floors) > 1 and not question.at_m else []
     tables += ["placement", "anchors"] if question.place else []
     names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables)]
     names += [f"site-{count}-anchors.toml" for count in question.anchors or () if question.place]
@@ -93,12 +95,15 @@ def _places(site: Site) -> list[tuple[float, float, float]]:
     return [anchor.position_m for anchor in site.anchors]
 
 
-def _write_map(path: Path, bounds: BoundMap) -> None:
-    rows, columns = np.nonzero(~np.isnan(bounds.rmse_m))
-    values = np.where(np.isinf(bounds.rmse_m), np.nan, bounds.rmse_m)[rows, columns]
-    write_table(
-        path, ["x_m", "y_m", "bound_rmse_m"], zip(bounds.x_m[columns], bounds.y_m[rows], values, strict=True)
-    )
+def _write_map(path: Path, maps: Sequence[BoundMap]) -> None:
+    def cells(bounds: BoundMap) -> Iterable[tuple[object, ...]]:
+        rows, columns = np.nonzero(~np.isnan(bounds.rmse_m))
+        values = np.where(np.isinf(bounds.rmse_m), np.nan, bounds.rmse_m)[rows, columns]
+        floor = [] if bounds.floor is None else [repeat(bounds.floor)]
+        return zip(bounds.x_m[columns], bounds.y_m[rows], values, *floor, strict=False)
+
+    header = ["x_m", "y_m", "bound_rmse_m", *([] if maps[0].floor is None else ["floor"])]
+    write_table(path, header, chain.from_iterable(map(cells, maps)))
 
 
 def write_layout(site: Site, path: str | Path, source: str | Path | None = None) -> None:

@@ -10,13 +10,13 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.floor import random_points
 from crbtrack.planning.information import information_terms, mean_square_m2
 from crbtrack.planning.layouts import (
-    mounting_places,
     on_grid,
     typical_anchors,
     with_anchors_at,
     without_anchors,
 )
 from crbtrack.planning.links import Goal, Links, Spread, edge_points, floor_points
+from crbtrack.planning.mounting import mounting_places, mounts_of
 from crbtrack.planning.search import Search
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
@@ -68,7 +68,7 @@ def place_anchors(
     spread_out = mounting_places(base, max(PLACES, 4 * count))
     finer = mounting_places(base, FINER * max(PLACES, 4 * count))
     points = floor_points(site.area, max(SEARCH_POINTS, 4 * count))
-    placed = np.array([anchor.position_m[:2] for anchor in grid.anchors[kept:]])
+    placed = mounts_of(site, grid.anchors[kept:])[0]
     new = [like[turn % len(like)] for turn in range(len(placed))]
     rng, scored, summarise = np.random.default_rng(seed), {}, np.mean if goal == "mean" else np.max
     for share in ROUND_SHARES + (0.0,) * MENDING_ROUNDS[goal]:

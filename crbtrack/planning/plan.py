@@ -40,7 +40,8 @@ class Question:
     sigma_of: Kind | None = None
     like: Sequence[Anchor] = ()
     """What new anchors are like, in turn."""
-    at_m: tuple[float, float] | None = None
+    at_m: tuple[float, float] | tuple[float, float, str] | None = None
+    """In a building, with the id of its floor."""
     target: Target | None = None
     most_anchors: int = MOST_ANCHORS
     place: Goal | None = None

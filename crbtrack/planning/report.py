@@ -8,7 +8,7 @@ from html import escape
 from matplotlib.figure import Figure
 
 from crbtrack.planning import charts
-from crbtrack.planning.maps import BoundMap, bound_map
+from crbtrack.planning.maps import BoundMap, bound_maps
 from crbtrack.planning.plan import Plan
 from crbtrack.planning.section import Section
 
@@ -31,24 +31,29 @@ img { width: 100% }
 
 
 def report_html(
-    plan: Plan, sections: Sequence[Section], chosen_map: BoundMap, notes: Sequence[str] = ()
+    plan: Plan, sections: Sequence[Section], chosen_maps: Sequence[BoundMap], notes: Sequence[str] = ()
 ) -> str:
     """The verdict first, then the other sections, each with its pictures."""
     site = plan.chosen.accuracy.site
-    others = [design.accuracy.site for design in plan.layouts[-MOST_MAPS:-1]]
-    maps = [*(bound_map(other, readings=plan.readings) for other in others), chosen_map]
-    scale = charts.shared_scale(maps)
-    floors = [
-        charts.heat_map(each, bounds, scale) for each, bounds in zip([*others, site], maps, strict=True)
-    ]
+    earlier = plan.layouts[-max(MOST_MAPS // len(site.floors), 1) : -1]
+    others = [design.accuracy.site for design in earlier]
+    maps = [(other, bounds) for other in others for bounds in bound_maps(other, readings=plan.readings)]
+    maps += [(site, bounds) for bounds in chosen_maps]
+    scale = charts.shared_scale([bounds for _, bounds in maps])
+    heat = [charts.heat_map(each.on_floor(bounds.floor), bounds, scale) for each, bounds in maps]
+    floors = [site.on_floor(floor.id) for floor in site.floors]
     figures = {
         "sweep": charts.sweep_curves(plan),
-        "maps": [*floors, charts.ellipses(site, plan.readings)],
-        "cameras": [charts.camera_coverage(site)] if site.cameras else [],
+        "maps": [*heat, *(charts.ellipses(floor, plan.readings) for floor in floors)],
+        "cameras": [charts.camera_coverage(floor) for floor in floors if floor.cameras],
     }
     row = plan.chosen.accuracy
     about = f"At σ = {row.sigma:.3g}, with {row.readings:.3g} of each anchor's readings in a fix."
-    walls = " Solid walls block the radio, and dashed ones weaken it." if site.building.walls else ""
+    walls = (
+        " Thick walls block the radio, and the others weaken it. Blue ones are glass."
+        if site.building.walls
+        else ""
+    )
     ordered = [sections[-1], sections[0], Section("maps", "Over the floor", [about + walls]), *sections[1:-1]]
     title = escape(f"Radio plan for {plan.site.name}")
     return (

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.planning.layouts import main_kind, on_grid, with_sigma
-from crbtrack.planning.links import Links, Spread
+from crbtrack.planning.links import At, Links, Spread
 from crbtrack.planning.monte_carlo import Achieved, Trials, achieved
 from crbtrack.planning.posterior import filtered_bound_m
 from crbtrack.radio.anchors import Kind
@@ -50,7 +49,7 @@ class Accuracy:
             "achieved_mse_m2": self.achieved.rmse_m**2,
             "fix_share": self.achieved.fix_share,
             "filtered_bound_rmse_m": self.filtered_bound_rmse_m,
-        }
+        } | ({"right_floor_share": self.achieved.right_floor_share} if len(self.site.floors) > 1 else {})
 
 
 def own_trials(site: Site) -> Trials:
@@ -62,7 +61,7 @@ def accuracy(
     site: Site,
     readings: float | None = None,
     *,
-    at_m: ArrayLike | None = None,
+    at_m: At | None = None,
     trials: Trials | None = None,
 ) -> Accuracy:
     """The bound, what the solver achieves, and the bound for a filter, with the site's own anchors."""
@@ -96,7 +95,7 @@ def sweep(
     *,
     sigma_of: Kind | None = None,
     layout: Layout = on_grid,
-    at_m: ArrayLike | None = None,
+    at_m: At | None = None,
     trials: Trials | None = None,
 ) -> Iterator[Accuracy]:
     """Every combination, the readings changing fastest. What is not swept is the site's own.

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crbtrack.planning.links import FIX_WINDOW_S, Links, floor_points
+from crbtrack.planning.links import FIX_WINDOW_S, At, Links, floor_points
 from crbtrack.planning.posterior import USUAL_RATE_HZ, filtered_bound_m
 from crbtrack.planning.views import USUAL_CROWD_PER_M2, seen_by
 from crbtrack.site import Site
@@ -62,7 +62,7 @@ def watched_points(site: Site) -> np.ndarray:
     if not site.cameras:
         return floor_points(site.area, JUDGED_POINTS)
     points = floor_points(site.area)
-    return points[np.any([seen_by(site, camera, points) for camera in site.cameras.values()], axis=0)]
+    return points[np.any([seen_by(site, camera, points) for camera in site.cameras], axis=0)]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Verdict:
         return vars(self) | {"paper_verdict": self.paper, "fused_verdict": self.fused}
 
 
-def verdict(site: Site, at_m: ArrayLike | None = None, crowd_per_m2: float = USUAL_CROWD_PER_M2) -> Verdict:
+def verdict(site: Site, at_m: At | None = None, crowd_per_m2: float = USUAL_CROWD_PER_M2) -> Verdict:
     """Over the floor that the cameras see, or at one point."""
     points = watched_points(site) if at_m is None else Links(site).points(at_m)
     if not len(points):

@@ -8,11 +8,10 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.floor import random_points
 from crbtrack.geometry.person import person_box, search_region
-from crbtrack.planning.links import Links, floor_points
+from crbtrack.planning.links import Links, Spread, floor_points
 from crbtrack.site import Site
 from crbtrack.target import PERSON_HEIGHT_M
 
@@ -63,25 +62,31 @@ class Coverage:
     seen_share: float
     seen_twice_share: float
     blind_areas: list[shapely.Polygon]
-    """The largest first."""
+    """On the plan, the largest first."""
+    blind_floors: list[str | None]
+    """The id of the floor that each of those is on."""
 
 
-def seen_by(site: Site, camera: Camera, points_m: np.ndarray) -> np.ndarray:
+def seen_by(site: Site, camera_id: str, points_m: np.ndarray) -> np.ndarray:
     """Whether the middle of a person at each point (n, 2) is in the frame, with no wall in the way."""
+    camera = site.view(camera_id)
     seen = camera.sees(np.column_stack([points_m, np.full(len(points_m), PERSON_HEIGHT_M / 2)]))
-    return seen & site.sheet.view(camera).is_clear(points_m)
+    return seen & camera.is_clear(points_m)
 
 
 def coverage(site: Site) -> Coverage:
     points = floor_points(site.area)
-    views = sum((seen_by(site, camera, points) for camera in site.cameras.values()), np.zeros(len(points)))
+    views = sum((seen_by(site, camera, points) for camera in site.cameras), np.zeros(len(points)))
     half_cell_m = 0.55 * math.sqrt(site.area.area / len(points))
     cells = shapely.box(*(points[views == 0] - half_cell_m).T, *(points[views == 0] + half_cell_m).T)
     blind = [
         part for part in shapely.get_parts(shapely.union_all(cells) & site.area) if part.area > LEAST_BLIND_M2
     ]
     blind.sort(key=lambda part: -part.area)
-    return Coverage(float((views > 0).mean()), float((views > 1).mean()), blind)
+    storeys = site.sheet.storeys(shapely.bounds(blind).reshape(-1, 4)[:, :2]).tolist()
+    on_plan = [site.sheet.drawn(part, storey, back=True) for part, storey in zip(blind, storeys, strict=True)]
+    floors = [site.floors[storey].id for storey in storeys]
+    return Coverage(float((views > 0).mean()), float((views > 1).mean()), on_plan, floors)
 
 
 def view(
@@ -93,20 +98,20 @@ def view(
 ) -> View:
     check_tracking(tracker, crowd_per_m2)
     camera, links, floor = (
-        site.camera(camera_id),
+        site.view(camera_id),
         Links(site, readings),
         random_points(site.area, NEIGHBOUR_POINTS, np.random.default_rng(0)),
     )
     boxes = person_box(camera, floor)
-    seen = seen_by(site, camera, floor) & np.isfinite(boxes).all(axis=1)
+    seen = seen_by(site, camera_id, floor) & np.isfinite(boxes).all(axis=1)
     if not seen.any():
         return View(camera_id, 0.0)
     points, boxes = floor[seen], boxes[seen]
     centres, people_a_point = (boxes[:, :2] + boxes[:, 2:] / 2).T, crowd_per_m2 * site.area.area / len(floor)
     targets, rows = np.arange(len(points))[:TARGET_POINTS], []
-    bounds = links.bound_m(points[targets])
+    bounds, storey = links.bound_m(points[targets]), site.sheet.areas[site.sheet.storey_of(camera.floor)]
     for at, covariance, bound in zip(targets, links.covariance(points[targets]), bounds, strict=True):
-        patch = Ellipse(points[at], covariance).polygon() & site.area if math.isfinite(bound) else site.area
+        patch = Ellipse(points[at], covariance).polygon() & storey if math.isfinite(bound) else storey
         if (region := search_region(camera, patch, points[at])) is not None:
             size = boxes[at, 2:]
             corners = region.centres_px[:, None] + size / 2 * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
@@ -121,8 +126,8 @@ def view(
         return View(camera_id, 0.0)
     figures = np.array(rows)
     person_px, width_px, height_px, ratio = np.median(figures[:, :4], axis=0).tolist()
-    chance, bound_m = float(figures[:, 4].mean()), links.spread(points[:2000]).rmse_m
-    share = float(seen_by(site, camera, floor_points(site.area)).mean())
+    chance, bound_m = float(figures[:, 4].mean()), Spread.of(links.bound_m(points[:2000])).rmse_m
+    share = float(seen_by(site, camera_id, floor_points(site.area)).mean())
     return View(camera_id, share, person_px, width_px, height_px, ratio, chance, bound_m)
 
 

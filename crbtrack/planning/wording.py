@@ -1,12 +1,15 @@
 """A plan in words and tables, written once for the terminal, the report and the files."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 
+from crbtrack.planning.floors import floors_section
 from crbtrack.planning.inverse import Answer, Judge
 from crbtrack.planning.links import Links
+from crbtrack.planning.mounting import mounts_of
 from crbtrack.planning.placement import anchor_losses
 from crbtrack.planning.plan import Plan
 from crbtrack.planning.posterior import USUAL_RATE_HZ
@@ -20,14 +23,19 @@ SMALLEST_PERSON_PX = 40  # below this, there is too little of a person to tell t
 
 
 def sections(plan: Plan) -> list[Section]:
-    parts = [_sweep(plan), _target(plan), _placement(plan), _anchors(plan), _losses(plan), _cameras(plan)]
-    return [part for part in parts if part] + [_verdict(plan)]
+    parts = (_sweep, floors_section, _target, _placement, _anchors, _losses, _cameras, _verdict)
+    return [section for part in parts if (section := part(plan))]
+
+
+def _where(xy_m: Sequence[float], floor: str | None = None, form: str = "g") -> str:
+    return f"({xy_m[0]:{form}}, {xy_m[1]:{form}})" + ("" if floor is None else f" on {floor}")
 
 
 def _sweep(plan: Plan) -> Section:
     question, links = plan.question, Links(plan.chosen.accuracy.site)
     assert question.trials is not None
-    where = "at ({:g}, {:g})".format(*question.at_m) if question.at_m else "over the floor"
+    where = "over the floor" if len(plan.site.floors) == 1 else "over all floors"
+    where = f"at {_where(question.at_m[:2], *question.at_m[2:])}" if question.at_m else where
     rate_hz = np.median(np.nan_to_num(links.rate_hz, nan=USUAL_RATE_HZ))
     sentences = [
         "Errors are RMSE in metres, the root of the MSE. The bound is Cramer-Rao's, for one unbiased fix. "
@@ -69,6 +77,11 @@ def _sweep(plan: Plan) -> Section:
     if any(design.accuracy.achieved.fix_share < 0.995 for design in plan.designs):
         columns.append(Column("fix_share", "Fixes", ".0%"))
         sentences.append("Not every trial gives a fix, and the errors are of those that do: see Fixes.")
+    if len(plan.site.floors) > 1:
+        columns.append(Column("right_floor_share", "Right floor", ".0%"))
+        sentences.append(
+            "Errors are on the plan. The bounds take the floor as known, and the solver finds it."
+        )
     return Section("sweep", f"Position error {where}", sentences, columns, [d.as_row() for d in plan.designs])
 
 
@@ -130,6 +143,10 @@ def _anchors(plan: Plan) -> Section | None:
     ]
     columns = [Column("anchor", "Anchor"), Column("kind", "Kind")]
     columns += [Column(f"{axis}_m", f"{axis} (m)", ".2f") for axis in "xyz"]
+    if len((site := plan.site).floors) > 1:
+        for row, storey in zip(rows, site.sheet.storeys(mounts_of(site, anchors[kept:])[0]), strict=True):
+            row["floor"] = site.floors[storey].id
+        columns.append(Column("floor", "Floor"))
     return Section("anchors", f"Where to mount the {len(rows)} new anchors", [], columns, rows)
 
 
@@ -158,9 +175,10 @@ def _cameras(plan: Plan) -> Section | None:
     sentences = [
         f"They see {seen.seen_share:.0%} of the floor, and {seen.seen_twice_share:.0%} of it twice or more."
     ]
-    if blind := [(area.area, *area.representative_point().coords[0]) for area in seen.blind_areas]:
+    if blind := list(zip(seen.blind_areas, seen.blind_floors, strict=True)):
         shown = ", ".join(
-            "{:.0f} m² round ({:.1f}, {:.1f})".format(*area) for area in blind[:SHOWN_BLIND_AREAS]
+            f"{area.area:.0f} m² round {_where(area.representative_point().coords[0], floor, '.1f')}"
+            for area, floor in blind[:SHOWN_BLIND_AREAS]
         )
         more = len(blind) - SHOWN_BLIND_AREAS
         sentences.append(f"Blind: {shown}{f', and {more} smaller' if more > 0 else ''}.")

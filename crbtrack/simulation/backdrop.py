@@ -38,7 +38,11 @@ class Backdrop(NamedTuple):
 
 
 def trace_backdrop(
-    camera: Camera, room_m: Sequence[float], occluders: Sequence[Occluder], seed: int, walls: Sequence[Wall] = ()
+    camera: Camera,
+    room_m: Sequence[float],
+    occluders: Sequence[Occluder],
+    seed: int,
+    walls: Sequence[Wall] = (),
 ) -> Backdrop:
     """The room has these bounds and no ceiling. Its sides are seen from inside only, so they hide nobody.
 
@@ -61,7 +65,9 @@ def trace_backdrop(
     pattern = cv2.remap(_texture(seed), across, along, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     for ends in _faces(camera, [wall for wall in walls if wall.transparent]):
         pattern[_meeting(origin, rays, ends, reach)[0]] *= GLASS_TINT
-    colours = np.array([FLOOR_COLOUR, WALL_COLOUR, PARTITION_COLOUR, *(one.colour for one in occluders)], np.float32)
+    colours = np.array(
+        [FLOOR_COLOUR, WALL_COLOUR, PARTITION_COLOUR, *(one.colour for one in occluders)], np.float32
+    )
     light = np.array([0.8, 0.92, 1.0], np.float32)[face]
     image = cv2.convertScaleAbs(cv2.GaussianBlur(pattern * colours[surface] * light[..., None], (3, 3), 0.6))
     return Backdrop(image, np.where(surface >= 2, reach * np.hypot(rays[0], rays[1]), np.inf))

@@ -45,6 +45,8 @@ class Receivers:
         if not np.isfinite(reach_m).any():
             return found
         if self.are_obstructed:
-            reach_m = reach_m * np.exp(np.minimum(loss_db, MOST_LOSS_DB) * (-np.log(10) / 10 / self._exponent))
+            reach_m = reach_m * np.exp(
+                np.minimum(loss_db, MOST_LOSS_DB) * (-np.log(10) / 10 / self._exponent)
+            )
         squared_m2 = sum((points_m[:, axis, None] - self._places_m[:, axis]) ** 2 for axis in range(3))
         return found._replace(heard=found.heard & (squared_m2 <= reach_m**2))

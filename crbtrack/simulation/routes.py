@@ -49,7 +49,9 @@ class Routes:
     def nearby(self, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random place a few steps away in a straight line, and so mostly in the same room."""
         places = rng.normal(start, ROOM_M, (NEARBY_TRIES, 2))
-        return next(iter(places[shapely.covers(self._allowed[self._part(start)], _lines(start, places))]), start)
+        return next(
+            iter(places[shapely.covers(self._allowed[self._part(start)], _lines(start, places))]), start
+        )
 
     def between(self, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
         """The waypoints after the start."""

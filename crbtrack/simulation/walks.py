@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.floor import confine, random_points
 from crbtrack.geometry.building import Building, Floor
+from crbtrack.geometry.floor import confine, random_points
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.readings_file import read_truth
 from crbtrack.radio.readings import Positions
@@ -127,7 +127,10 @@ def random_walk(
     if not 0 < speed_m_s <= 10:
         raise InputError(f"A walking speed is above 0 and at most 10 m/s, not {speed_m_s:g}.")
     sheet = area.sheet if isinstance(area, Site) else Sheet([Floor(None, area)], Building())
-    rng, routes = np.random.default_rng(seed), building_routes(sheet) if sheet.obstacles else open_routes(sheet.area)
+    rng, routes = (
+        np.random.default_rng(seed),
+        building_routes(sheet) if sheet.obstacles else open_routes(sheet.area),
+    )
     # Rounding moves a corner by less than the way walked in this time, so never into a wall.
     turn_s = min(TURN_S, SQUEEZE_M / (max(PACES) * speed_m_s)) if sheet.obstacles else TURN_S
     points, speeds, pauses, elapsed_s = [random_points(routes.floor, 1, rng)[0]], [], [0.0], 0.0
@@ -135,7 +138,9 @@ def random_walk(
     while elapsed_s < duration_s + 4 * TURN_S:
         pace = speed_m_s * rng.uniform(*PACES)
         stays = sheet.building.walls and rng.random() < STAY_SHARE
-        for point in routes.between(points[-1], (routes.nearby if stays else routes.anywhere)(points[-1], rng)):
+        for point in routes.between(
+            points[-1], (routes.nearby if stays else routes.anywhere)(points[-1], rng)
+        ):
             climb_s = 0.0
             if (storey := sheet.storeys(point)) != storeys[-1]:
                 climb_s = abs(sheet.z_m[storey] - sheet.z_m[storeys[-1]]) / CLIMB_M_S + 4 * TURN_S

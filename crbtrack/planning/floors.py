@@ -1,0 +1,31 @@
+"""A building's error, floor by floor."""
+
+from dataclasses import asdict
+
+from crbtrack.planning.links import Links, Spread, edge_points, floor_points
+from crbtrack.planning.monte_carlo import achieved
+from crbtrack.planning.mounting import mounts_of
+from crbtrack.planning.plan import Plan
+from crbtrack.planning.section import Column, Section
+
+
+def floors_section(plan: Plan) -> Section | None:
+    site, trials = plan.chosen.accuracy.site, plan.question.trials
+    if len(site.floors) < 2 or plan.question.at_m or trials is None:
+        return None
+    links, storeys = Links(site, plan.readings), site.sheet.storeys(mounts_of(site, site.anchors)[0])
+    rows = []
+    for storey, (floor, area) in enumerate(zip(site.floors, site.sheet.areas, strict=True)):
+        points = floor_points(area)
+        bound = Spread.of(links.bound_m(points), links.bound_m(edge_points(area)).max())
+        found = achieved(links, points, trials)
+        rows.append(
+            {"floor": floor.id, "anchors": int((storeys == storey).sum())}
+            | {f"bound_{key}": value for key, value in asdict(bound).items()}
+            | {"achieved_rmse_m": found.rmse_m, "right_floor_share": found.right_floor_share}
+        )
+    columns = [Column("floor", "Floor"), Column("anchors", "Anchors", "d"), Column("bound_rmse_m", "Bound")]
+    columns += [Column("bound_worst_m", "Worst"), Column("bound_covered_share", "Covered", ".1%")]
+    columns += [Column("achieved_rmse_m", "Achieved"), Column("right_floor_share", "Right floor", ".0%")]
+    sentence = "Anchors are those mounted on the floor. The others hear it too, through the slabs."
+    return Section("floors", f"Each floor, with {links.model.size} anchors", [sentence], columns, rows)
