@@ -13,7 +13,7 @@ def information_terms(links: Links, points_m: np.ndarray) -> np.ndarray:
 
     With TDoA, three more are the information on the unknown time of sending, and its link to x and y.
     """
-    model, counts = links.model, links.counts(points_m)
+    model, counts = links.slopes, links.counts(points_m)
     along_x, along_y = model.linearise(points_m)[1]
     weight = np.broadcast_to(counts * model.noise.information / model.sigma**2, along_x.shape)
     share = (weight > 0) * np.array([SHARE_OF_A_FIX[str(anchor.kind)] for anchor in links.site.anchors])

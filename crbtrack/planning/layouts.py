@@ -113,7 +113,7 @@ def on_grid(
     """The site with `count` anchors in even rows: whichever spacing and margin give the least bound.
 
     With `keep`, the site's anchors stay and are counted. Each new one moves to the nearest allowed place.
-    The floors of a building share the new ones by area.
+    In a building, the new ones go to the floors that have less than their share by area.
     """
     like, base = like or typical_anchors(site), site if keep else without_anchors(site)
     check_count(base, count)
@@ -126,7 +126,8 @@ def on_grid(
             f"{site.name}: [mounting] has {len(allowed)} free places, too few for {new} anchors."
         )
     areas = site.sheet.areas
-    shares = _shared(new, [area.area for area in areas])
+    has = np.bincount(site.sheet.storeys(mounts_of(base, base.anchors)[0]), minlength=len(areas))
+    shares = _shared(new, np.maximum(count * shapely.area(areas) / site.area.area - has, 0).tolist())
     floors = [(area, share) for area, share in zip(areas, shares, strict=True) if share]
     row_counts = {tuple(_row_count(*floor, more) for floor in floors) for more in (-1, 0, 1)}
     grids = [

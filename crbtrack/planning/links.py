@@ -5,7 +5,7 @@ Points are on the site's sheet, which is the plan if there is one floor.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -93,6 +93,9 @@ class Links:
                 f"{site.name}: {segments:,} wall segments, and the limit is {MAX_WALL_SEGMENTS:,}."
             )
         self.site, self.model = site, with_any_reference(site.model)
+        bare = replace(site, building=site.building._replace(walls=())) if segments else site
+        self.slopes = with_any_reference(bare.model)
+        """The model for its Jacobian alone, which is quicker: a wall's loss is a step, and has no slope."""
         self.span_m = math.hypot(*np.ptp(np.reshape(shapely.total_bounds(site.sheet.plans), (2, 2)), axis=0))
         self.rate_hz = self.each("rate_hz", math.nan)
         self.readings = np.nan_to_num(self.rate_hz * FIX_WINDOW_S, nan=1.0)
@@ -121,7 +124,7 @@ class Links:
 
     def covariance(self, points_m: np.ndarray) -> np.ndarray:
         """The Cramer-Rao bound (n, 2, 2)."""
-        return cramer_rao_bound(self.model, points_m, self.counts(points_m))
+        return cramer_rao_bound(self.slopes, points_m, self.counts(points_m))
 
     def bound_m(self, points_m: np.ndarray) -> np.ndarray:
         """The least RMSE at each point; infinite where, as for the solver, it passes the floor's span."""

@@ -111,7 +111,8 @@ def _search(
     terms = np.concatenate(parts, axis=-1)
     offered = [terms[:, kept + variety :: len(varieties)] for variety in range(len(varieties))]
     turns = [varieties.index(anchor) for anchor in new]
-    return Search(terms[:, :kept].sum(axis=1, dtype=float), offered, turns, goal, everywhere.span_m)
+    of_kept = terms[:, :kept].sum(axis=1, dtype=float)
+    return Search(of_kept, offered, turns, goal, everywhere.span_m, base.sheet.storeys(places))
 
 
 def _checked_points(site: Site, rng: np.random.Generator) -> np.ndarray:

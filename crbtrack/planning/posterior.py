@@ -26,13 +26,13 @@ def filtered_bound_m(links: Links, points_m: np.ndarray) -> np.ndarray:
     step_s = min(1 / float(np.median(rates_hz)), 10 * links.site.motion.heading_memory_s)
     heard, lasting, fleeting = links.quality(points_m)
     per_round = heard / (lasting + fleeting / (rates_hz * step_s))
-    information = np.linalg.eigvalsh(fisher_information(links.model, points_m, per_round))
+    information = np.linalg.eigvalsh(fisher_information(links.slopes, points_m, per_round))
     covered = information[:, 0] > 1 / links.span_m**2
     bounds = np.full(len(points_m), np.inf)
     if not covered.any():
         return bounds
     # One share stands for all anchors: each counts by what it tells of the position.
-    tells = (links.model.linearise(points_m)[1] ** 2).sum(axis=0) * per_round / links.model.sigma**2
+    tells = (links.slopes.linearise(points_m)[1] ** 2).sum(axis=0) * per_round / links.model.sigma**2
     share = float(np.average(np.broadcast_to(lasting * per_round, tells.shape), weights=tells))
     correlation_m = float(np.median(links.each("correlation_m", USUAL_CORRELATION_M)))
     motion = links.site.motion

@@ -15,7 +15,10 @@ BLOCK_PLACES = 64  # scored at once: small enough for the processor's cache
 
 
 class Search:
-    """`offered[v]` holds the terms (terms, places, points) of variety v; anchor i is of `varieties[i]`."""
+    """`offered[v]` holds the terms (terms, places, points) of variety v; anchor i is of `varieties[i]`.
+
+    `storeys` has each place's. An anchor stays on its storey: the bound is blind to which one a tag is on.
+    """
 
     def __init__(
         self,
@@ -24,8 +27,9 @@ class Search:
         varieties: Sequence[int],
         goal: Goal,
         span_m: float,
+        storeys: np.ndarray,
     ) -> None:
-        self._kept, self._goal, self._span_m = kept, goal, span_m
+        self._kept, self._goal, self._span_m, self._storeys = kept, goal, span_m, storeys
         self._offered = [offered[variety] for variety in varieties]
         self._places = offered[0].shape[1]
         self._moves_left = 0
@@ -39,7 +43,9 @@ class Search:
             free = np.setdiff1d(np.arange(self._places), shaken)
             count = min(int(rng.integers(1, SHAKEN + 1)), len(shaken), len(free))
             shaken[rng.choice(len(shaken), count, replace=False)] = rng.choice(free, count, replace=False)
-            settled = self._settle(shaken, rng)
+            settled = self._settle(
+                np.where(self._storeys[shaken] == self._storeys[current], shaken, current), rng
+            )
             best = min(best, settled, key=self.cost)
             current = min(current, settled, key=lambda chosen: self.cost(chosen) * rng.uniform(1, 1.1))
         return best
@@ -69,7 +75,7 @@ class Search:
         blocks = (terms[:, at : at + BLOCK_PLACES] for at in range(0, self._places, BLOCK_PLACES))
         squared = np.concatenate([mean_square_m2(block + others, self._span_m) for block in blocks])
         costs = squared.mean(axis=1) if self._goal == "mean" else squared.max(axis=1)
-        costs[taken] = np.inf
+        costs[taken] = costs[self._storeys != self._storeys[was]] = np.inf
         # The present place comes first, so that it wins a tie.
         listed = np.append(was, np.lexsort((squared.mean(axis=1), costs))[:SHORTLIST])
         listed = listed[np.isfinite(costs[listed])]

@@ -16,7 +16,8 @@ from crbtrack.simulation.figures import Colour
 TEXTURE_PX, TEXTURE_M = 256, 8.0  # the pattern repeats at this size
 TILE_M = 1.0
 FLOOR_COLOUR, WALL_COLOUR = (150, 160, 166), (196, 192, 182)
-PARTITION_COLOUR, GLASS_TINT = (176, 208, 222), (1.08, 1.0, 0.86)
+PARTITION_COLOUR, POST_COLOUR, GLASS_TINT = (176, 208, 222), (70, 90, 115), (1.08, 1.0, 0.86)
+POST_M = 0.07  # each end of a wall is darker for this far, so that a doorway shows
 RAY_STEP_PX = 4  # rays between these are interpolated
 
 
@@ -52,21 +53,24 @@ def trace_backdrop(
     _, exits = _crossings(origin, rays, room_m, 1e4)
     face, reach = exits.argmin(axis=0), exits.min(axis=0)
     surface = (face != 2).astype(np.uint16)
-    for number, occluder in enumerate(occluders, 3):
+    for number, occluder in enumerate(occluders, 4):
         entries, exits = _crossings(origin, rays, occluder.bounds_m, occluder.height_m)
         entry = entries.max(axis=0)
         hit = (entry > 0) & (entry < exits.min(axis=0)) & (entry < reach)
         face[hit], reach[hit], surface[hit] = entries[:, hit].argmax(axis=0), entry[hit], number
     for ends in _faces(camera, [wall for wall in walls if not wall.transparent]):
         hit, entry = _meeting(origin, rays, ends, reach)
-        face[hit], reach[hit], surface[hit] = np.abs(ends[1] - ends[0]).argmin(), entry[hit], 2
+        face[hit], reach[hit] = np.abs(ends[1] - ends[0]).argmin(), entry[hit]
+        to_ends_m = np.linalg.norm(origin[:2] + (entry[hit] * rays[:2, hit]).T - ends[:, None], axis=-1)
+        surface[hit] = np.where(to_ends_m.min(axis=0) < POST_M, 3, 2)
     x, y, z = (origin[:, None, None] + reach * rays) * np.float32(TEXTURE_PX / TEXTURE_M)
     across, along = np.where(face == 0, y, x) % TEXTURE_PX, np.where(face == 2, y, z) % TEXTURE_PX
     pattern = cv2.remap(_texture(seed), across, along, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     for ends in _faces(camera, [wall for wall in walls if wall.transparent]):
         pattern[_meeting(origin, rays, ends, reach)[0]] *= GLASS_TINT
     colours = np.array(
-        [FLOOR_COLOUR, WALL_COLOUR, PARTITION_COLOUR, *(one.colour for one in occluders)], np.float32
+        [FLOOR_COLOUR, WALL_COLOUR, PARTITION_COLOUR, POST_COLOUR, *(one.colour for one in occluders)],
+        np.float32,
     )
     light = np.array([0.8, 0.92, 1.0], np.float32)[face]
     image = cv2.convertScaleAbs(cv2.GaussianBlur(pattern * colours[surface] * light[..., None], (3, 3), 0.6))

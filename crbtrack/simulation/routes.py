@@ -23,10 +23,19 @@ Flight = tuple[np.ndarray, np.ndarray]
 
 
 class Routes:
-    """The graph of corners that see each other on the `floor`, and of the two ends of each flight."""
+    """The graph of corners that see each other on the `floor`, and of the two ends of each flight.
 
-    def __init__(self, floor: shapely.Geometry, clearance_m: float, flights: Sequence[Flight] = ()) -> None:
-        self.floor = floor
+    The walls of a `sheet`, which are already cut out of the floor, rule most pairs out at little cost.
+    """
+
+    def __init__(
+        self,
+        floor: shapely.Geometry,
+        clearance_m: float,
+        flights: Sequence[Flight] = (),
+        sheet: Sheet | None = None,
+    ) -> None:
+        self.floor, self._sheet = floor, sheet
         self._parts = shapely.get_parts(floor)
         self._allowed = shapely.buffer(self._parts, clearance_m / 100)
         shapely.prepare(self._allowed)
@@ -73,6 +82,8 @@ class Routes:
         """The distance to each corner from `first` on, and infinite where the way is not straight."""
         part, corners = self._part(point), self._corners[first:]
         is_seen = self._part_of[first:] == part
+        if self._sheet:
+            is_seen[is_seen] = ~self._sheet.stops(*np.broadcast_arrays(point, corners[is_seen]))
         is_seen[is_seen] = shapely.covers(self._allowed[part], _lines(point, corners[is_seen]))
         return np.where(is_seen, np.maximum(np.hypot(*(corners - point).T), 1e-9), np.inf)
 
@@ -107,7 +118,7 @@ def building_routes(sheet: Sheet) -> Routes:
     walkable = shapely.union_all([sheet.drawn(plan, storey) for storey, plan in enumerate(plans)])
     if walkable.is_empty:
         raise InputError(f"There is no room to walk in: nowhere is {2 * SQUEEZE_M:g} m wide between walls.")
-    return Routes(walkable, SQUEEZE_M, flights)
+    return Routes(walkable, SQUEEZE_M, flights, sheet)
 
 
 def _jutting_corners(floor: shapely.Geometry) -> np.ndarray:
