@@ -27,7 +27,7 @@ STANDING_M_S = 0.05
 PAUSE_S = (1.0, 5.0)
 PACES = (0.8, 1.2)  # of the usual speed
 CLIMB_M_S = 0.4  # upwards, on stairs
-STAY_SHARE = 0.8  # of the moves, which are within the room where there are walls
+STAY_SHARE = 0.9  # of the moves, which are within the room where there are walls
 LONGEST_WALK_S = 86_400.0
 
 

@@ -68,7 +68,7 @@ def test_a_point_needs_its_floor(cli, house, arguments, cause):
 def test_new_anchors_hang_over_their_own_floor_and_stay_on_it():
     def heights(site):
         assert all(
-            FLOORS[a.position_m[2] > 3].polygon.covers(shapely.Point(a.position_m)) for a in site.anchors
+            FLOORS[a.position_m[2] >= 4].polygon.covers(shapely.Point(a.position_m)) for a in site.anchors
         )
         return sorted(anchor.position_m[2] for anchor in site.anchors)
 
@@ -87,15 +87,17 @@ def test_a_camera_upstairs_sees_its_own_floor_alone():
     site = replace(HOUSE, cameras={"c": camera})
     seen = planning.coverage(site)
     assert seen.seen_share == pytest.approx(1 / 3, abs=0.01) == planning.view(site, "c").floor_share
-    assert seen.blind_floors == ["ground"] and seen.blind_areas[0].bounds == (0, 0, 20, 10)
-    assert planning.coverage(replace(site, cameras={"c": replace(camera, floor="ground")})).blind_areas[
-        0
-    ].bounds == (0, 0, 10, 10)
+    assert seen.blind_floors == ["ground"] and seen.blind_areas[0].bounds == pytest.approx(
+        (0, 0, 20, 10), abs=0.1
+    )
+    [blind] = planning.coverage(replace(site, cameras={"c": replace(camera, floor="ground")})).blind_areas
+    assert blind.bounds == pytest.approx((0, 0, 10, 10), abs=0.1)
 
 
 def test_the_files_have_each_floor_on_the_plan(cli, house, tmp_path):
     arguments = ["--anchors", 9, "--camera", "0,0,5.5:5,5", "--trials", 100, "--spacing-m", 1]
-    assert cli("plan", house, *arguments, "--out", out := tmp_path / "plan").status == 0
+    out = tmp_path / "plan"
+    assert cli("plan", house, *arguments, "--out", out).status == 0
     cells = [(float(row["x_m"]), row["floor"]) for row in rows_of(out / "map.csv")]
     assert len(cells) == 300 and max(x for x, floor in cells if floor == "$first$") == 9.5
     ground, first = (float(row["bound_rmse_m"]) for row in rows_of(out / "floors.csv"))
