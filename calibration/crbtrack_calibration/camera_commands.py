@@ -15,7 +15,7 @@ FLOOR_MARKER_M = 0.17  # the largest that fits A4 and US Letter
 
 
 def register(app: typer.Typer, calibrate: typer.Typer) -> None:
-    for command in (board, intrinsics, click, extrinsics):
+    for command in (board, intrinsics, extrinsics):
         calibrate.command()(command)
     calibrate.command("import")(import_files)
     app.command()(check)
@@ -72,20 +72,6 @@ def intrinsics(
     target = options.board(chessboard, charuco, square_m, marker_m, dictionary)
     entry, frames = CameraEntry(site, camera, out), with_progress(read_frames(images), "Finding the board")
     print(*calibrate_intrinsics(entry, frames, target, options.lens_model(lens), keep_pose), sep="\n")
-
-
-def click(
-    frame: Annotated[Path, typer.Argument(metavar="FRAME", help="An image, or a video for its first frame.")],
-    out: Annotated[Path, option("FILE.html", "Where to write the page.")],
-) -> None:
-    """Make a web page on which to click floor points."""
-    from crbtrack_calibration.cameras.clicking import write_click_page
-    from crbtrack_calibration.cameras.views import first_frame
-
-    write_click_page(first_frame(frame), out)
-    print(
-        f"Open {out} in a browser. Click the points, save points.csv, and give it to `calibrate extrinsics`."
-    )
 
 
 def extrinsics(

@@ -2,11 +2,12 @@
 
 import typer
 
-from crbtrack_calibration import camera_commands, radio_commands
+from crbtrack_calibration import camera_commands, page_commands, radio_commands
 
 
 def register(app: typer.Typer) -> None:
-    calibrate = typer.Typer(help="Fit a site's cameras and radio.", no_args_is_help=True)
+    calibrate = typer.Typer(help="Trace a site, and fit its cameras and radio.", no_args_is_help=True)
     app.add_typer(calibrate, name="calibrate")
+    page_commands.register(calibrate)
     camera_commands.register(app, calibrate)
     radio_commands.register(app, calibrate)

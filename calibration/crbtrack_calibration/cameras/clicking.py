@@ -6,14 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from crbtrack.errors import InputError
-from crbtrack.io.atomic import write_text
+from crbtrack.errors import file_path
 from crbtrack.opencv import cv2
+from crbtrack_calibration.tracing.pages import write_page
+from crbtrack_calibration.tracing.plan_data import plan_data
 
 
-def write_click_page(frame: np.ndarray, path: str | Path) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: the page's name must end in .html.")
+def write_click_page(frame: np.ndarray, path: str | Path, site: str | Path | None = None) -> None:
+    """With a site, places can be clicked on its plan too."""
     image = base64.b64encode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 95])[1]).decode()
-    page = files(__package__).joinpath("click_page.html").read_text(encoding="utf-8")
-    write_text(path, page.replace("FRAME_AS_BASE64", image))
+    data: dict[str, object] = {"frame": f"data:image/jpeg;base64,{image}"}
+    if site:
+        plan = plan_data(file_path(site))
+        data |= {"items": plan["items"], "pictures": plan["pictures"]}
+    write_page(files(__package__) / "click_page.html", data, path)
