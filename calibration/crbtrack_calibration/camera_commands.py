@@ -99,6 +99,7 @@ def extrinsics(
     camera_near: Annotated[
         str | None, option("X,Y", "With a chessboard: roughly where the camera is.")
     ] = None,
+    floor: Annotated[str | None, option("ID", "The floor that the points are on, in a building.")] = None,
     out: options.Out = None,
 ) -> None:
     """Fit a camera's pose to measured points, floor markers, or a board on the floor."""
@@ -127,7 +128,7 @@ def extrinsics(
         raise InputError(f"{points} is an image: add --markers or a board, or run `calibrate click` on it.")
     else:
         measured = floor_points.read_floor_points(points, lens, background)
-    print(*steps.calibrate_extrinsics(entry, measured, background), sep="\n")
+    print(*steps.calibrate_extrinsics(entry, measured, background, floor), sep="\n")
 
 
 def import_files(
@@ -146,6 +147,7 @@ def import_files(
     rectified: Annotated[
         bool, typer.Option("--rectified", help="The video is ROS's rectified image.")
     ] = False,
+    from_floor: Annotated[str | None, option("ID", "The floor on which the file's pose has z = 0.")] = None,
     keep_pose: options.KeepPose = False,
     out: options.Out = None,
 ) -> None:
@@ -161,6 +163,7 @@ def import_files(
         select=select,
         rectified=rectified,
         resize_px=options.counts("--resize", resize) if resize else None,
+        from_floor=from_floor,
     )
     print(*calibrate_import(CameraEntry(site, camera, out), files, answers, keep_pose), sep="\n")
 

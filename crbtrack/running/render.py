@@ -12,6 +12,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.person import person_outline
 from crbtrack.io.video_writer import VideoWriter
 from crbtrack.opencv import cv2
+from crbtrack.radio.filtering.estimate import Location
 from crbtrack.running.render_marks import Palette, caption, frame_box, shade
 from crbtrack.running.render_plan import FloorPlan
 from crbtrack.running.steps import Step
@@ -25,14 +26,14 @@ STALE_S = 3.0  # a camera silent for this long goes dark, and a longer gap in al
 def draw_view(site: Site, camera_id: str, step: Step, scale: float, palette: Palette) -> np.ndarray:
     """A copy of the camera's frame with each tag's region and box: solid if tracked, dashed if coasting."""
     image, view_px = step.frames[camera_id].image, np.multiply(site.camera(camera_id).size_px, scale)
-    camera = site.camera(camera_id).at_size(image.shape[1::-1])
+    camera = site.view(camera_id).at_size(image.shape[1::-1])
     image, scale = camera.check_frame(image), view_px[0] / camera.size_px[0]
     while image.shape[1] > 2 * view_px[0]:  # halving is far quicker than any other ratio
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     view = cv2.resize(image, [max(round(side), 1) for side in view_px])
     for at in step.locations:
-        if not at.region.is_empty:
-            outline = person_outline(camera, at.region)
+        if (region := camera.clear_part(_on_sheet(site, at))).area:
+            outline = person_outline(camera, region)
             shade(view, shapely.transform(outline, lambda pixels: pixels * scale), palette[at.tag], 0.15)
     for track in step.tracks:
         if track.camera == camera_id and np.isfinite(track.box).all():
@@ -40,6 +41,12 @@ def draw_view(site: Site, camera_id: str, step: Step, scale: float, palette: Pal
             frame_box(view, box, palette[track.tag], coasting)
             caption(view, f"{track.tag}{' ?' * coasting}", (box.x - 1, box.y), palette[track.tag])
     return view
+
+
+def _on_sheet(site: Site, at: Location) -> shapely.Geometry:
+    if len(site.floors) < 2:
+        return at.region
+    return site.sheet.drawn(at.region, site.sheet.storey_of(at.floor)) if at.floor else shapely.Polygon()
 
 
 class Renderer:

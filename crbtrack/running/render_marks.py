@@ -24,6 +24,7 @@ TAG_COLOURS: tuple[Colour, ...] = (
     (130, 130, 255),
 )
 FONT = cv2.FONT_HERSHEY_SIMPLEX
+NAME_SCALE = 0.38
 DASH_PX = 6
 LONGEST_CAPTION = 60
 FAR_PX = 10_000  # further than any canvas reaches, and near enough for OpenCV's integers
@@ -34,14 +35,27 @@ def caption(
     canvas: np.ndarray, text: str, corner_px: tuple[float, float], ground: Colour = INK, scale: float = 0.45
 ) -> None:
     """Text on a patch whose bottom left corner is here, or as near as keeps it on the canvas."""
-    shown = "".join(letter if letter.isprintable() else "?" for letter in text[:LONGEST_CAPTION])
-    (width, height), below = cv2.getTextSize(shown, FONT, scale, 1)
+    (width, height), below = cv2.getTextSize(shown := _printable(text), FONT, scale, 1)
     width, height = width + 6, height + below + 3
     left = int(max(min(corner_px[0], canvas.shape[1] - width), 0))
     bottom = int(min(max(corner_px[1], height), canvas.shape[0]))
     cv2.rectangle(canvas, (left, bottom - height), (left + width, bottom), ground, -1)
     ink = WHITE if max(ground) < 160 else INK
     cv2.putText(canvas, shown, (left + 3, bottom - below - 1), FONT, scale, ink, 1, cv2.LINE_AA)
+
+
+def name_within(
+    canvas: np.ndarray, text: str, middle_px: tuple[float, float], width_px: float, colour: Colour
+) -> None:
+    """Small text about a point, unless it is wider than the place that it names."""
+    (width, height), _ = cv2.getTextSize(shown := _printable(text), FONT, NAME_SCALE, 1)
+    if width <= width_px:
+        corner = round(middle_px[0] - width / 2), round(middle_px[1] + height / 2)
+        cv2.putText(canvas, shown, corner, FONT, NAME_SCALE, colour, 1, cv2.LINE_AA)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text[:LONGEST_CAPTION])
 
 
 def frame_box(canvas: np.ndarray, box: Box, colour: Colour, dashed: bool = False, width_px: int = 2) -> None:

@@ -1,6 +1,6 @@
 """Measured points and their pixels: from a table, from markers, or from a board on the floor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +27,17 @@ class FloorPoints:
     pixels: np.ndarray
     sigma_px: float
     """The error to expect of a pixel."""
-    sigma_m: float = TAPE_SIGMA_M
-    """The error to expect of a measured place."""
+    sigma_m: float | np.ndarray = TAPE_SIGMA_M
+    """The error to expect of a measured place, or of each."""
     notes: tuple[str, ...] = ()
     size_px: tuple[int, int] | None = None
     """Of the frame that the pixels are in, if it may not be the calibrated one."""
+    has_z: bool | np.ndarray = True
+    """False for each point whose z is not given: it is on the camera's floor, and held as 0."""
+
+    def lowered(self, z_m: float) -> "FloorPoints":
+        """With heights counted from a floor at `z_m`."""
+        return replace(self, points_m=self.points_m - np.outer(self.has_z, [0, 0, z_m]))
 
 
 def read_floor_points(
@@ -53,7 +59,9 @@ def read_floor_points(
     size_px = sizes_px.pop() if sizes_px else intrinsics.size_px
     names = [table.place(row).rpartition(", ")[2] for row in range(len(table))]
     sigma_px = CLICK_SIGMA * float(np.hypot(*size_px))
-    return FloorPoints(str(path), names, _places(table), pixels, sigma_px, size_px=size_px)
+    places_m, has_z = _places(table)
+    sigma_m = np.fmax(_optional(table, "sigma_m"), TAPE_SIGMA_M)
+    return FloorPoints(str(path), names, places_m, pixels, sigma_px, sigma_m, size_px=size_px, has_z=has_z)
 
 
 def marker_points(
@@ -82,14 +90,16 @@ def marker_points(
             f"20 px across both ways, and of the dictionary {dictionary}. {''.join(notes)}"
         )
     names = [f"marker {listed[row]:g}" for row in rows]
+    places_m, has_z = _places(table)
     return FloorPoints(
         str(path),
         names,
-        _places(table)[rows],
+        places_m[rows],
         np.reshape(pixels, (-1, 2)),
         DETECTION_SIGMA_PX,
         notes=notes,
         size_px=camera.size_px,
+        has_z=has_z[rows],
     )
 
 
@@ -125,12 +135,15 @@ def board_points(
         0.0,
         (note,),
         (image.shape[1], image.shape[0]),
+        has_z=False,
     )
 
 
-def _places(table: Table) -> np.ndarray:
-    """An absent or empty z_m is the floor."""
-    heights = (
-        np.nan_to_num(table.numbers("z_m", allow_empty=True)) if "z_m" in table else np.zeros(len(table))
-    )
-    return np.column_stack([table.numbers("x_m", "y_m"), heights])
+def _places(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Also which of them have a z_m: an absent or empty one is the floor."""
+    z_m = _optional(table, "z_m")
+    return np.column_stack([table.numbers("x_m", "y_m"), np.nan_to_num(z_m)]), ~np.isnan(z_m)
+
+
+def _optional(table: Table, name: str) -> np.ndarray:
+    return table.numbers(name, allow_empty=True) if name in table else np.full(len(table), np.nan)

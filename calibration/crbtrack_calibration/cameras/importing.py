@@ -13,6 +13,7 @@ from crbtrack.io.text import read_text
 from crbtrack_calibration.cameras.foreign_files import MAX_FILE_BYTES, parse_tree
 from crbtrack_calibration.cameras.formats import Described, describe
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
+from crbtrack_calibration.cameras.storeys import named_floor, placed, raised
 from crbtrack_calibration.cameras.storing import CameraEntry
 from crbtrack_calibration.check.camera_checks import HIGHEST_CAMERA_M, lens_findings
 
@@ -31,6 +32,8 @@ class Answers:
     rectified: bool = False
     resize_px: tuple[int, int] | None = None
     """The size to which the whole picture is scaled in the video."""
+    from_floor: str | None = None
+    """The floor on which the pose has z = 0, if its heights are not the building's."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def import_camera(paths: Sequence[str | Path], entry: CameraEntry, answers: Answ
     if answers.resize_px:
         notes.append(f"Scaled from {size_text(intrinsics.size_px)} to {size_text(answers.resize_px)}.")
         intrinsics = intrinsics.resized(answers.resize_px)
-    return Imported(intrinsics, _posed(*poses[0], intrinsics, answers) if poses else None, notes)
+    return Imported(intrinsics, _posed(*poses[0], intrinsics, answers, entry) if poses else None, notes)
 
 
 def _read(path: Path, camera_id: str, answers: Answers) -> Described:
@@ -123,16 +126,29 @@ def _intrinsics(path: Path, lens: Described, size_px: tuple[int, int] | None, an
     return intrinsics
 
 
-def _posed(path: Path, pose: Described, intrinsics: Intrinsics, answers: Answers) -> Camera:
+def _posed(
+    path: Path, pose: Described, intrinsics: Intrinsics, answers: Answers, entry: CameraEntry
+) -> Camera:
     units = pose.units or answers.units
     assert units and pose.T is not None
     try:
         camera = intrinsics.posed(pose.R, np.multiply(pose.T, METRES_IN[units]))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    floor = named_floor(entry, answers.from_floor)
+    if floor is None:
+        assert entry.sheet is not None
+        floor = entry.sheet.floors[entry.sheet.storey_under(camera.position_m)]
+    camera = camera if answers.from_floor else raised(camera, -floor.z_m)
     if not 0 < (height_m := camera.position_m[2]) <= HIGHEST_CAMERA_M:
+        if floor.z_m and not answers.from_floor:
+            raise InputError(
+                f"{path}: in {units}, it puts the camera at z = {height_m + floor.z_m:.4g} m, but the floor "
+                f"{floor.id!r} is at {floor.z_m:g} m. If the file's z = 0 is on a floor, name that with "
+                "--from-floor ID. Or else check --units."
+            )
         raise InputError(
             f"{path}: in {units}, it puts the camera at a height of {height_m:.4g} m. Check --units, that "
             "z is up with the floor at 0, and that the pose is X_camera = R X_world + T, not its inverse."
         )
-    return camera
+    return placed(camera, floor, entry)

@@ -133,5 +133,5 @@ class PoseSolver:
         local, axes = self._in_camera(pose), cv2.Rodrigues(pose[:3])[0].T
         ahead = local[:, 2] > 100 * NEAREST_DEPTH_M
         slopes = (self._pixels(local[:, None] + NUDGE * axes) - self._pixels(local)[:, None]) / NUDGE
-        by_tape = self.points.sigma_m**2 * slopes.mT @ slopes * ahead[:, None, None]
+        by_tape = np.reshape(self.points.sigma_m, (-1, 1, 1)) ** 2 * slopes.mT @ slopes * ahead[:, None, None]
         return np.linalg.inv(np.linalg.cholesky(by_tape + self.points.sigma_px**2 * np.eye(2)))

@@ -12,6 +12,7 @@ from crbtrack.geometry.lens import LensModel
 from crbtrack.io.floor_plot import save_figure
 from crbtrack.io.site_file import load_site
 from crbtrack.opencv import cv2
+from crbtrack.site import Site
 from crbtrack_calibration.cameras import pictures, reports
 from crbtrack_calibration.cameras.boards import Board, Chessboard
 from crbtrack_calibration.cameras.floor_points import FloorPoints, board_points
@@ -19,6 +20,7 @@ from crbtrack_calibration.cameras.importing import Answers, import_camera
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
 from crbtrack_calibration.cameras.lens_fit import fit_lens
 from crbtrack_calibration.cameras.pose_fit import fit_pose
+from crbtrack_calibration.cameras.storeys import floor_of_points, placed
 from crbtrack_calibration.cameras.storing import CameraEntry, picture_path
 from crbtrack_calibration.cameras.views import find_views, first_frame
 from crbtrack_calibration.check.camera_checks import lens_findings, pose_findings
@@ -41,16 +43,20 @@ def calibrate_intrinsics(
 
 
 def calibrate_extrinsics(
-    entry: CameraEntry, points: FloorPoints, frame: np.ndarray | None = None
+    entry: CameraEntry, points: FloorPoints, frame: np.ndarray | None = None, floor_id: str | None = None
 ) -> list[str]:
     """`frame` is only the picture's background."""
     picture = picture_path(entry.target, entry.id, "extrinsics")
+    floor, points = floor_of_points(entry, points, floor_id)
     fit = fit_pose(points, entry.intrinsics())
-    entry.save_pose(fit.camera)  # not its lens, which may be scaled to the points' frame
+    entry.save_pose(
+        placed(fit.camera, floor, entry)
+    )  # not its lens, which may be scaled to the points' frame
     if frame is not None:
         frame = cv2.resize(frame, fit.camera.size_px)
-    site = load_site(entry.target)
-    lines = [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
+    site, lines = _own_floor(entry)
+    fit = replace(fit, camera=replace(fit.camera, clear=site.camera(entry.id).clear))
+    lines += [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
     return [*lines, _written(entry, picture, pictures.pose_picture(fit, entry.id, site, frame))]
 
 
@@ -65,8 +71,9 @@ def calibrate_import(
         lines.append(entry.save_intrinsics(lens, keep_pose))
         return [*lines, _written(entry, picture, pictures.lens_picture(lens))]
     entry.save_camera(camera)
-    site = load_site(entry.target)
-    lines += [reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
+    site, where = _own_floor(entry)
+    camera = site.camera(entry.id)
+    lines += [*where, reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
     lines.append("An import has no residuals of its own: see it over a frame with `crbtrack check --video`.")
     return [*lines, _written(entry, picture, pictures.site_picture(entry.id, site))]
 
@@ -103,6 +110,16 @@ def board_on_floor(
         f"{name}: a chessboard looks the same turned round. Say where the camera is, {choices}, "
         "or use a ChArUco board."
     )
+
+
+def _own_floor(entry: CameraEntry) -> tuple[Site, list[str]]:
+    """The saved site's floor that the camera watches, and a line that names it if it has an id."""
+    site = load_site(entry.target)
+    if not site.floors:
+        return site, []
+    site = site.on_floor(site.view(entry.id).floor or site.floors[0].id)
+    floor = site.floors[0]
+    return site, [f"Floor: {floor.id!r}, at z = {floor.z_m:g} m."] if floor.id else []
 
 
 def _written(entry: CameraEntry, path: Path, figure: Figure) -> str:

@@ -1,12 +1,15 @@
 """One camera's entry in a site file."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.sheet import Sheet
+from crbtrack.io.site_building import building_of
 from crbtrack.io.site_editor import SiteEditor, camera_keys
 from crbtrack.io.site_schema import CameraKeys
 from crbtrack.io.unlisted_files import check_picture
@@ -22,6 +25,11 @@ def picture_path(site_path: Path, *names: str) -> Path:
     return check_picture(site_path.with_name("-".join([site_path.stem, *map(file_stem, names)]) + ".png"))
 
 
+def _floor_key(camera: Camera) -> dict[str, object]:
+    """A camera that names no floor leaves the stored one as it is."""
+    return {} if camera.floor is None else {"floor": camera.floor}
+
+
 class CameraEntry:
     """Reads `site`, which need not exist yet, and writes `out`, or `site` itself."""
 
@@ -31,6 +39,14 @@ class CameraEntry:
         self.editor, self.id, self.target = SiteEditor(site), camera_id, Path(out or site)
         stored = (keys for keys in self.editor.keys.camera if keys.id == camera_id)
         self.keys = next(stored, CameraKeys.model_construct(id=camera_id))
+
+    @cached_property
+    def sheet(self) -> Sheet | None:
+        """The site's storeys, if it has `[[floor]]`s."""
+        if not self.editor.keys.floor:
+            return None
+        building = building_of(self.editor.keys, None, self.editor.path)
+        return Sheet(building.floors, building)
 
     @property
     def has_intrinsics(self) -> bool:
@@ -51,10 +67,10 @@ class CameraEntry:
             raise InputError(f"{path}: [[camera]] {self.id}: {error}") from None
 
     def save_camera(self, camera: Camera) -> None:
-        self._save(camera_keys(camera))
+        self._save(camera_keys(camera) | _floor_key(camera))
 
     def save_pose(self, camera: Camera) -> None:
-        self._save({"R": camera.R, "T_m": camera.T_m})
+        self._save({"R": camera.R, "T_m": camera.T_m} | _floor_key(camera))
 
     def save_intrinsics(self, intrinsics: Intrinsics, keep_pose: bool = False) -> str:
         """Returns what the user must know about the pose.
@@ -87,7 +103,7 @@ class CameraEntry:
             return False
 
     def _save(self, values: dict[str, object], notes: Sequence[str] = ()) -> None:
-        for key in FITTED_KEYS:
+        for key in (*FITTED_KEYS, "floor"):
             self.editor.depend_on("camera", self.id, key)
         self.editor.set_entry("camera", self.id, values, notes)
         self.editor.save(self.target)
