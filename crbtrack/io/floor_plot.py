@@ -17,8 +17,8 @@ from matplotlib.patheffects import withStroke
 
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import floor_in_view
-from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.atomic import atomic_path
+from crbtrack.io.floor_parts import anchors_on, building_on
 from crbtrack.io.plan_picture import ink_of
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
@@ -68,18 +68,9 @@ def draw_site(axes: Axes, site: Site, footprints: bool = True) -> None:
     axes.autoscale_view()
 
 
-def anchors_on(site: Site) -> list[Anchor]:
-    """The anchors mounted on the site's floor: `on_floor` also keeps those that hear it from others."""
-    if site.only_floor is None or not site.anchors:
-        return list(site.anchors)
-    whole = Sheet(site.building.floors, site.building)
-    storey = whole.storey_of(site.only_floor)
-    return [anchor for anchor in site.anchors if whole.storey_under(anchor.position_m) == storey]
-
-
 def draw_floor(axes: Axes, site: Site) -> None:
     """The picture, outline, stairs, zones and walls of a site's only floor."""
-    (floor,), building = site.floors, site.building
+    (floor,), building = site.floors, building_on(site)
     if floor.picture and (ink := ink_of(floor.picture)) is not None:
         left, bottom, right, top = floor.picture.bounds_m
         image = AxesImage(axes, extent=(left, right, bottom, top), origin="upper", zorder=1.8)
@@ -90,18 +81,14 @@ def draw_floor(axes: Axes, site: Site) -> None:
     for hole in floor.polygon.interiors:
         draw_region(axes, shapely.Polygon(hole), facecolor="#cccccc", edgecolor="none", zorder=1.9)
     for stairs in building.stairs:
-        if floor.id in stairs.floors:
-            draw_region(
-                axes, stairs.polygon, fill=False, color="#999999", hatch="--", linewidth=0.5, zorder=2
-            )
-    zones = [zone for zone in building.zones if zone.floor == floor.id]
-    for zone in zones:
+        draw_region(axes, stairs.polygon, fill=False, color="#999999", hatch="--", linewidth=0.5, zorder=2)
+    for zone in building.zones:
         draw_region(axes, zone.polygon, fill=False, color=ZONE_COLOUR, linestyle=":", linewidth=0.8, zorder=2)
-        if len(zones) <= MAX_LABELS:
+        if len(building.zones) <= MAX_LABELS:
             x, y = zone.polygon.point_on_surface().coords[0]
             text = axes.text(x, y, zone.id, ha="center", va="center", fontsize=8, color=ZONE_COLOUR, zorder=3)
             text.set(parse_math=False, clip_on=True, path_effects=[withStroke(linewidth=2, foreground="w")])
-    walls = [wall for wall in building.walls if wall.floor == floor.id]
+    walls = building.walls
     lines = [np.array(wall.line_m) for wall in walls]
     colours = [GLASS_COLOUR if wall.transparent else "#222222" for wall in walls]
     widths = [3.5 if wall.blocks else 2 for wall in walls]

@@ -12,7 +12,7 @@ from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.person import person_outline
 from crbtrack.io.video_writer import VideoWriter
 from crbtrack.opencv import cv2
-from crbtrack.radio.filtering.estimate import Location
+from crbtrack.radio.location import Location
 from crbtrack.running.render_marks import Palette, caption, frame_box, shade
 from crbtrack.running.render_plan import FloorPlan
 from crbtrack.running.steps import Step

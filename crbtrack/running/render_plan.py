@@ -1,4 +1,4 @@
-"""The floor plan in a rendered video: a panel for each storey, with its views and its tags' regions and paths."""
+"""The floor plan in a rendered video: a panel for each storey, with views and tags' regions and paths."""
 
 import math
 from collections import deque
@@ -9,7 +9,7 @@ import shapely
 
 from crbtrack.fusion.results import Location
 from crbtrack.geometry.person import floor_in_view
-from crbtrack.io.floor_plot import anchors_on
+from crbtrack.io.floor_parts import anchors_on, building_on
 from crbtrack.io.plan_picture import ink_of
 from crbtrack.io.times import show_time
 from crbtrack.opencv import cv2
@@ -130,19 +130,18 @@ class Panel:
         return canvas
 
     def _draw_floor(self, site: Site) -> None:
-        still, (floor,), building = self._still, site.floors, site.building
+        still, (floor,), building = self._still, site.floors, building_on(site)
         if floor.picture and (ink := ink_of(floor.picture)) is not None:
             self._draw_picture(ink, floor.picture.bounds_m)
         self._shade(still, floor.polygon, (200, 200, 200), 0.08)
         for stairs in building.stairs:
-            if floor.id in stairs.floors:
-                self._shade(still, stairs.polygon, FAINT, 0.3)
-        for zone in (zone for zone in building.zones if zone.floor == floor.id):
+            self._shade(still, stairs.polygon, FAINT, 0.3)
+        for zone in building.zones:
             self._shade(still, zone.polygon, FAINT, 0)
             x, y = self._pixels(shapely.get_coordinates(zone.polygon.point_on_surface()))[0]
             width_px = self._scale[0] * (zone.polygon.bounds[2] - zone.polygon.bounds[0])
             name_within(still, zone.id, (x, y), width_px, FAINT)
-        for wall in (wall for wall in building.walls if wall.floor == floor.id):
+        for wall in building.walls:
             line = np.rint(self._pixels(np.array(wall.line_m))).astype(np.int32)
             cv2.polylines(still, [line], False, GLASS if wall.transparent else WALL, 2, cv2.LINE_AA)
 

@@ -73,6 +73,8 @@ def calibrate_import(
     entry.save_camera(camera)
     site, where = _own_floor(entry)
     camera = site.camera(entry.id)
+    if len(site.building.floors) > 1 and not (answers.from_floor or entry.keys.floor):
+        where.append("If it is on another, and the file's z = 0 is on that one, add --from-floor ID.")
     lines += [*where, reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
     lines.append("An import has no residuals of its own: see it over a frame with `crbtrack check --video`.")
     return [*lines, _written(entry, picture, pictures.site_picture(entry.id, site))]

@@ -1,11 +1,11 @@
 // The form fields of the storey and of the chosen item.
 // Usual losses at 2.4 GHz, as a start: `calibrate radio` fits the real ones.
 const MATERIALS = {
-  "Plasterboard or wood, 3 dB": { loss_db: 3 },
+  "Plasterboard, 3 dB": { loss_db: 3 },
   "Glass, 2 dB": { loss_db: 2, transparent: true },
   "Brick, 8 dB": { loss_db: 8 },
   "Concrete, 12 dB": { loss_db: 12 },
-  "Metal, which blocks radio": { blocks: true },
+  "Metal, blocks radio": { blocks: true },
 };
 const KINDS = { "Not said yet": undefined, "Signal strength (BLE, WiFi)": "rss", "Range (UWB, FTM)": "range", "Time difference": "tdoa", "Angle of arrival": "aoa" };
 const LONGEST_ID = 200;
@@ -58,13 +58,12 @@ function idField(item) {
   });
 }
 
-/** The next wall is of what the last was made. */
+/** Of the chosen wall, or of those that are drawn next. */
 function materialFields(values) {
   const own = () => ({ loss_db: values.loss_db, transparent: values.transparent || undefined, blocks: values.blocks || undefined });
   const set = (material) => {
     Object.assign(values, material);
-    page.material = own();
-    showFields(page.chosen ? fieldsOf(page.chosen) : materialFields(page.material));
+    showFields(page.chosen ? fieldsOf(page.chosen) : materialFields(values));
   };
   const name = Object.keys(MATERIALS).find((one) => same(MATERIALS[one], own())) ?? "Other";
   return [
@@ -77,7 +76,7 @@ function materialFields(values) {
 function anchorFields({ values: { position_m } }) {
   const z_m = () => heightOf(page.floor);
   return [
-    numberField("Over the floor (m)", rounded(position_m[2] - z_m()), 0, 100, (height_m) => { position_m[2] = rounded(z_m() + (page.anchorHeight_m = height_m)); }),
+    numberField("Height (m)", rounded(position_m[2] - z_m()), 0, 100, (height_m) => { position_m[2] = rounded(z_m() + (page.anchorHeight_m = height_m)); }),
     ...["x", "y"].map((name, axis) => numberField(`${name} (m)`, position_m[axis], -1e8, 1e8, (value) => { position_m[axis] = value; })),
   ];
 }
@@ -105,6 +104,7 @@ function storeyFields(floor) {
   const raise = (z_m) => {
     for (const { values: { position_m } } of page.shown.filter(({ title }) => title === "anchor")) position_m[2] = rounded(position_m[2] + z_m - heightOf(floor));
     values.z_m = z_m;
+    if (page.shown.some(({ place_m }) => place_m)) page.say("Its anchors have moved with it, but its cameras have not. Calibrate their poses again.");
   };
   const show = (picture) => {
     const [width, height] = SITE.pictures[picture]?.size_px ?? [];
@@ -115,7 +115,7 @@ function storeyFields(floor) {
   };
   const pictures = [...new Set([values.picture ?? "(none)", ...Object.keys(SITE.pictures), "(none)"])];
   const picture = choiceField("Picture", pictures, pictures[0], show);
-  return isArea(work.items) ? [picture] : [idField(floor), numberField("Height, z (m)", values.z_m === null ? "" : heightOf(floor), -1e4, 1e4, raise), picture];
+  return isArea(work.items) ? [picture] : [idField(floor), numberField("Level, z (m)", values.z_m === null ? "" : heightOf(floor), -1e4, 1e4, raise), picture];
 }
 
 function radioField() {

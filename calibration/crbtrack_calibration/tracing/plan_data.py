@@ -47,7 +47,7 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
     site, tables, folder = parse_site(text, path, with_map=False), tables_of(text), path.resolve().parent
     items = [_item(site, table, index) for index, table in enumerate(tables) if table.title]
     floors = [item for item in items if item["title"] == "floor"]
-    shown = {}
+    shown: dict[str, Any] = {}
     for name in dict.fromkeys(floor["values"].get("picture") for floor in floors):
         try:
             shown |= {name: _embedded(folder / name)} if name else {}

@@ -24,6 +24,7 @@ class PlanView {
       canvas.setPointerCapture(event.pointerId);
       press = { at: at(event), button: event.button };
     };
+    canvas.onmousedown = (event) => { this.isDoubleClick = event.detail > 1; }; // pointer events do not count
     canvas.onpointermove = (event) => {
       if (press && !press.isDrag && distance(at(event), press.at) * this.pxPerM > DRAG_PX) {
         Object.assign(press, { isDrag: true, grip: press.button === 0 && user.grab?.(press.at) });

@@ -25,14 +25,14 @@ function* problemsOf(items, { most, slack_m, headroom_m }) {
     if (values.reference && !anchors.has(values.reference)) yield says(`has the reference “${values.reference}”, which is no anchor`, true);
     if (title === "floor") {
       if (item.needs?.length) yield says(`needs its picture’s ${item.needs.join(" and ")}`);
-      if (values.z_m === null) yield says("needs its height");
+      if (values.z_m === null) yield says("needs its level, z");
       if (!shape.length) yield says("needs an outline");
       const width_m = values.picture_m && values.picture_m[2] - values.picture_m[0];
       if (width_m > WIDEST_PLAN_M) yield says(`has a picture ${Math.round(width_m)} m wide. Was the known length in millimetres? Set the scale again`, true);
       const others = floors.filter((other) => other !== item && sound.has(other.on) && ground && other.values.z_m !== null);
       for (const other of others.filter((one) => floors.indexOf(one) < floors.indexOf(item) && values.z_m !== null)) {
         if (Math.abs(heightOf(item) - heightOf(other)) < headroom_m && overlap(ground, sound.get(other.on), slack_m / 2)) {
-          yield says(`overlaps “${other.on}” with no room between them. Give each its height`);
+          yield says(`overlaps “${other.on}” with no room between them. Give each its level, z`);
         }
       }
       if (others.length && !others.some((other) => areNear(ground, sound.get(other.on), slack_m))) yield says("is over or beside no other. Is its origin the same point of the building? If not, set it again", true);

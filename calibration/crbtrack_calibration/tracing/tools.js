@@ -7,11 +7,11 @@ const TOOLS = {
   origin: { label: "Origin", clicks: 1, hint: "Click the point that is (0, 0); x runs to the right and y up. On every storey it must be the same point of the building.", done: setOrigin },
   outline: { label: "Outline", fewest: 2, closed: true, hint: `The edge of the floor. ${CORNERS_HINT}`, done(ring) { page.floor.values.polygon_m = ring; page.floor.isNew = true; page.use("wall"); } },
   hole: { label: "Hole", fewest: 2, closed: true, hint: `Where nobody can be, such as a shaft or a rack. ${CORNERS_HINT}`, done(ring) { (page.floor.values.holes_m ??= []).push(ring); } },
-  wall: { label: "Wall", fewest: 2, hint: "Click each corner, and the last again to finish. Leave a gap for a door, or cut it afterwards.", done(line_m) { page.choose(page.add("wall", { line_m, ...page.material })); } },
+  wall: { label: "Wall", fewest: 2, hint: "Choose the material, then click each corner, and the last again to finish. Leave a gap for a door, or cut it afterwards.", done(line_m) { page.add("wall", { line_m, ...page.material }); } },
   door: { label: "Door", clicks: 2, hint: "Click both sides of a door, on one stretch of wall, to cut a gap.", done: cutDoor },
   stairs: { label: "Stairs", fewest: 2, closed: true, hint: `Stairs, a lift or a ramp. ${CORNERS_HINT}`, done: addStairs },
   zone: { label: "Zone", fewest: 2, closed: true, hint: `A room, or any place with a name. ${CORNERS_HINT}`, done(polygon_m) { page.choose(page.add("zone", { id: freeId("zone", "zone "), polygon_m }), true); } },
-  anchor: { label: "Anchor", clicks: 1, hint: "Click where an anchor hangs, then type its id, as your logger writes it, and its height.", done: addAnchor },
+  anchor: { label: "Anchor", clicks: 1, hint: "Click where an anchor hangs, then type its id, as your logger writes it, and its height over the floor.", done: addAnchor },
   select: { label: "Select", hint: "Click a thing to change or delete it, and drag it or a corner to move it. Double-click a side to add a corner, or a corner to remove it." },
 };
 
@@ -81,8 +81,7 @@ function setOrigin([point]) {
 
 /** Corners and sides attract, also another storey's outline; so do right angles. Shift turns that off. */
 function snapped(at, event, neighbours = page.corners, without = null) {
-  if (event.shiftKey) return at.map(rounded);
-  if (page.tool === "anchor" || without?.title === "anchor") return at.map(rounded);
+  if (event.shiftKey || page.tool === "anchor" || without?.title === "anchor") return at.map(rounded);
   const others = [...page.shown, ...(page.isPlacing ? [] : page.ghosts)]
     .filter((item) => item !== without && !placeOf(item) && (item.isNew || !page.isPlacing));
   const [last, previous] = [neighbours.at(-1), neighbours.at(-2)];
@@ -114,14 +113,11 @@ function click(at, event) {
     return isOnChosen || page.choose(itemAt(at));
   }
   // The second click of a double click must not begin another shape.
-  if (!corners.length && page.ended && event.timeStamp - page.ended.ms < 500 && distance(view.toScreen(at), page.ended.px) <= DRAG_PX) return;
+  if (!corners.length && view.isDoubleClick) return;
   const point = snapped(at, event);
   const [isLast, isFirst] = [corners.at(-1), corners[0]].map((corner) => corner && distance(corner, point) === 0);
   if (!isLast && !(isFirst && tool.closed)) corners.push(point);
-  if (corners.length === tool.clicks || (tool.fewest && (isLast || isFirst))) {
-    page.ended = { ms: event.timeStamp, px: view.toScreen(at) };
-    finish();
-  }
+  if (corners.length === tool.clicks || (tool.fewest && (isLast || isFirst))) finish();
 }
 
 function finish() {

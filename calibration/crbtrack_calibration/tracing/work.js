@@ -89,11 +89,13 @@ class Work {
         this.items.push({ ...item, table: undefined });
         continue;
       }
-      for (const key of Object.keys({ ...old.values, ...item.values })) {
-        if (!same(old.values[key], item.values[key])) target.values[key] = item.values[key];
-      }
+      const keys = Object.keys({ ...old.values, ...item.values }).filter((key) => !same(old.values[key], item.values[key]));
+      // One picture's scale and origin say nothing of another's.
+      const isSamePicture = keys.includes("picture") || target.values.picture === item.values.picture;
+      for (const key of keys.filter((one) => isSamePicture || one !== "picture_m")) target.values[key] = item.values[key];
+      if (isSamePicture) target.needs = item.needs;
       if (item.title === "floor") renamed.set(target.on, item.on);
-      Object.assign(target, { on: item.on, needs: item.needs });
+      target.on = item.on;
     }
     const floors = floorsOf(this.items).map(({ on }) => on);
     for (const item of this.items.filter(({ on }) => on !== undefined && !floors.includes(on))) item.on = renamed.get(item.on) ?? floors[0];
