@@ -79,4 +79,6 @@ def _on_white(image: Image.Image) -> Image.Image:
         image, paper = image.convert("RGBA"), Image.new("RGB", image.size, "white")
         paper.paste(image, mask=image)
         return paper
-    return image.convert("L" if image.mode in ("1", "L") else "RGB")
+    if image.mode in ("L", "RGB"):  # converting would copy it
+        return image
+    return image.convert("L" if image.mode == "1" else "RGB")
