@@ -103,6 +103,11 @@ class Site:
             self._views[camera] = self.sheet.view(camera) if self.floors else camera
         return self._views[camera]
 
+    def plan_views(self) -> dict[str, Camera]:
+        """Each camera over the plan, with its own floor at z = 0."""
+        views = {id_: view for one in self.floors for id_, view in self.on_floor(one.id).cameras.items()}
+        return {**self.cameras, **views}
+
     @cached_property
     def _views(self) -> dict[Camera, Camera]:
         return {}

@@ -71,7 +71,7 @@ def link(
     check_own(out, "linked", outputs, inputs, unlisted)
     place = load_site(site) if site else None
     videos = open_videos(paths, fps, video_start, place.clock_offsets_s if place else {})
-    cameras = at_video_sizes(place, videos).cameras if place else {}
+    cameras = at_video_sizes(place, videos).plan_views() if place else {}
     rows = {name: read_mot(path) for name, path in files.items()}
     clip_rows = [link_files.placed(row, place) for row in read_clips(clips, labelled=False)] if clips else []
     routers, pairs = {row.sensor for row in clip_rows}, parse_pairs("--beside", beside)
@@ -81,7 +81,7 @@ def link(
                 raise InputError(f"--beside: there is no sensor {name!r}. {suggest(name, sorted(names))}")
     movement = Movement(
         travel_s=link_files.read_travel(travel, [*paths, *routers]) if travel else {},
-        **given(area_m2=place.polygon.area if place and place.polygon else None),
+        **given(area_m2=place.area.area if place and place.floors else None),
     )
     resolver = Resolver(
         load_gallery(gallery) if gallery else None,

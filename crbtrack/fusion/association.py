@@ -68,6 +68,12 @@ class TagAssociation:
     def unseen(self) -> float:
         return float(self.joint[:, 0].sum())
 
+    def likeliest_m(self, bank: TrackBank) -> np.ndarray:
+        """Roughly, and by this tag's evidence alone."""
+        if self.unseen < 0.5:
+            return bank.mean[bank.rows[self.targets[self.weights.argmax()]], XY]
+        return self.estimate.likeliest.mean[XY] if self.estimate else self.radio.particles.middle_m
+
     def note_height(self, height_m: float, elapsed_s: float) -> None:
         self.height_m += (height_m - self.height_m) * min(elapsed_s / HEIGHT_MEMORY_S, 1)
 
@@ -115,6 +121,7 @@ class TagAssociation:
             np.linalg.cholesky(places.covariance[rows]),
             facing,
             places.lead_s[rows],
+            np.array([bank.targets[row].pace_m_s for row in rows]),
         )
         self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
         self._waiting, self._heard_s, self.has_left = [], bank.time_s, False
@@ -138,7 +145,7 @@ class TagAssociation:
         elif self.estimate:
             self.radio_track.review(self.radio, self.estimate.likeliest[0][XY], bank.time_s, True)
         else:
-            self.radio_track.review(self.radio, self.radio.particles.xy_m[0], bank.time_s, False)
+            self.radio_track.review(self.radio, self.radio.particles.middle_m, bank.time_s, False)
 
     def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
         likelihood, candidates = self.radio.likelihood, self._candidates
@@ -148,7 +155,7 @@ class TagAssociation:
         if self.weights[best := self.weights.argmax()] > WEARER_CHANCE:
             state, facing = candidates.state[best], candidates.facing[best]
             likelihood.learnt.learn(evidence, state, facing, fit.residuals[:, best], likelihood.gap_s)
-        return fit, errors, np.hypot(*candidates.state[:, 2:].T)
+        return fit, errors, candidates.pace_m_s
 
     def hand_over(self, confusions: Sequence[tuple[int, int, float]]) -> None:
         """Let the tag pass between targets that a camera may have confused, and on to their successors."""

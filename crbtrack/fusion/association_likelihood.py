@@ -33,6 +33,7 @@ class Candidates(NamedTuple):
     facing: np.ndarray
     lead_s: np.ndarray
     """How far ahead each was foreseen, for its camera's clock."""
+    pace_m_s: np.ndarray
 
 
 class TargetsFit(NamedTuple):
@@ -52,7 +53,7 @@ def fit_targets(
     """Updates `errors` (rows, k) and `misplaced` (6, k) in place."""
     time_s, velocity = evidence.observation.time_s, candidates.state[:, 2:]
     elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
-    likelihood.predict(errors, (time_s - elapsed_s, time_s), velocity.T * elapsed_s)
+    likelihood.predict(errors, (time_s - elapsed_s, time_s), np.outer([elapsed_s, 0], candidates.pace_m_s))
     variances = (candidates.root**2).sum(axis=(1, 2))
     wander = np.minimum(variances / MISPLACED_MEMORY_S, WANDER_M2_S) + TURNING_M2_S3 * candidates.lead_s**2
     kept = np.exp(-elapsed_s * wander / variances)[:, None]

@@ -116,7 +116,7 @@ class Boxing:
             return Track(
                 self._time_s, self._name, named.tag, own.box, state, chance, (xy[0], xy[1]), own.source_id
             )
-        if not (own.is_seen or self._camera.is_clear(bank.mean[row, XY])):
+        if not (own.is_seen or self._camera.is_clear(xy)):
             return None
         box = np.array(shaped(Box(*self._boxes[index].tolist()), own.shape))
         best = _Guess(box, xy, bank.covariance[row, XY, XY] + CAMERA_M**2 * np.eye(2))

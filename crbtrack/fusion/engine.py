@@ -136,7 +136,7 @@ class Engine:
             self._coverage.add(camera, self._site.camera(camera))
             floor = self._coverage.floors[camera]
             middle = shapely.get_coordinates((self._site.area if floor.is_empty else floor).centroid)[0]
-            self._registration[camera] = CameraRegistration(camera, middle)
+            self._registration[camera] = CameraRegistration(camera, middle, self._site.camera(camera).clear)
             self._scheduler.planned_s = -math.inf
 
     def _lose_everyone(self) -> None:
@@ -234,7 +234,7 @@ class Engine:
             tag.hear(bank, places)
             transitions.release(tag, bank, places, over, left)
         bank.keep(~over)
-        self._registration.learn(self._site, bank, [tag.radio for tag in self._worn()])
+        self._registration.learn(self._site, bank, self._worn())
         confused = {old for old, _, _ in confusions}
         self._extract(time_s, elapsed_s, confused if len(confused) > CROWD else set())
 

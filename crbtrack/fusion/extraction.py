@@ -10,9 +10,10 @@ from crbtrack.fusion.jpda import marginals
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import XY, TrackBank
+from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
-from crbtrack.radio.filtering.placing import placed
+from crbtrack.radio.filtering.placing import Spokes, placed
 from crbtrack.site import Site
 from crbtrack.target import PERSON_HEIGHT_M
 
@@ -87,6 +88,7 @@ class Extraction:
             for posterior, own, target in self._tags
             if target is not None or (posterior.estimate and posterior.tag not in site.assets)
         ]
+        self._estimates = {posterior.tag: posterior.estimate for posterior in posteriors}
         self._worn = {one.target for one in self._named}
         self._has_unseen = None in self._worn
 
@@ -97,7 +99,22 @@ class Extraction:
         lens = self._site.cameras[camera]
         if not (self._has_unseen or any(self._bank.targets[row].id in self._worn for row in rows.tolist())):
             return []
-        return Boxing(camera, lens, time_s, self._bank, rows, self._registration).tracks(self._named, radio)
+        named = (
+            self._named if lens.clear is None else [one for one in self._named if self._may_show(one, lens)]
+        )
+        return Boxing(camera, lens, time_s, self._bank, rows, self._registration).tracks(named, radio)
+
+    def _may_show(self, named: Named, camera: Camera) -> bool:
+        """A door shows a sliver of the corridor, and a tag that is somewhere out there is seldom in that."""
+        if named.target is not None:
+            return True
+        estimate, bank = self._estimates[named.tag], self._bank
+        if not (estimate and camera.is_clear(estimate.likeliest.mean[XY])):
+            return False
+        spokes, rows = Spokes.of(estimate, self._site.sheet), [bank.rows[id_] for id_ in named.chances]
+        chances = np.array([*named.chances.values()])
+        unseen = (1 - chances.sum()) * spokes.weights @ camera.is_clear(spokes.points_m)
+        return bool(unseen + chances @ camera.is_clear(bank.mean[rows, XY]) > 0.5)
 
     def locations(self, time_s: float, level: float) -> list[Location]:
         """A region joins the ellipses of the likeliest hypotheses, drawn to hold `level` between them."""
@@ -114,9 +131,8 @@ class Extraction:
                 row = bank.rows[id_]
                 parts.append((chance * cases.chances[row], cases.means[row], cases.covariances[row]))
             mixture = Estimate(*map(np.concatenate, zip(*parts, strict=True)))
+            seen_m = None
             if best is not None:
-                xy = self._registration.place(bank.targets[bank.rows[best]], bank.mean[bank.rows[best]])
-                locations.append(placed(self._site, mixture, posterior.tag, time_s, level, xy))
-            else:
-                locations.append(placed(self._site, mixture, posterior.tag, time_s, level))
+                seen_m = self._registration.place(bank.targets[bank.rows[best]], bank.mean[bank.rows[best]])
+            locations.append(placed(self._site, mixture, posterior.tag, time_s, level, seen_m))
         return locations

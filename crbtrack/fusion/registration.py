@@ -8,11 +8,14 @@ learn from radio fixes by probabilistic data association, so they need not know 
 
 import logging
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import shapely
 
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, Target, TrackBank
+from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.radio.filtering.error_model import POSITIONS
 from crbtrack.radio.filtering.estimate import Estimate
@@ -31,6 +34,11 @@ CROWD, CROWD_M = 3, 3.0  # beyond so many targets this near a fix, each is taken
 GATE_M, MOST_SIGMAS = 8.0, 3.5  # from a fix: to the targets that it may be on; of the readings that make it
 FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # of each tag, and of all
 SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
+# All tags meet the same lasting errors at one place, so fixes there soon add nothing, for this long.
+PLACE_MEMORY_S, MOST_REPEATS = 300.0, 6.0
+CHANCE_SHARE = 0.15  # of the variance, that white noise may be taken to last
+# Nobody's middle is nearer to a wall. Someone who is seen far beyond one shows that the plan is wrong.
+OFF_WALL_M, MISJUDGED_M = 0.1, 1.0
 SAID_CHANCE, SAID_SIGMAS = 0.999, 4.0  # of a disagreement, before the user is told
 
 logger = logging.getLogger(__name__)
@@ -46,8 +54,15 @@ class Places(NamedTuple):
     lead_s: np.ndarray
 
 
+class Fixable(Protocol):
+    radio: RadioFilter
+
+    def likeliest_m(self, bank: TrackBank) -> np.ndarray: ...
+
+
 class CameraRegistration:
-    def __init__(self, name: str, middle_m: np.ndarray) -> None:
+    def __init__(self, name: str, middle_m: np.ndarray, clear: shapely.Geometry | None = None) -> None:
+        self._room = clear and clear.buffer(-OFF_WALL_M, join_style="mitre")
         self._name, self._middle_m, self._time_s, self._is_said = name, middle_m, math.inf, False
         self.chances = np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE])
         self.sway_px = 0.0, 0.0
@@ -62,6 +77,13 @@ class CameraRegistration:
     def shifts_m(self, states: np.ndarray) -> np.ndarray:
         """From where the camera puts these states (n, 4) to where the radio does."""
         return self._design(states) @ (_sharpened(self.chances) @ self.means)
+
+    def on_its_side(self, xy_m: np.ndarray) -> np.ndarray:
+        """These places (n, 2) of people whom it has seen, brought back if they are just past a wall."""
+        if not self._room:
+            return xy_m
+        within = confine(self._room, xy_m)
+        return np.where(np.hypot(*(within - xy_m).T)[:, None] < MISJUDGED_M, within, xy_m)
 
     def cases(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each case and each of these states (n, 4): the tag's place (2, n, 2), and its covariance."""
@@ -130,21 +152,42 @@ class Registration(dict[str, CameraRegistration]):
 
     def __init__(self) -> None:
         self._fixed_s: dict[str, float] = {}
+        self._visits: dict[tuple[float, float], tuple[float, float]] = {}
 
-    def learn(self, site: Site, bank: TrackBank, radios: list[RadioFilter]) -> None:
+    def learn(self, site: Site, bank: TrackBank, tags: Sequence[Fixable]) -> None:
         """From those of these tags that are due for a fix."""
         is_settled = all(camera.chances[0] > SAID_CHANCE for camera in self.values())
-        every_s = max(FIX_EVERY_S, len(radios) / FIXES_PER_S) * (SETTLED_FIXES if is_settled else 1)
+        every_s = max(FIX_EVERY_S, len(tags) / FIXES_PER_S) * (SETTLED_FIXES if is_settled else 1)
         self._fixed_s = {
             tag: time_s for tag, time_s in self._fixed_s.items() if time_s > bank.time_s - every_s
         }
-        for radio in radios if bank.targets else ():
-            if radio.tag not in self._fixed_s and (fix := _independent_fix(site, radio, every_s)):
+        for tag in tags if bank.targets else ():
+            radio = tag.radio
+            if radio.tag in self._fixed_s or not radio.integrity.latest:
+                continue
+            xy_m, rows = tag.likeliest_m(bank), np.arange(len(bank.targets))
+            if site.sheet.obstacles:  # or a wearer next door would be taken for a stranger in view, misplaced
+                rows = rows[site.sheet.in_sight(xy_m, bank.mean[:, XY])]
+            if not len(rows) or (before := self._visit(radio, xy_m, bank.time_s)) > MOST_REPEATS:
+                radio.integrity.latest = None
+            elif fix := _independent_fix(site, radio, every_s, before):
                 self._fixed_s[radio.tag] = bank.time_s
-                self._teach(bank, *fix)
+                self._teach(bank, rows, *fix)
+
+    def _visit(self, radio: RadioFilter, xy_m: np.ndarray, time_s: float) -> float:
+        """Count a fix here. Returns how many recent ones, of any tag, it shares its errors with."""
+        likelihood = radio.likelihood
+        x, y = (xy_m // likelihood.known.correlation_m).tolist()
+        count, last_s = self._visits.get((x, y), (0.0, time_s))
+        count *= math.exp((last_s - time_s) / PLACE_MEMORY_S)
+        if count <= MOST_REPEATS:
+            lasting = np.median(likelihood.persistent[np.isfinite(likelihood.white_noise.heard_s)])
+            self._visits[x, y] = count + max(float(lasting) - CHANCE_SHARE, 0), time_s
+        return count
 
     def place(self, target: Target, state: np.ndarray) -> np.ndarray:
-        return state[XY] + self[target.seen_last_by].shifts_m(state[None])[0]
+        camera = self[target.seen_last_by]
+        return camera.on_its_side(state[XY] + camera.shifts_m(state[None]))[0]
 
     def cases(self, bank: TrackBank) -> Estimate:
         """Each target's place, as a mixture over the two cases of the camera that saw it last."""
@@ -155,7 +198,7 @@ class Registration(dict[str, CameraRegistration]):
         for camera, rows in _rows_by_camera(bank).items():
             xy, spread = self[camera].cases(bank.mean[rows, MOTION], bank.covariance[rows])
             chances[rows] = self[camera].chances
-            means[rows] = xy.swapaxes(0, 1)
+            means[rows] = self[camera].on_its_side(xy.reshape(-1, 2)).reshape(xy.shape).swapaxes(0, 1)
             covariances[rows] = spread.swapaxes(0, 1)
         return Estimate(chances, means, covariances)
 
@@ -170,21 +213,21 @@ class Registration(dict[str, CameraRegistration]):
         lead_s = np.array([leads_s[target.seen_last_by] for target in bank.targets])
         return Places(np.hstack([xy, bank.mean[:, VELOCITY]]), covariance, lead_s)
 
-    def _teach(self, bank: TrackBank, time_s: float, fix_m: np.ndarray, noise: np.ndarray) -> None:
-        """A fix teaches the camera whose target is nearest."""
-        state = bank.mean[:, MOTION].copy()
+    def _teach(
+        self, bank: TrackBank, rows: np.ndarray, time_s: float, fix_m: np.ndarray, noise: np.ndarray
+    ) -> None:
+        """A fix teaches the camera whose target, of these rows, is nearest."""
+        state = bank.mean[rows, MOTION]
         state[:, XY] += state[:, VELOCITY] * (time_s - bank.time_s)
         distances_m = np.hypot(*(state[:, XY] - fix_m).T)
-        if distances_m.min(initial=np.inf) < GATE_M:
-            camera = bank.targets[distances_m.argmin()].seen_last_by
-            rows = [
-                row for row in np.flatnonzero(distances_m < GATE_M) if camera in bank.targets[row].cameras
-            ]
-            self[camera].learn(time_s, fix_m, noise, state[rows], bank.covariance[rows])
+        if distances_m.min() < GATE_M:
+            camera = bank.targets[rows[distances_m.argmin()]].seen_last_by
+            own = (distances_m < GATE_M) & [camera in bank.targets[row].cameras for row in rows]
+            self[camera].learn(time_s, fix_m, noise, state[own], bank.covariance[rows[own]])
 
 
 def _independent_fix(
-    site: Site, radio: RadioFilter, every_s: float
+    site: Site, radio: RadioFilter, every_s: float, before: float
 ) -> tuple[float, np.ndarray, np.ndarray] | None:
     """A time, a place and its covariance from the tag's last readings alone, if they give a clear one."""
     likelihood, latest, radio.integrity.latest = radio.likelihood, radio.integrity.latest, None
@@ -204,7 +247,11 @@ def _independent_fix(
         return None
     # A tag that hardly moves repeats its errors.
     repeats = 2 * likelihood.known.correlation_m / (max(likelihood.speed_m_s, STIR_M_S) * every_s)
-    covariance = covariance * site.region_scale**2 * (1 + np.median(likelihood.persistent[fresh]) * repeats)
+    covariance = (
+        covariance
+        * site.region_scale**2
+        * max(1 + np.median(likelihood.persistent[fresh]) * repeats, (1 + before) ** 2)
+    )
     return (time_s, xy, covariance) if np.trace(covariance) < GATE_M**2 else None
 
 

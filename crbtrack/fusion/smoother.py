@@ -8,8 +8,9 @@ import numpy as np
 from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
-from crbtrack.fusion.track_bank import MOTION, OFFSETS, Target, TrackBank
+from crbtrack.fusion.track_bank import MOTION, OFFSETS, XY, Target, TrackBank
 from crbtrack.geometry.gaussians import Gaussian
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.spool import Spool
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.motion import AGILE
@@ -79,9 +80,11 @@ class Smoother:
                 self._revise_targets(moment, later)
                 motion = self._site.motion.on_floor(later.time_s - moment.time_s)
                 for tag in moment.radio.keys() & later.radio.keys():
-                    moment.radio[tag] = Gaussian(*step_back(*moment.radio[tag], *motion, *later.radio[tag]))
+                    now, then = moment.radio[tag], later.radio[tag]
+                    if np.ptp(self._site.sheet.storeys(np.array([now.mean[XY], then.mean[XY]]))) == 0:
+                        moment.radio[tag] = Gaussian(*step_back(*now, *motion, *then))
             if moment.round and last_round:
-                moment = moment._replace(round=_revise_round(moment.round, last_round))
+                moment = moment._replace(round=_revise_round(moment.round, last_round, self._site.sheet))
             later, last_round = moment, moment if moment.round else last_round
             revised.append(moment)
         latest, chances = Round(0.0, [], [], np.zeros((0, 0))), list[dict[int, float]]()
@@ -125,7 +128,7 @@ class Smoother:
         )
 
 
-def _revise_round(earlier: Round, later: Moment) -> Round:
+def _revise_round(earlier: Round, later: Moment, sheet: Sheet) -> Round:
     assert later.round
     sequels = {
         one.tag: (one, joint) for one, joint in zip(later.round.posteriors, later.round.joints, strict=True)
@@ -138,7 +141,12 @@ def _revise_round(earlier: Round, later: Moment) -> Round:
             own = [rows[id_] for id_ in sequel.targets]
             after = later.mean[own, MOTION], later.covariance[own, MOTION, MOTION]
             estimate = _revise_estimate(
-                posterior.estimate, paths[0], sequel.estimate, *after, later.round.time_s - earlier.time_s
+                posterior.estimate,
+                paths[0],
+                sequel.estimate,
+                *after,
+                later.round.time_s - earlier.time_s,
+                sheet,
             )
             posterior = posterior._replace(weights=paths.sum(axis=1), estimate=estimate)
         posteriors.append(posterior)
@@ -152,12 +160,14 @@ def _revise_estimate(
     means: np.ndarray,
     covariances: np.ndarray,
     elapsed_s: float,
+    sheet: Sheet,
 ) -> Estimate | None:
     """`went` has the weights of where the tag went next, if it was unseen now: the particles, or a target."""
     if not (estimate and sequel and went.sum() > 0) or len(estimate.chances) > 1:
         return estimate
     shares = np.append(went[0] * sequel.chances, went[1:]) / went.sum()
     means, covariances = np.vstack([sequel.means, means]), np.concatenate([sequel.covariances, covariances])
+    means[:, XY] = sheet.place(sheet.plan(means[:, XY]), sheet.storeys(estimate.means[0, XY]))
     mean = shares @ means
     covariance = np.tensordot(shares, covariances, 1) + (means - mean).T * shares @ (means - mean)
     return Estimate(

@@ -53,6 +53,10 @@ class Target:
     seen_last_by: str = ""
     facing: tuple[float, float] = (0.0, 0.0)
     """The way that they last walked; zero until they have."""
+    drift_m_s: tuple[float, float] = (0.0, 0.0)
+    """Their velocity, averaged over a second or two."""
+    pace_m_s: float = 0.0
+    """Their speed, less what a box's jitter adds to it."""
     crowded_s: float = 0.0
     """How long they have been standing where someone else is."""
 

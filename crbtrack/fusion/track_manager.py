@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import shapely
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, InCamera, Target, TrackBank
 from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.floor import confine, inside
+from crbtrack.geometry.floor import inside
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind, share_in_frame
 from crbtrack.perception.protocol import Birth, Measurement, PredictedMeasurement, Report
@@ -26,7 +25,7 @@ SAME_SQUARED_SIGMAS, SAME_SIGMA = 6.0, 0.05
 SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
-OFF_WALL_M = 0.1  # nobody's middle is nearer to a wall
+DRIFT_S, SURELY_M_S = 1.5, 0.35  # someone who gets this far, over about this long, is really moving
 ROUNDS = 4  # of linearising, which is enough for a box that is metres from the first guess
 PROPOSED, PROPOSAL_S = 1.0, 0.3  # the log odds of a target that only the radio has put forward, and its time
 SHAPE_RATE = 0.5  # of a target's own shape that each box replaces
@@ -159,6 +158,10 @@ class TrackManager:
         ):
             if (speed := math.hypot(x, y)) > STROLLING_M_S:
                 target.facing = x / speed, y / speed
+            (a, b), rate = target.drift_m_s, min(elapsed_s / DRIFT_S, 1)
+            target.drift_m_s = a, b = a + rate * (x - a), b + rate * (y - b)
+            is_new = bank.time_s - target.born_s < DRIFT_S
+            target.pace_m_s = speed * (1 if is_new else min((math.hypot(a, b) / SURELY_M_S) ** 2, 1))
             if target.is_seen and not over[row]:
                 framed[row] = 1
             for camera in () if framed[row] else target.cameras:
@@ -172,12 +175,16 @@ class TrackManager:
         return changes, over, over & (framed < LEAVING)
 
     def _in_sight(self, camera: str, rows: np.ndarray) -> np.ndarray:
-        """Those that no wall hides from this camera, or not by much."""
-        clear = self._cameras[camera].clear
+        """Those that this camera sees, or that no wall hides from it by much."""
+        clear, targets = self._cameras[camera].clear, self.bank.targets
         if clear is None:
             return rows
         shapely.prepare(clear)
-        return rows[shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M)]
+        are_seen = [camera in targets[row].cameras and targets[row].cameras[camera].is_seen for row in rows]
+        return rows[
+            shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M)
+            | np.array(are_seen, bool)
+        ]
 
     def _measure(
         self, camera: str, measurements: dict[int, Measurement], time_s: float, rounds: int = 1
@@ -194,9 +201,6 @@ class TrackManager:
                 target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
         poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))
         bank.measure(camera, rows, poses, noise, time_s, rounds)
-        if clear := self._cameras[camera].clear:  # whoever is seen is on this side of the walls
-            seen = rows[[one.is_seen for one in measurements.values()]]
-            bank.mean[seen, XY] = confine(_off_walls(clear), bank.mean[seen, XY])
         if any(one.box for one in measurements.values()):
             self._note_boxes(camera, measurements, bank.boxes(camera, rows, time_s).tolist(), time_s)
 
@@ -267,11 +271,6 @@ class TrackManager:
                 self.changes.confusions.append((dropped.id, kept.id, 1.0))
         for target in bank.targets:
             target.crowded_s = max(target.crowded_s + (elapsed_s if target.id in crowded else -elapsed_s), 0)
-
-
-@lru_cache(maxsize=1024)
-def _off_walls(clear: shapely.Geometry) -> shapely.Geometry:
-    return clear.buffer(-OFF_WALL_M, join_style="mitre") or clear
 
 
 def _are_told_apart(one: Target, other: Target) -> bool:

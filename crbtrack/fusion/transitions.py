@@ -85,7 +85,7 @@ def claim(
     if (sheet := particles.sheet).building.walls:
         pairs = np.nonzero(kernel > LEAST_KERNEL)
         clear = np.zeros(kernel.shape, bool)
-        clear[pairs] = ~sheet.stops(bank.mean[rows, XY][pairs[0]], particles.xy_m[pairs[1]])
+        clear[pairs] = ~sheet.stops(xy[rows][pairs[0]], particles.xy_m[pairs[1]])
         kernel *= clear
     owns = np.array([min(own.get(id_, 0) / OWNER_CHANCE, 1) for id_ in ids]) * ~_walks(places, rows)
     real = np.array([bank.targets[row].reality for row in rows])
@@ -106,7 +106,7 @@ def _samples(
     covariance[:, XY, XY] = places.covariance[rows]
     draws = np.linalg.cholesky(covariance)[columns] @ rng.standard_normal((count, 4, 1))
     state = places.state[rows][columns] + draws[..., 0]
-    middles = bank.mean[rows, XY][columns]
+    middles = places.state[rows, XY][columns]
     state[:, XY] -= (state[:, XY] - middles) * tag.radio.particles.sheet.stops(middles, state[:, XY])[:, None]
     state[:, XY] = confine(tag.radio.particles.area, state[:, XY])
     # A tag that is put down beside someone who stays is still with them.

@@ -1,6 +1,6 @@
 """A building as the site file describes it: storeys, stairs, walls and zones, on one plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,3 +89,19 @@ class Building(NamedTuple):
     @property
     def segments(self) -> int:
         return sum(len(wall.line_m) - 1 for wall in self.walls)
+
+    def scaled(self, factor: float) -> "Building":
+        """Its floors, stairs and walls, in another unit of length."""
+        return Building(
+            tuple(
+                replace(w, line_m=tuple((factor * x, factor * y) for x, y in w.line_m)) for w in self.walls
+            ),
+            floors=tuple(
+                replace(f, polygon=scaled(f.polygon, factor), z_m=factor * f.z_m) for f in self.floors
+            ),
+            stairs=tuple(replace(s, polygon=scaled(s.polygon, factor)) for s in self.stairs),
+        )
+
+
+def scaled(shape: shapely.Geometry, factor: float) -> shapely.Geometry:
+    return shapely.transform(shape, lambda xy: factor * xy)

@@ -112,6 +112,12 @@ class Sheet:
         """Whether a wall is in the way of each step."""
         return self.free_share(starts_m, ends_m) < 1
 
+    def in_sight(self, from_m: np.ndarray, to_m: np.ndarray) -> np.ndarray:
+        """Whether one could walk straight from one place (2,) to each of others (n, 2)."""
+        clear = self.storeys(to_m) == self.storeys(from_m)
+        clear[clear] = ~self.stops(np.broadcast_to(from_m, (clear.sum(), 2)), to_m[clear])
+        return clear
+
     @cached_property
     def flights(self) -> list[tuple[shapely.Geometry, np.ndarray]]:
         """Each staircase on the sheet, once for each storey, with the shifts (k, 2) to the next storeys."""

@@ -152,4 +152,4 @@ def _picture(keys: AreaKeys, path: Path, place: str) -> Picture | None:
             f"{path}: {place}: give picture, a file's name, together with picture_m, "
             "where its edges are: [left, bottom, right, top]."
         )
-    return Picture(path.resolve().parent / keys.picture, bounds)
+    return Picture((path.resolve().parent / keys.picture).resolve(), bounds)

@@ -54,6 +54,8 @@ class Movement:
         least_s = self.travel_s.get(sensors, self.travel_s.get((second.sensor, first.sensor)))
         if (one_camera and gap <= 0) or (least_s and gap < least_s):
             return IMPOSSIBLE
+        if first.floor and second.floor and first.floor != second.floor:
+            return 0.0 if gap > 0 else IMPOSSIBLE
         if first.start_s > second.start_s:
             first, second = second, first
         gap, radius_m = max(gap, 0.0), math.hypot(first.radius_m, second.radius_m)

@@ -30,6 +30,7 @@ class Visit:
     """A camera sees each person once, so two of its visits at one time are two people."""
     boxes: np.ndarray | None = None
     """(n, 4) in the camera's frame, which join up its tracks even if it is not calibrated."""
+    floor: str | None = None
 
     @property
     def start_s(self) -> float:

@@ -127,4 +127,5 @@ def _visit(name: str, time_s: np.ndarray, boxes: np.ndarray, camera: Camera | No
     if good.mean() < 0.5:
         return Visit(name, time_s, boxes=boxes)
     xy_m = np.column_stack([np.interp(time_s, time_s[good], xy_m[good, axis]) for axis in (0, 1)])
-    return Visit(name, time_s, xy_m, float(np.hypot(CAMERA_RADIUS_M, np.median(error_m[good]))), boxes=boxes)
+    radius_m = float(np.hypot(CAMERA_RADIUS_M, np.median(error_m[good])))
+    return Visit(name, time_s, xy_m, radius_m, boxes=boxes, floor=camera.floor)

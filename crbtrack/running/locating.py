@@ -101,7 +101,7 @@ def _smoothed(
         times_s, _estimates(monitors[0], tag, rows, times_s, "right"), strict=True
     ):
         future, will_fit = later.pop()
-        both = past.joined(future) if past and future else past or future
+        both = past.joined(future, site.sheet) if past and future else past or future
         yield (
             on_plan(placed(site, both, tag, time_s, level), site.sheet)
             if both and fits and will_fit

@@ -17,6 +17,7 @@ LEAST_PART = 0.015  # of the probability: anything less is a few stray particles
 FEWEST_PARTICLES = 12  # in effect, for an ellipse of their own
 MOST_ROOMS, STRAYS = 8, 0.01  # that a tag may be in; of the probability, left over
 SHARED_ERRORS = 1.3  # the two directions of a smoother meet at one place, whose error they share
+OTHER_STOREY = 1e-3  # the odds that one of them is on the wrong storey, and the other still right
 BACKWARDS = np.array([1, 1, -1, -1])
 
 
@@ -61,12 +62,15 @@ class Estimate(NamedTuple):
         ]
         return shapely.union_all(ellipses) if len(kept) > 1 else ellipses[0]
 
-    def joined(self, backward: "Estimate") -> "Estimate":
+    def joined(self, backward: "Estimate", sheet: Sheet) -> "Estimate":
         """With the estimate of a filter that ran back in time from the end: the two-filter smoother."""
         own, other = self.covariances[:, None], backward.covariances * np.outer(BACKWARDS, BACKWARDS)
         gaps = (backward.means * BACKWARDS - self.means[:, None])[..., None]
+        storeys, later = sheet.storeys(self.means[:, None, :2]), sheet.storeys(backward.means[:, :2])
+        gaps[..., :2, 0] -= sheet.shifts_m[later] - sheet.shifts_m[storeys]
         precision = np.linalg.inv(own + other)
         fit = np.linalg.slogdet(precision)[1] - (gaps.mT @ precision @ gaps)[..., 0, 0]
+        fit += 2 * math.log(OTHER_STOREY) * (storeys != later)
         chances = np.outer(self.chances, backward.chances) * np.exp((fit - fit.max()) / 2)
         means, covariances = self.means[:, None] + (own @ precision @ gaps)[..., 0], own @ precision @ other
         covariances = SHARED_ERRORS * (covariances + covariances.mT) / 2
@@ -82,7 +86,7 @@ def _rooms(xy_m: np.ndarray, weights: np.ndarray, sheet: Sheet) -> Iterator[np.n
         points = xy_m[own]
         gaps = points - weights[own] @ points / weights[own].sum()
         middle = points[np.vecdot(gaps, gaps).argmin()]
-        yield (room := own[~sheet.stops(np.broadcast_to(middle, points.shape), points)])
+        yield (room := own[sheet.in_sight(middle, points)])
         left = np.setdiff1d(left, room, assume_unique=True)
         if weights[left].sum() < least:
             return

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from crbtrack.radio.filtering.error_model import POSITIONS
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.integrity import Integrity
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
@@ -80,8 +81,10 @@ class RadioFilter:
     def _update(self, observation: Observation, others: Alternatives | None) -> None:
         particles, likelihood, time_s = self.particles, self.likelihood, observation.time_s
         particles.predict(time_s)
+        if likelihood.known.model is POSITIONS and len(particles.sheet.floors) > 1:
+            particles.move_to(particles.sheet.storeys(observation.values))  # the system has said which
         unseen = particles.weights.sum()
-        evidence = likelihood.observe(observation, particles.weights @ particles.xy_m / unseen)
+        evidence = likelihood.observe(observation, particles.middle_m)
         fit, foreseen = particles.update(evidence)
         other_means: list = [0.0] * 4
         if others and len(others.weights):

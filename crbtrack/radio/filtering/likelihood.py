@@ -18,7 +18,6 @@ from crbtrack.radio.filtering.observations import Observation, WhiteNoise
 from crbtrack.radio.losses import doubt_db2, noise_factor
 from crbtrack.radio.motion import WALKING
 
-DOUBT = 0.3
 LEAST_SHARE = 0.02  # of the variance, in each of its two parts: no model is exact
 OUTLIER_SHARE, FAULT_WIDTH_SIGMAS = 0.01, 20.0  # a spike, like a faulty reading, is anywhere in this width
 FAULT_CREDIT = 1.3  # in log-likelihood: one fault, once found, costs little more, or a wrong place would win
@@ -186,7 +185,7 @@ class Likelihood:
             if not is_level.all():
                 weakened = np.sqrt(noise_factor(loss_db, is_level))
                 z, scale = z / weakened, scale * weakened
-            persistent = persistent + DOUBT * doubt_db2(loss_db, is_level) / scale**2
+            persistent = persistent + doubt_db2(loss_db, is_level) / scale**2
         if self.learnt.has_map:
             shadowing, unexplained = self.learnt.at(xy_m, heard)
             z, persistent = z - shadowing, persistent * unexplained

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.building import scaled
 from crbtrack.radio.filtering.snapshots import FRESH_S, Snapshot, fixes
 
 if TYPE_CHECKING:
@@ -41,12 +42,13 @@ def refuse_impossible(site: "Site") -> None:
     places = np.array([anchor.position_m for anchor in site.anchors])
     if len(places) > 2 and np.ptp(places[:, :2], axis=0).max() < SMALLEST_M:
         raise InputError(f"{site.name}: all anchors are within {SMALLEST_M:g} m of each other. {degrees}")
-    if (away_m := shapely.distance(site.area, shapely.multipoints(places[:, :2]))) > FARTHEST_M:
+    if (away_m := shapely.distance(site.sheet.plans, shapely.multipoints(places[:, :2])).min()) > FARTHEST_M:
         raise InputError(
             f"{site.name}: the nearest anchor is {away_m:.0f} m from the area. "
             "Give both on one plan, in metres."
         )
-    if (lowest_m := places[:, 2].min()) > HIGHEST_M or places[:, 2].max() < -DEEPEST_M:
+    z_m = site.sheet.z_m
+    if (lowest_m := places[:, 2].min()) > z_m.max() + HIGHEST_M or places[:, 2].max() < z_m.min() - DEEPEST_M:
         raise InputError(
             f"{site.name}: the lowest anchor is at a height of {lowest_m:g} m. "
             "Give heights in metres above the floor, not above the sea or the street."
@@ -95,7 +97,8 @@ class Mistakes:
             )
             in_metres = replace(
                 site,
-                polygon=shapely.transform(site.area, lambda xy: FOOT_M * xy),
+                polygon=site.polygon and scaled(site.polygon, FOOT_M),
+                building=site.building.scaled(FOOT_M),
                 anchors=anchors,
                 radio_map=None,
             )
@@ -107,7 +110,14 @@ class Mistakes:
 
     def _heights(self) -> Iterator[Mistake]:
         site = self._site
-        listed_m = float(np.median([anchor.position_m[2] for anchor in site.anchors]))
+        listed_m = float(
+            np.median(
+                [
+                    a.position_m[2] - site.sheet.z_m[site.sheet.storey_under(a.position_m)]
+                    for a in site.anchors
+                ]
+            )
+        )
         # A map shows that the site was calibrated with the heights that it has.
         if site.radio_map is None and not 0 <= listed_m <= USUAL_HEIGHTS_M[-1]:
             for true_m in USUAL_HEIGHTS_M[site.tag_height_m <= USUAL_HEIGHTS_M].tolist():

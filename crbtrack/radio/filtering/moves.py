@@ -56,12 +56,7 @@ def slide(
     known, errors, here = likelihood.known, particles.errors, particles.xy_m
     learnt, scale = 1 - errors[likelihood.shadow_variance], np.sqrt(likelihood.persistent) * known.deviation
     if known.radio_map:
-        scale = (
-            scale
-            * known.radio_map.spread[
-                known.radio_map.cells(particles.weights @ here / particles.weights.sum())
-            ]
-        )
+        scale = scale * known.radio_map.spread[known.radio_map.cells(particles.middle_m)]
     reach_m = 1 / np.sqrt((known.slope / (sigma * scale)) ** 2 @ learnt + 1 / LONGEST_SLIDE_M**2)
     there = here + reach_m[:, None] * rng.standard_normal(here.shape)
     change = known.model.residual(likelihood.predicted(there), likelihood.predicted(here))

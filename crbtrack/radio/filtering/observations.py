@@ -39,6 +39,8 @@ def observations(site: "Site", rows: Heard, together_s: float) -> Iterator[Obser
         group, first = rows[first:end] if end - first < len(rows) else rows, end
         time_s = float(group.time_s.mean())
         if isinstance(group, Positions):
+            storeys = site.sheet.storeys(group.xy_m)
+            group = group if storeys.min() == storeys.max() else group[storeys == storeys[-1]]
             sigma_m = np.sqrt(np.mean(position_sigma_m(site, group) ** 2))
             counts, sigma = np.full((2, 2), [[len(group)], [sigma_m]])
             yield Observation(time_s, np.arange(2), group.xy_m.mean(axis=0), counts, sigma, None)

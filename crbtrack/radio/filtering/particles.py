@@ -81,6 +81,15 @@ class ParticleSet:
         return self.state[:2].T
 
     @property
+    def middle_m(self) -> np.ndarray:
+        """The mean place on the likeliest storey."""
+        weights = self.weights
+        if len(self.sheet.floors) > 1:
+            storeys = self.sheet.storeys(self.xy_m)
+            weights = weights * (storeys == np.bincount(storeys, weights).argmax())
+        return weights @ self.xy_m / weights.sum()
+
+    @property
     def samples(self) -> Samples:
         return Samples(self.state, self.mode, self.errors, self.weights)
 
@@ -123,6 +132,10 @@ class ParticleSet:
         self.weights = weights = self.weights * ratios + 1e-300
         shares = weights / weights.sum()
         self._is_uneven = shares @ shares > 2.5 / len(shares)
+
+    def move_to(self, storey: np.ndarray, which: np.ndarray | slice = slice(None)) -> None:
+        """Straight up or down."""
+        self.state[:2, which] = self.sheet.place(self.sheet.plan(self.xy_m[which]), storey).T
 
     def add(self, more: Samples) -> None:
         self.state, self.mode, self.errors, self.weights = (
@@ -211,7 +224,7 @@ class ParticleSet:
         step_m = (moved - xy) * free
         self._likelihood.predict(self.errors, (self.time_s, time_s), step_m)
         self.state, self.time_s = np.concatenate([xy + step_m, after * free]), time_s
-        if self.sheet.flights:
+        if len(self.sheet.floors) > 1:
             self._climb(elapsed_s)
         if elapsed_s > MIX_EVERY_S / 2:
             self._blur_m = None
@@ -220,14 +233,15 @@ class ParticleSet:
         return inside(self.area, to_m.T) & ~self.sheet.stops(from_m.T, to_m.T) | (mode == ROAMING)
 
     def _climb(self, elapsed_s: float) -> None:
-        """Some of those who walk on stairs reach the next storey."""
-        climbing = np.flatnonzero(
-            (self.mode <= BRISK) & (self._rng.random(len(self.mode)) < elapsed_s / FLIGHT_S)
-        )
-        xy = self.xy_m[climbing]
-        for stairs, shifts_m in self.sheet.flights:
+        """Some who walk on stairs reach the next storey. Those who roam may use a lift that the file lacks."""
+        sheet, rng = self.sheet, self._rng
+        due = rng.random(len(self.mode)) < elapsed_s / FLIGHT_S
+        xy = self.xy_m[climbing := np.flatnonzero(due & (self.mode <= BRISK))]
+        for stairs, shifts_m in sheet.flights:
             if len(own := climbing[inside(stairs, xy)]):
-                self.state[:2, own] += shifts_m[self._rng.integers(len(shifts_m), size=len(own))].T
+                self.state[:2, own] += shifts_m[rng.integers(len(shifts_m), size=len(own))].T
+        roaming = np.flatnonzero(due & (self.mode == ROAMING))
+        self.move_to(rng.integers(len(sheet.floors), size=len(roaming)), roaming)
 
     def _keep_to_routes(self, moved: np.ndarray, velocity: np.ndarray, elapsed_s: float) -> None:
         """Turn most of the usual mode's particles that would leave a route. The other modes go anywhere."""

@@ -1,12 +1,13 @@
-"""From an estimate to a location in a building, where no part of it reaches through a wall."""
+"""From an estimate to a location: its storey and zones, and a region that reaches through no wall."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
 
 from crbtrack.geometry.ellipse import UNIT_OUTLINE, chi_square
 from crbtrack.geometry.floor import confine, inside
+from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.location import Location
 
@@ -18,43 +19,65 @@ RINGS, FARTHEST = np.sqrt(-2 * np.log((np.arange(8) + 0.5) / 8)), 6.0
 INTO_WALL_M = 0.15  # a region ends this far past a wall's line, so that it fills the room's corners
 
 
+class Spokes(NamedTuple):
+    """An estimate's Gaussians as spokes from each mean, which end at the first wall."""
+
+    means_m: np.ndarray
+    steps_m: np.ndarray
+    """(parts, spokes, 2): one sigma along each."""
+    free: np.ndarray
+    """(parts, spokes): the sigmas to the wall."""
+    points_m: np.ndarray
+    weights: np.ndarray
+    """With `points_m` (n, 2), a sample of the estimate that leaves out what lies past walls and outlines."""
+
+    @classmethod
+    def of(cls, estimate: Estimate, sheet: Sheet) -> "Spokes":
+        means = estimate.means[:, :2]
+        steps = UNIT_OUTLINE @ np.linalg.cholesky(estimate.covariances[:, :2, :2] + 1e-9 * np.eye(2)).mT
+        starts = means.repeat(len(UNIT_OUTLINE), axis=0)
+        free = FARTHEST * sheet.free_share(starts, starts + FARTHEST * steps.reshape(-1, 2))
+        free, points = free.reshape(len(means), -1), means[:, None, None] + steps[:, :, None] * RINGS[:, None]
+        weights = (free[..., None] > RINGS) * inside(sheet.area, points) + 1e-12
+        weights *= (estimate.chances / estimate.chances.sum() / weights.sum(axis=(1, 2)))[:, None, None]
+        return cls(means, steps, free, points.reshape(-1, 2), weights.ravel())
+
+    def region(self, parts: np.ndarray, level: float) -> shapely.Geometry:
+        steps = self.steps_m[parts]
+        reach = np.minimum(self.free[parts] + INTO_WALL_M / np.hypot(*steps.T).T, np.sqrt(chi_square(level)))
+        outlines = shapely.polygons(self.means_m[parts, None] + steps * reach[..., None])
+        return shapely.union_all(outlines) if len(parts) > 1 else outlines[0]
+
+
 def placed(
-    site: "Site", estimate: Estimate, tag: str, time_s: float, level: float, xy_m: np.ndarray | None = None
+    site: "Site", estimate: Estimate, tag: str, time_s: float, level: float, seen_m: np.ndarray | None = None
 ) -> Location:
-    """On the sheet. `xy_m` is where a camera sees the wearer, who may stand a little outside the area."""
-    sheet, is_seen = site.sheet, xy_m is not None
-    chances, means = estimate.chances / estimate.chances.sum(), estimate.means[:, :2]
-    if not (sheet.obstacles or site.zoning.ids):
-        x, y = (confine(site.area, estimate.likeliest[0][None, :2])[0] if xy_m is None else xy_m).tolist()
-        region = estimate.region(level) if is_seen else estimate.region(level).intersection(site.area)
-        return Location(time_s, tag, (x, y), region, floor_probability=1.0)
-
-    storeys = sheet.storeys(means)
-    storey = np.bincount(storeys, chances).argmax() if xy_m is None else sheet.storeys(xy_m)
-    rays = UNIT_OUTLINE @ np.linalg.cholesky(estimate.covariances[:, :2, :2] + 1e-9 * np.eye(2)).mT
-    starts = means.repeat(len(UNIT_OUTLINE), axis=0)
-    free = FARTHEST * sheet.free_share(starts, starts + FARTHEST * rays.reshape(-1, 2)).reshape(len(rays), -1)
-    points = means[:, None, None] + rays[:, :, None] * RINGS[:, None]
-    weights = (free[..., None] > RINGS) * inside(site.area, points) + 1e-12
-    weights *= (chances / weights.sum(axis=(1, 2)))[:, None, None]
-    zone, zone_chances = site.zoning.chances(points.reshape(-1, 2), weights.ravel())
-
-    here = chances * (storeys == storey)
-    if xy_m is None:
-        xy_m = confine(sheet.areas[storey], (here @ means / here.sum())[None])[0]
-        if zone is not None:
-            xy_m = confine(site.zoning.shapes[zone], xy_m[None])[0]
-    kept, each = estimate._replace(chances=here).holding(level)
-    reach = np.minimum(free + INTO_WALL_M / np.hypot(*rays.T).T, np.sqrt(chi_square(each)))
-    outlines = shapely.polygons((means[:, None] + rays * reach[..., None])[kept])
-    region = shapely.union_all(outlines) if len(kept) > 1 else outlines[0]
-    x, y = xy_m.tolist()
+    """On the sheet. `seen_m` is where a camera sees the wearer, who may stand a little outside the area."""
+    sheet, zoning, storeys = site.sheet, site.zoning, site.sheet.storeys(estimate.means[:, :2])
+    storey = int(np.bincount(storeys, estimate.chances).argmax() if seen_m is None else sheet.storeys(seen_m))
+    here, area = estimate._replace(chances=estimate.chances * (storeys == storey)), sheet.areas[storey]
+    xy_m = here.likeliest.mean[None, :2] if seen_m is None else seen_m[None]
+    zone, zone_chances = None, dict[str, float]()
+    if sheet.obstacles or zoning.ids:
+        spokes = Spokes.of(estimate, sheet)
+        region = spokes.region(*here.holding(level))
+        zone, zone_chances = zoning.chances(spokes.points_m, spokes.weights, storey)
+    else:
+        region = estimate.region(level)
+    if seen_m is None:
+        # Walls cut one cloud into several parts, whose mean is nearer on average, unless it lies between two.
+        mean_m = np.average(here.means[:, :2], axis=0, weights=here.chances)
+        xy_m = mean_m[None] if sheet.obstacles and shapely.intersects_xy(region, *mean_m) else xy_m
+        xy_m, region = confine(area, xy_m), region.intersection(area)
+        xy_m = xy_m if zone is None else confine(zoning.shapes[zone], xy_m)
+    (x, y), floor_chance = xy_m[0].tolist(), float(here.chances.sum() / estimate.chances.sum())
     return Location(
         time_s,
         tag,
         (x, y),
-        region if is_seen else region.intersection(sheet.areas[storey]),
-        zone=None if zone is None else site.zoning.ids[zone],
-        zone_chances=zone_chances,
-        floor_probability=min(float(here.sum()), 1.0),
+        region,
+        None,
+        None if zone is None else zoning.ids[zone],
+        zone_chances,
+        floor_chance,
     )
