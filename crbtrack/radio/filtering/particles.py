@@ -233,7 +233,7 @@ class ParticleSet:
         return inside(self.area, to_m.T) & ~self.sheet.stops(from_m.T, to_m.T) | (mode == ROAMING)
 
     def _climb(self, elapsed_s: float) -> None:
-        """Some who walk on stairs reach the next storey. Those who roam may use a lift that the file lacks."""
+        """Some who walk on stairs reach the next storey. Those who roam may use a lift not in the file."""
         sheet, rng = self.sheet, self._rng
         due = rng.random(len(self.mode)) < elapsed_s / FLIGHT_S
         xy = self.xy_m[climbing := np.flatnonzero(due & (self.mode <= BRISK))]
