@@ -36,6 +36,18 @@ class AnchorModel(MeasurementModel):
         self._z = anchors[:, 2].copy() if anchors.shape[1] == 3 else None
         self._tag_height_m = tag_height_m
 
+    def among(self, channels: np.ndarray) -> tuple[MeasurementModel, np.ndarray]:
+        if type(self) not in BUILT_IN:  # a user's subclass may tie its channels together
+            return super().among(channels)
+        fewer = object.__new__(type(self))
+        # Every array of a built-in model has an entry for each channel.
+        fewer.__dict__ = {
+            name: value[channels] if type(value) is np.ndarray else value
+            for name, value in vars(self).items()
+        }
+        fewer.size = len(channels)
+        return fewer, channels
+
     def _offsets(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """From each anchor to the tag, (2, ..., N), and the squared distance, height included."""
         xy = np.asarray(xy_m, float)
@@ -142,6 +154,13 @@ class Tdoa(Range):
         ranges, jacobian = super().linearise(xy_m)
         return self._less_reference(ranges), self._less_reference(jacobian)
 
+    def among(self, channels: np.ndarray) -> tuple[MeasurementModel, np.ndarray]:
+        if self.reference not in channels:
+            channels = np.append(channels, self.reference)
+        fewer, channels = super().among(channels)
+        vars(fewer)["reference"] = int((channels == self.reference).argmax())
+        return fewer, channels
+
     def errors(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return self._less_reference(super().errors(rng, shape))
 
@@ -185,3 +204,6 @@ class Aoa(AnchorModel):
     def embed(self, values: np.ndarray) -> np.ndarray:
         angles = np.radians(values)
         return np.degrees(np.stack([np.cos(angles), np.sin(angles)], axis=-2))
+
+
+BUILT_IN = (Rss, Range, Tdoa, Aoa)

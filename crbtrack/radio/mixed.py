@@ -42,6 +42,25 @@ class Mixed(MeasurementModel):
         both = self.gather(stacked)
         return both[0], both[1:]
 
+    def among(self, channels: np.ndarray) -> tuple[MeasurementModel, np.ndarray]:
+        parts, places, owned = [], [], []
+        in_parts, first = self._order[channels], 0
+        for part, own in self.parts:
+            place = np.flatnonzero((first <= in_parts) & (in_parts < first + part.size))
+            if len(place):
+                fewer, kept = part.among(in_parts[place] - first)
+                parts.append(fewer)
+                places.append(place)
+                owned.append(own[kept])
+            first += part.size
+        if type(self) is not Mixed or not parts:
+            return super().among(channels)
+        if len(parts) == 1:
+            return parts[0], owned[0]
+        if all(np.array_equal(channels[place], own) for place, own in zip(places, owned, strict=True)):
+            return Mixed(parts, places), channels
+        return Mixed(parts), np.concatenate(owned)
+
     def residual(self, readings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return self.gather(lambda part, at: part.residual(readings[..., at], predicted[..., at]))
 

@@ -34,6 +34,13 @@ class MeasurementModel(ABC):
         changes = [self.residual(self.predict(xy + step), self.predict(xy - step)) for step in steps]
         return self.predict(xy), np.stack(changes) / (2 * DIFFERENCE_STEP_M)
 
+    def among(self, channels: np.ndarray) -> tuple["MeasurementModel", np.ndarray]:
+        """A model that costs only as much as these channels, and which of this one's channels it has.
+
+        Those are `channels` themselves, unless it cannot do without others.
+        """
+        return self, np.arange(self.size)
+
     def residual(self, readings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return readings - predicted
 

@@ -160,3 +160,30 @@ def test_samples_follow_their_law(noise, cdf):
 def test_bad_parameters_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+def test_a_model_among_some_channels_predicts_and_informs_as_the_whole_does_with_only_those_heard():
+    class Own(Range):
+        def predict(self, xy_m):
+            return super().predict(xy_m) + np.arange(6)
+
+    rng = np.random.default_rng(0)
+    anchors, sigma, xy = rng.uniform(0, 9, (6, 3)), rng.uniform(1, 2, 6), rng.uniform(0, 9, (5, 2))
+    channels, odd, even = np.array([5, 0, 3, 2]), [1, 3, 5], [0, 2, 4]
+    rss, aoa = Rss(anchors[odd], sigma[odd], [-40, -50, -60]), Aoa(anchors[even], 2, [0, 9, 90], StudentT(3))
+    for model, kept in [
+        (Rss(anchors, sigma, -40 * sigma, sigma), [5, 0, 3, 2]),
+        (Range(anchors, sigma, sigma), [5, 0, 3, 2]),
+        (Aoa(anchors, sigma, 50 * sigma), [5, 0, 3, 2]),
+        (Mixed([rss, aoa], [odd, even]), [5, 0, 3, 2]),
+        (Tdoa(anchors, sigma, reference=4), [5, 0, 3, 2, 4]),
+        (Mixed([rss, Tdoa(anchors[even], 1, reference=2)], [odd, even]), [5, 3, 0, 2, 4]),
+        (Own(anchors, sigma), [0, 1, 2, 3, 4, 5]),
+    ]:
+        fewer, has = model.among(channels)
+        heard = np.isin(np.arange(6), channels)
+        assert has.tolist() == kept
+        assert fewer.predict(xy) == pytest.approx(model.predict(xy)[:, kept])
+        assert fisher_information(fewer, xy, heard[kept]) == pytest.approx(
+            fisher_information(model, xy, heard)
+        )
