@@ -47,7 +47,7 @@ def evaluate(
     from crbtrack.evaluation.track_rows import read_tracks
     from crbtrack.evaluation.tracking import score_tracks
     from crbtrack.evaluation.wearers import read_first_boxes, read_wearers
-    from crbtrack.io.readings_file import read_truth
+    from crbtrack.io.readings_file import read_truth_and_floors
     from crbtrack.io.tables import read_mot
     from crbtrack.io.unlisted_files import check_picture
 
@@ -66,9 +66,10 @@ def evaluate(
         )
         tables.append({name: score.summary() for name, score in boxes.items()})
     if truth:
-        walks = read_truth(truth)
+        walks, floors = read_truth_and_floors(truth)
         places = {
-            str(run): score_positions(run / "positions.csv" if run.is_dir() else run, walks) for run in runs
+            str(run): score_positions(run / "positions.csv" if run.is_dir() else run, walks, floors)
+            for run in runs
         }
         tables.append({name: score.summary() for name, score in places.items()})
     if out and labels:

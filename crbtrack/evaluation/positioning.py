@@ -1,6 +1,8 @@
 """Scores for floor positions: their error, and whether their regions hold the truth."""
 
+import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,9 +11,12 @@ import numpy as np
 import shapely
 
 from crbtrack.errors import InputError
+from crbtrack.io.floor_column import NO_STOREY, own_storeys, storey_named
 from crbtrack.io.log_clock import logged_times
-from crbtrack.io.tables import read_table
+from crbtrack.io.tables import Table, read_table
 from crbtrack.radio.readings import Positions
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,29 +28,37 @@ class PositionScores:
     covered: np.ndarray
     """For each row with a region, as is `area_m2`."""
     area_m2: np.ndarray
+    on_floor: np.ndarray | None = None
+    """For each row with a position, whether it has the true floor. None unless both files have floors."""
 
     def summary(self) -> dict[str, float]:
         """NaN where there is nothing to measure."""
         errors = self.error_m if len(self.error_m) else np.array([math.nan])
         return {
             "answered": len(self.error_m) / self.rows if self.rows else math.nan,
+            **({} if self.on_floor is None else {"floor": _share(self.on_floor)}),
             "rmse_m": float(np.sqrt(np.mean(errors**2))),
             "median_m": float(np.median(errors)),
             "p95_m": float(np.quantile(errors, 0.95)),
-            "coverage": float(self.covered.mean()) if len(self.covered) else math.nan,
+            "coverage": _share(self.covered),
             "area_m2": float(np.median(self.area_m2)) if len(self.area_m2) else math.nan,
             "positions": self.rows,
         }
 
 
-def score_positions(path: str | Path, truth: Positions) -> PositionScores:
-    """Score a positions.csv against the truth, interpolated to each row's time."""
+def score_positions(path: str | Path, truth: Positions, floors: Sequence[str] = ()) -> PositionScores:
+    """Score a positions.csv against the truth, interpolated to each row's time. `floors` name its storeys."""
     table = read_table(path, ["time_s", "tag", "x_m", "y_m"])
     tags = np.array([*map(cache(truth.spelling), table.text("tag"))], object)
     xy, true_xy = table.numbers("x_m", "y_m", allow_empty=True), np.full((len(table), 2), np.nan)
     times, _ = logged_times(table, np.ones(len(table), bool), table.coded("tag")[1], xy)
+    storey, on_floor = _storeys(table, floors), np.ones(len(table), bool)
     for tag, walk in truth.by_tag():
-        true_xy[tags == tag] = walk.at(times[tags == tag])
+        own = tags == tag
+        true_xy[own] = walk.at(times[own])
+        if storey is not None and walk.storey is not None:
+            nearest = np.interp(times[own], walk.time_s, np.arange(len(walk))).round().astype(int)
+            on_floor[own] = storey[own] == walk.storey[nearest]
     due = np.isfinite(true_xy[:, 0])
     if len(table) and not due.any():
         raise InputError(
@@ -61,6 +74,22 @@ def score_positions(path: str | Path, truth: Positions) -> PositionScores:
     return PositionScores(
         int(due.sum()),
         np.hypot(*(xy - true_xy)[answered].T),
-        shapely.intersects_xy(regions, *true_xy[rows].T),
+        shapely.intersects_xy(regions, *true_xy[rows].T) & on_floor[rows],
         shapely.area(regions),
+        None if storey is None else on_floor[answered],
     )
+
+
+def _storeys(table: Table, floors: Sequence[str]) -> np.ndarray | None:
+    """Each row's index in the truth's floors."""
+    ids, storey = own_storeys(table)
+    if storey is not None and floors:
+        return np.array([*(storey_named(id_, floors) for id_ in ids), NO_STOREY])[storey]
+    if ids or floors[1:]:
+        lacking = "the truth" if ids else "this file"
+        logger.warning("%s: floors are not scored, since %s has no floor column.", table.path, lacking)
+    return None
+
+
+def _share(flags: np.ndarray) -> float:
+    return float(flags.mean()) if len(flags) else math.nan

@@ -41,6 +41,15 @@ def table_storeys(table: Table, site: Site, xy_m: np.ndarray) -> np.ndarray | No
     return storey
 
 
+def own_storeys(table: Table) -> tuple[list[str], np.ndarray | None]:
+    """The different floors that the table names, and each row's index in them."""
+    if "floor" not in table:
+        return [], None
+    names, codes = table.coded("floor", MOST_FLOOR_NAMES)
+    ids = list(dict.fromkeys(filter(None, names)))
+    return ids, np.array([storey_named(name, ids) for name in names], np.int32)[codes] if ids else None
+
+
 def storey_named(name: str, ids: Sequence[str]) -> int:
     """Case and leading zeros matter only between two ids that differ by them."""
     if name in ids:

@@ -1,7 +1,8 @@
 """Reading and writing the tables of readings and of positions."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from crbtrack.errors import InputError, suggest
 from crbtrack.io.cleaning import UNKNOWN, Sieve, repeats
-from crbtrack.io.floor_column import NO_STOREY, table_storeys
+from crbtrack.io.floor_column import NO_STOREY, own_storeys, table_storeys
 from crbtrack.io.les_log import is_les_log, les_table
 from crbtrack.io.live.message_log import is_message_log, message_table
 from crbtrack.io.log_clock import logged_times
@@ -49,7 +50,7 @@ def read_readings(path: str | Path, site: Site) -> Heard:
         table, local = table_of(path, data, ["time_s"]), False
     del data
     if "x_m" in table and "y_m" in table and not _has_values(table, sieve):
-        return _positions(table, site)
+        return _positions(table, partial(table_storeys, table, site))
     rows, anchor, value = _values(table, sieve, ", or x_m and y_m")
     tags, tag = _tags(table, rows, sieve)
     time_s, zoneless = logged_times(table, rows, tag * len(site.anchors) + anchor, value)
@@ -65,7 +66,15 @@ def read_readings(path: str | Path, site: Site) -> Heard:
 
 def read_truth(path: str | Path, site: Site | None = None) -> Positions:
     """On the plan. Given a site with several floors, each row also has its `storey`."""
-    return _positions(read_table(path, ["time_s", "x_m", "y_m"]), site or Site())
+    table = read_table(path, ["time_s", "x_m", "y_m"])
+    return _positions(table, partial(table_storeys, table, site or Site()))
+
+
+def read_truth_and_floors(path: str | Path) -> tuple[Positions, list[str]]:
+    """Where there is no site: `storey` indexes the ids that the file's own floor column holds, if any."""
+    table = read_table(path, ["time_s", "x_m", "y_m"])
+    floors, storey = own_storeys(table)
+    return _positions(table, lambda _: storey), floors
 
 
 def read_survey_rows(path: str | Path, site: Site) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -201,7 +210,7 @@ def _tags(table: Table, rows: np.ndarray, sieve: Sieve | None = None) -> tuple[t
     return tags, recoded[kept]
 
 
-def _positions(table: Table, site: Site) -> Positions:
+def _positions(table: Table, storeys_at: Callable[[np.ndarray], np.ndarray | None]) -> Positions:
     _check_count(table, len(table))
     xy_m = table.numbers("x_m", "y_m", allow_empty=True, finite=False)
     sigma_m = np.full(len(table), np.nan)
@@ -210,7 +219,7 @@ def _positions(table: Table, site: Site) -> Positions:
         sigma_m[sigma_m <= 0] = np.nan  # how phones and loggers say "not known"
     empty = np.isnan(xy_m).any(axis=1)
     kept = (np.abs(xy_m) < FARTHEST_M).all(axis=1) & ~(sigma_m >= FARTHEST_M)
-    impossible, storey = ~kept & ~empty, table_storeys(table, site, xy_m)
+    impossible, storey = ~kept & ~empty, storeys_at(xy_m)
     floorless = kept & (storey == NO_STOREY)
     kept &= ~floorless
     tags, tag = _tags(table, kept)

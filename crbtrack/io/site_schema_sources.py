@@ -19,7 +19,7 @@ UNITS = {  # its size in crbtrack's own unit, and the kinds of anchor that it su
     "rad": (math.degrees(1), ("aoa",)),
 }
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-POSITION_KEYS = ("x", "y", "sigma", "flip_y", "rotation_deg", "origin_m")
+POSITION_KEYS = ("x", "y", "z", "floor", "floors", "sigma", "flip_y", "rotation_deg", "origin_m")
 READING_KEYS = ("anchor", "value", "window_s")
 
 Number = Annotated[float, Strict(), Field(ge=-1e8, le=1e8)]
@@ -40,6 +40,9 @@ class SourceKeys(BaseModel):
     window_s: Any = ""
     x: str = ""
     y: str = ""
+    z: str = ""
+    floor: str = ""
+    floors: dict[str, str] = {}
     sigma: str = ""
     unit: str = ""
     flip_y: Annotated[bool, Strict()] = False

@@ -18,8 +18,10 @@ from crbtrack.fusion.results import Location
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.atomic import write_text
 from crbtrack.io.cleaning import Sieve
+from crbtrack.io.floor_column import NO_STOREY, storey_named
 from crbtrack.io.live.intake import Position, Reading, Row, heard_of
 from crbtrack.io.live.roster import Roster
+from crbtrack.io.readings_file import position_columns
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.writing import file_stems, unguarded
 from crbtrack.radio.anchors import MAX_WINDOW_S
@@ -158,6 +160,8 @@ class Replay:
         return _parsed(self._path("steps", ".csv"), parse)
 
     def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
+        floors = [str(floor.id) for floor in self._site.floors]
+
         def parse(row: dict[str, str]) -> tuple[float, Row] | None:
             numbers: Reading | Position
             if "anchor" in row:
@@ -167,7 +171,15 @@ class Replay:
                 if numbers.window_s < 0 or numbers.window_s > MAX_WINDOW_S:
                     raise ValueError
             else:
-                numbers = Position(float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"))
+                storey = (
+                    storey_named(floor := unguarded(row.get("floor", "")), floors) if floors[1:] else None
+                )
+                if storey == NO_STOREY:
+                    cause = f"the floor {floor[:60]!r}" if floor else "no floor"
+                    raise InputError(f"its position has {cause}, and the site's are {', '.join(floors)}")
+                numbers = Position(
+                    float(row["x_m"]), float(row["y_m"]), float(row["sigma_m"] or "nan"), storey
+                )
             tag = unguarded(row["tag"])
             wanted = self._roster.wants(tag)
             return (float(row["used_s"]), (float(row["time_s"]), tag, numbers)) if wanted else None
@@ -183,6 +195,8 @@ def _parsed(path: Path, parse: Callable[[dict[str, str]], Item]) -> Iterator[Ite
         )  # a power cut leaves half a line
         try:
             yield from map(parse, reader)
+        except InputError as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
         except (ValueError, LookupError, TypeError, AttributeError, csv.Error):
             raise InputError(f"{path}, line {reader.line_num}: not as --record wrote it.") from None
 
@@ -196,7 +210,7 @@ def _columns(heard: Heard, site: Site, used_s: float) -> dict[str, Any]:
         return (
             columns | used | {"window_s": [None] * len(heard) if heard.window_s is None else heard.window_s}
         )
-    return columns | {"x_m": heard.xy_m[:, 0], "y_m": heard.xy_m[:, 1], "sigma_m": heard.sigma_m} | used
+    return position_columns(heard, site) | {"sigma_m": heard.sigma_m} | used
 
 
 def _video_writer(path_without_suffix: Path) -> "VideoWriter":

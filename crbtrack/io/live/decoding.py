@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from crbtrack.errors import InputError
+from crbtrack.errors import InputError, suggest
 from crbtrack.io.columns import plain_name
 from crbtrack.io.live.mapping import LeftOut, Levels, SourceMapping
 from crbtrack.io.live.reports import Report, own_report
@@ -37,6 +37,10 @@ def mappings_of(site: Site) -> list[SourceMapping]:
     for number, source in enumerate(site.sources, 1):
         try:
             mappings.append(mapping := SourceMapping(source))
+            ids = [str(floor.id) for floor in site.building.floors]
+            if wrong := [id_ for id_ in mapping.keys.floors.values() if id_ and id_ not in ids]:
+                hint = suggest(wrong[0], ids) if ids else "The site has no [[floor]] tables"
+                raise InputError(f"floors: there is no floor {wrong[0][:60]!r}. {hint}".rstrip("."))
             unit = mapping.keys.unit
             if kinds and not mapping.gives_positions and kinds.isdisjoint(UNITS[unit][1]):
                 raise InputError(f"its unit is {unit}, but the anchors' kind is {' or '.join(sorted(kinds))}")

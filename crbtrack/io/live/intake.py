@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.io.cleaning import Sieve
+from crbtrack.io.floor_column import NO_STOREY
 from crbtrack.io.live.clock import AHEAD_S, LATE_S, SenderClocks, clock_step_s, now_s
+from crbtrack.io.live.floors import floorless, report_storey
 from crbtrack.io.live.reports import Report
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.readings_file import FARTHEST_M
@@ -36,6 +38,7 @@ class Position(NamedTuple):
     x_m: float
     y_m: float
     sigma_m: float
+    storey: int | None = None
 
 
 Row = tuple[float, str, Reading | Position]
@@ -107,8 +110,11 @@ class Intake:
         ]
         if report.position_m:
             x, y, sigma = (round(number, DECIMALS) for number in report.position_m)
-            if abs(x) < FARTHEST_M and abs(y) < FARTHEST_M and not sigma >= FARTHEST_M:
-                rows.append(Position(x, y, sigma if sigma > 0 else math.nan))
+            if (storey := report_storey(report, self.site)) == NO_STOREY:
+                fate, cause = floorless(report, self.site)
+                self._count(fate, f"Leaving out a position: {cause}.")
+            elif abs(x) < FARTHEST_M and abs(y) < FARTHEST_M and not sigma >= FARTHEST_M:
+                rows.append(Position(x, y, sigma if sigma > 0 else math.nan, storey))
             else:
                 self._count("with no possible position")
         if rows and self._kind not in (None, type(rows[0])):
@@ -167,4 +173,5 @@ def heard_of(rows: Sequence[Row]) -> Heard | None:
     if isinstance(numbers[0], Reading):
         windows = {} if np.isnan(table[:, 2]).all() else {"window_s": table[:, 2]}
         return Readings.of(time_s, tags, anchor=table[:, 0].astype(np.int32), value=table[:, 1], **windows)
-    return Positions.of(time_s, tags, xy_m=table[:, :2], sigma_m=table[:, 2])
+    storeys = {} if numbers[0].storey is None else {"storey": table[:, 3].astype(np.int32)}
+    return Positions.of(time_s, tags, xy_m=table[:, :2], sigma_m=table[:, 2], **storeys)

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from crbtrack.errors import InputError
+from crbtrack.io.columns import loose_id
 from crbtrack.io.live.conditions import condition
 from crbtrack.io.live.paths import MISSING, Finder, Scope, finder
 from crbtrack.io.live.presets import with_preset
-from crbtrack.io.live.reports import Report, as_id, as_number, as_time_s
+from crbtrack.io.live.reports import Report, as_id, as_number, as_time_s, with_floor
 from crbtrack.io.live.topics import Topic
 from crbtrack.io.site_schema_sources import PER_SECOND, UNITS, SourceKeys, check_source
 from crbtrack.radio.anchors import MAX_WINDOW_S
@@ -49,6 +50,8 @@ class SourceMapping:
         self._value, self._x, self._y, self._sigma, self._time = (
             self._finder(key, getattr(keys, key)) for key in ("value", "x", "y", "sigma", "time")
         )
+        self._floor, self._z = self._finder("floor", keys.floor), self._finder("z", keys.z)
+        self._floors = {loose_id(name.strip()): id_ for name, id_ in keys.floors.items()}
         self._window_s, self._windows = self._windows_of(keys.window_s)
 
     def levels(self, topic: str) -> Levels | None:
@@ -102,7 +105,9 @@ class SourceMapping:
         x, y = self._measure(self._x(scope), keys.x), self._measure(self._y(scope), keys.y)
         place = self._origin + self._turn * complex(x, -y if keys.flip_y else y)
         sigma_m = math.nan if sigma is MISSING else self._measure(sigma, keys.sigma)
-        return Report(self._tag(scope), self._stamp_s(scope), {}, (place.real, place.imag, sigma_m))
+        report = Report(self._tag(scope), self._stamp_s(scope), {}, (place.real, place.imag, sigma_m))
+        report = with_floor(report, self._floor(scope), self._z(scope), self._scale)
+        return report._replace(floor=self._floors.get(loose_id(report.floor), report.floor))
 
     def _measure(self, found: Any, path: str) -> float:
         if found is MISSING:

@@ -11,6 +11,7 @@ from crbtrack.errors import InputError
 from crbtrack.io.columns import Table
 from crbtrack.io.live.clock import SenderClocks
 from crbtrack.io.live.decoding import UNREADABLE, json_reports, mappings_of, split_line
+from crbtrack.io.live.floors import on_floors
 from crbtrack.io.live.mapping import LeftOut
 from crbtrack.io.live.notices import notice
 from crbtrack.io.live.reports import Report
@@ -20,7 +21,7 @@ from crbtrack.site import Site
 
 SUFFIXES = (".jsonl", ".ndjson")
 READING_COLUMNS = ["line", "time_s", "tag", "anchor", "value", "window_s"]
-POSITION_COLUMNS = ["line", "time_s", "tag", "x_m", "y_m", "sigma_m"]
+POSITION_COLUMNS = ["line", "time_s", "tag", "x_m", "y_m", "sigma_m", "floor"]
 UNTIMED = LeftOut("with no time", "it has no time, which mosquitto_sub -F '%U %t %p' would add")
 
 logger = logging.getLogger(__name__)
@@ -77,7 +78,7 @@ def _messages(
             received_s, topic, payload = split_line(line) or (None, "", line)
             left_out: list[LeftOut] = []
             try:
-                reports = json_reports(payload, topic, mappings, left_out)
+                reports = on_floors(json_reports(payload, topic, mappings, left_out), site, left_out)
             except InputError as error:
                 reports, left_out = [], [LeftOut(UNREADABLE, str(error))]
             yield number, received_s, topic, payload, reports, left_out
@@ -86,7 +87,7 @@ def _messages(
 def _cells(report: Report) -> Iterator[tuple[str, list[str]]]:
     """With four decimals, which no reader of tables takes for thousands."""
     if report.position_m:
-        yield "", [f"{number:.4f}" for number in report.position_m]
+        yield "", [*(f"{number:.4f}" for number in report.position_m), text_cell(report.floor)]
     window = "" if report.window_s is None else f"{report.window_s:.4f}"
     for anchor, value in report.values.items():
         yield anchor, [text_cell(anchor), f"{value:.4f}", window]

@@ -82,5 +82,6 @@ class Lines:
     def _has_one_tag(self) -> bool:
         """Any other column may be what tells several tags apart."""
         known = {"", "time_s", "anchor", "value", "window_s", "x_m", "y_m", "z_m", "sigma_m"}
+        known.update(["floor"] if "x_m" in self._names else [])
         known.update(OTHER_TIME_NAMES)
         return all(name in known or at in self._anchors for at, name in enumerate(self._names))

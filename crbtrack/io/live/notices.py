@@ -17,7 +17,8 @@ SECRET_WORDS = re.compile(
 )
 # Other text is never shown, since a password may have any name.
 PLAIN_KEYS = re.compile(
-    r"((tag|anchor|device|provider)_?)?(id|mac|type)|tag|anchor|time(_m?s|stamp)?|crs", re.IGNORECASE
+    r"((tag|anchor|device|provider)_?)?(id|mac|type)|tag|anchor|time(_m?s|stamp)?|crs|floor|best_scenario",
+    re.IGNORECASE,
 )
 SHORT_NUMBER = re.compile(r"-\d+|\d{1,3}|-?\d+\.\d+")  # longer runs of digits may be a code
 

@@ -22,6 +22,10 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "tag": "{device}",
         "x": "x",
         "y": "y",
+        # A scenario has its floor's name, but for the one that spans them all, which leaves it to z.
+        "floor": "best_scenario",
+        "floors": {"MultiFloor": ""},
+        "z": "z",
         "unit": "m",
         "time": "last_seen",
     },
@@ -41,6 +45,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "tag": "provider_id",
         "x": "position.coordinates[0]",
         "y": "position.coordinates[1]",
+        "floor": "floor",  # its z counts from that floor, so it cannot tell them apart
         "sigma": "accuracy",  # a radius at no stated level; any usual one is at least a sigma
         "unit": "m",
         "time": "timestamp_generated",
@@ -59,6 +64,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "tag": "tagId",
         "x": "data.coordinates.x",
         "y": "data.coordinates.y",
+        "z": "data.coordinates.z",
         "unit": "mm",
         "time": "timestamp",
     },
@@ -66,9 +72,10 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
 
 
 def with_preset(own: Mapping[str, Any]) -> dict[str, Any]:
-    """The preset's keys, overridden one by one. So are the conditions in its `where`."""
+    """The preset's keys, overridden one by one. So are the entries of its `where` and its `floors`."""
     name = own.get("preset", "").strip().lower()
     if name and name not in PRESETS:
         raise InputError(f"there is no preset {name[:60]!r}. {suggest(name, PRESETS)}".rstrip("."))
     preset = PRESETS.get(name, {})
-    return {**preset, **own, "where": {**preset.get("where", {}), **own.get("where", {})}}
+    tables = {key: {**preset.get(key, {}), **own.get(key, {})} for key in ("where", "floors")}
+    return {**preset, **own, **tables}

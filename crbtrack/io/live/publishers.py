@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,11 +18,14 @@ from crbtrack.io.live.broker import Broker, topic_level
 from crbtrack.io.live.link import Link
 
 Messages = Sequence[Mapping[str, Any]]
-"""One moment's results. Each has a `type` and a `tag`, and a track has a `camera`."""
+"""One moment's results. Each has a `type` and a `tag`, a track has a `camera` and an event a `zone`."""
 
 MOST_WAITING = 30  # moments; a reader that is further behind is better served by newer ones
+MOST_EVENTS = 10_000  # no later message makes up for an event, so they wait out an outage
+RETRY_S = 0.5
 PATIENCE_S = 5.0  # for a broker to connect, or to take one moment's messages
 CLOSING_S = 2.0
+TOPIC_KEYS = {"track": ("tag", "camera"), "position": ("tag",), "event": ("tag", "zone")}
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +60,7 @@ class JsonLines(Link):
 
 
 class MqttResults(Broker):
-    """Publishes on PREFIX/tracks/TAG/CAMERA and PREFIX/positions/TAG. The address's path is the prefix."""
+    """Publishes on tracks/TAG/CAMERA, positions/TAG and events/TAG/ZONE, under the address's path."""
 
     def __init__(self, address: Address, tls: Tls = Tls()) -> None:  # noqa: B008
         super().__init__(address, tls, "crbtrack")
@@ -84,8 +88,12 @@ class MqttResults(Broker):
         self.check()
         if self.connected.is_set() and self._has_gone():
             for message in messages:
-                ids = "/".join(topic_level(message[key]) for key in ("tag", "camera") if key in message)
-                self._last = self._client.publish(f"{self.topic}/{message['type']}s/{ids}", _json(message))
+                ids = "/".join(topic_level(message[key]) for key in TOPIC_KEYS[message["type"]])
+                topic = f"{self.topic}/{message['type']}s/{ids}"
+                if _is_event(message):  # the client itself sends it again until the broker has it
+                    self._client.publish(topic, _json(message), qos=1)
+                else:
+                    self._last = self._client.publish(topic, _json(message))
             if self._has_gone():
                 return
         raise ConnectionError(f"{self.name} is not taking messages.")
@@ -120,7 +128,7 @@ class Background:
     def __init__(self, publisher: JsonLines | MqttResults) -> None:
         self._publisher, self._waiting, self._changed = publisher, deque[Messages](), threading.Condition()
         self._thread = threading.Thread(target=self._work, name="crbtrack-publish", daemon=True)
-        self._closing, self.dropped = False, 0
+        self._closing, self.dropped, self._events = False, 0, list[Mapping[str, Any]]()
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -131,37 +139,59 @@ class Background:
             self._closing = True
             self._changed.notify()
         self._thread.join(CLOSING_S)
-        if lost := self.dropped + sum(map(len, list(self._waiting))):
+        if lost := self.dropped + len(self._events) + sum(map(len, list(self._waiting))):
             logger.warning("%s missed %s results.", self._publisher.name, f"{lost:,}")
         if not error_type:
             self._publisher.check()
 
     def send(self, messages: Messages) -> None:
         self._publisher.check()
+        events, messages = list(filter(_is_event, messages)), list(filterfalse(_is_event, messages))
         with self._changed:
+            room = MOST_EVENTS - len(self._events)
+            self._events += events[:room]
+            self.dropped += len(events[room:])
             if len(self._waiting) >= MOST_WAITING:
                 if not self.dropped:
                     logger.warning("%s is not keeping up, so it misses results.", self._publisher.name)
                 self.dropped += len(self._waiting.popleft())
             if messages:
                 self._waiting.append(messages)
-                self._changed.notify()
+            self._changed.notify()
 
     def _work(self) -> None:
-        while True:
+        is_up, is_last = True, False
+        while not is_last:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closing)
-                if not self._waiting:
-                    return
-                messages = self._waiting.popleft()
+                self._changed.wait_for(
+                    lambda: self._waiting or self._closing or (is_up and self._events),  # noqa: B023
+                    None if is_up else RETRY_S,
+                )
+                messages, events = self._waiting.popleft() if self._waiting else (), self._events.copy()
+                is_last = self._closing and not self._waiting
             try:
-                self._publisher.send(messages)
+                missed = 0 if self._has_sent(messages) else len(messages)
+                is_up = self._has_sent(events)
             except Exception as error:
-                if type(error) is not ConnectionError:  # a broker comes back; a closed pipe does not
-                    self._publisher.failure = error
-                    return
-                with self._changed:
-                    self.dropped += len(messages)
+                self._publisher.failure = error
+                return
+            with self._changed:
+                self.dropped += missed
+                del self._events[: len(events) * is_up]
+
+    def _has_sent(self, messages: Messages) -> bool:
+        try:
+            if messages:
+                self._publisher.send(messages)
+        except ConnectionError as error:
+            if type(error) is not ConnectionError:  # a broker comes back; a closed pipe does not
+                raise
+            return False
+        return True
+
+
+def _is_event(message: Mapping[str, Any]) -> bool:
+    return message.get("type") == "event"
 
 
 def _json(message: Mapping[str, Any]) -> str:

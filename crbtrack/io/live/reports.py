@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crbtrack.errors import InputError
@@ -25,6 +26,9 @@ class Report(NamedTuple):
     """x, y and sigma, which is NaN if not stated."""
     window_s: float | None = None
     """The time before the message over which the values were averaged. None leaves that to the site."""
+    floor: str = ""
+    """The id of the position's floor. A site with several needs it, or else the height `z_m`."""
+    z_m: float | None = None
 
 
 def own_report(fields: Mapping[str, Any], decimal_comma: bool = False) -> Report:
@@ -41,8 +45,20 @@ def own_report(fields: Mapping[str, Any], decimal_comma: bool = False) -> Report
     if "anchor" in fields and "value" in fields:
         return Report(tag, stamp_s, {as_id(fields["anchor"], "anchor"): number("value")}, window_s=window_s)
     if "x_m" in fields and "y_m" in fields:
-        return Report(tag, stamp_s, {}, (number("x_m"), number("y_m"), number("sigma_m")))
+        report = Report(tag, stamp_s, {}, (number("x_m"), number("y_m"), number("sigma_m")))
+        return with_floor(report, fields.get("floor"), fields.get("z_m"), decimal_comma=decimal_comma)
     raise InputError("it needs anchor and value, or values, or x_m and y_m")
+
+
+def with_floor(
+    report: Report, floor: object, z: object, unit_m: float = 1.0, decimal_comma: bool = False
+) -> Report:
+    """What cannot be read is left unsaid, since a site with one floor needs neither."""
+    report = report._replace(floor=floor.strip()[: MAX_ID_CHARACTERS + 1] if isinstance(floor, str) else "")
+    with suppress(InputError):
+        if isinstance(z, str) and math.isfinite(z_m := as_number(z, "z", decimal_comma) * unit_m):
+            return report._replace(z_m=z_m)
+    return report
 
 
 def as_id(value: object, name: str) -> str:

@@ -17,6 +17,7 @@ from crbtrack.io.live.decoding import (
     mappings_of,
     split_line,
 )
+from crbtrack.io.live.floors import on_floors
 from crbtrack.io.live.intake import Intake
 from crbtrack.io.live.link import Link
 from crbtrack.io.live.mapping import LeftOut
@@ -61,7 +62,8 @@ class MqttReadings(Broker):
     def _take(self, message: Any) -> None:
         topic, left_out = "", list[LeftOut]()
         try:
-            for report in json_reports(message.payload, topic := message.topic, self._mappings, left_out):
+            reports = json_reports(message.payload, topic := message.topic, self._mappings, left_out)
+            for report in on_floors(reports, self._intake.site, left_out):
                 self._intake.offer(report)
         except InputError as error:
             left_out.append(LeftOut(UNREADABLE, str(error)))
@@ -105,7 +107,9 @@ class LineReadings(Link):
             number += 1
             left_out: list[LeftOut] = []
             try:
-                reports = self._lines.reports(self._whole(line), left_out)
+                reports = on_floors(
+                    self._lines.reports(self._whole(line), left_out), self._intake.site, left_out
+                )
             except InputError as error:
                 reports, left_out = [], [LeftOut(UNREADABLE, str(error))]
             if left_out:
