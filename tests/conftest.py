@@ -45,6 +45,15 @@ def cli(capsys, caplog):
     return run
 
 
+@pytest.fixture
+def keep():
+    """Stops a server, client or command when the test ends."""
+    kept = []
+    yield lambda thing: kept.append(thing) or thing
+    for thing in reversed(kept):
+        thing.stop()
+
+
 @pytest.fixture(scope="session")
 def demo_inputs(tmp_path_factory):
     """The first seconds of the demo's inputs. Copy the folder before changing anything in it."""

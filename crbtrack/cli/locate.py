@@ -1,7 +1,7 @@
 """`crbtrack locate`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,11 +83,23 @@ def locate(
             heard = links.table(replay.readings_path if replay else readings)
             locations = locating.locate(place, heard, every, method, smooth=smooth)
             locations = replay.on_computers_clock(locations) if replay else locations
-            moments = groupby(with_progress(locations, "Locating"), key=lambda at: at.time_s)
-            batches = ((time_s, list(together)) for time_s, together in moments)
+            batches = _moments(with_progress(locations, "Locating"), every)
         _write(batches, links, place, out, events)
     links.say_written(out)
     links.say_written(events)
+
+
+def _moments(locations: Iterable["Location"], every_s: float) -> Iterator[tuple[float, list["Location"]]]:
+    """A silence of all tags has no rows, so it gets an empty moment by which even slow ones have lapsed."""
+    from crbtrack.running.locating import LISTED_S
+    from crbtrack.target import LONGEST_PATIENCE_S
+
+    lapsed_s = math.inf
+    for time_s, together in groupby(locations, key=lambda at: at.time_s):
+        if lapsed_s < time_s:
+            yield lapsed_s, []
+        yield time_s, list(together)
+        lapsed_s = time_s + 2 * every_s + LONGEST_PATIENCE_S - LISTED_S
 
 
 def _write(

@@ -1,7 +1,12 @@
-"""From each moment's zone probabilities to `enter` and `leave` events that do not flicker."""
+"""From each moment's zone probabilities to `enter` and `leave` events that do not flicker.
+
+Each possible change has a CUSUM detector (Page, 1954), which sums over time how much likelier the change is
+than staying as things are. A tag on a boundary would set off any fixed detector sooner or later, so the time
+that it has lately spent in doubt there raises what a change takes.
+"""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,8 +15,11 @@ import shapely
 from crbtrack.radio.location import Location
 from crbtrack.site import Site
 
-SURE = 0.7  # only a probability above this counts towards a change
-EVIDENCE_S = 0.5  # the integral of that excess which makes one
+ODDS = 2.0  # a change gains evidence while it is this many times as likely as staying
+EVIDENCE_S = 1.5  # what it needs, in seconds of certainty: more than one stray fix gives
+DOUBT_S = 5.0  # each such stretch of doubt asks for those odds once more; walking through a door gives 1 s
+MEMORY_S = 300.0  # doubt fades over this time, which is longer than a still tag's errors last
+LEAST_DOUBT = 1e-3  # of a step's length: less is forgotten, so that zones long left cost no time
 GONE_S = 30.0  # with no position, after which a tag leaves its zones
 SHARED_AREA = 0.05  # of the smaller zone: two that share less are neighbours that were traced roughly
 
@@ -29,11 +37,11 @@ class Event(NamedTuple):
 
 @dataclass
 class _Tag:
-    time_s: float
     lost_s: float = math.inf
     """Since when it has had no position."""
     inside: list[str] = field(default_factory=list)
     evidence_s: dict[str, float] = field(default_factory=dict)
+    doubt_s: dict[str, float] = field(default_factory=dict)
 
 
 class ZoneEvents:
@@ -61,7 +69,11 @@ class ZoneEvents:
         for tag in self._tags.keys() - placed.keys():
             self._tags[tag].lost_s = min(self._tags[tag].lost_s, time_s)
         for tag, at in placed.items():
-            events += self._weigh(tag, time_s, at.zone_chances)
+            step_s = max(time_s - self._time_s, 0.0) if tag in self._tags else 0.0  # a clock may be set back
+            one = self._tags.setdefault(tag, _Tag())
+            one.lost_s = math.inf
+            if due := self._weigh(one, at.zone_chances, step_s):
+                events += self._change(tag, due, time_s)
         self._time_s = time_s
         return events
 
@@ -70,28 +82,53 @@ class ZoneEvents:
         return [event for tag in list(self._tags) for event in self._drop(tag, self._time_s, "end")]
 
     def _drop(self, tag: str, time_s: float, cause: Cause) -> list[Event]:
-        inside = sorted(self._tags.pop(tag).inside, key=self._area_m2.__getitem__)
+        inside = self._inner_first(self._tags.pop(tag).inside)
         return [Event(time_s, tag, zone, "leave", cause) for zone in inside]
 
-    def _weigh(self, tag: str, time_s: float, chances: Mapping[str, float]) -> Iterator[Event]:
-        one = self._tags.setdefault(tag, _Tag(time_s))
-        step_s = max(time_s - one.time_s, 0.0) if one.lost_s == math.inf else 0.0
-        one.time_s, one.lost_s, due = time_s, math.inf, []
-        for zone in dict.fromkeys([*one.inside, *one.evidence_s, *chances]):
-            chance = chances.get(zone, 0.0)
-            changed = 1 - chance if zone in one.inside else chance
-            evidence_s = one.evidence_s.pop(zone, 0.0) + (changed - SURE) * step_s
-            if evidence_s >= EVIDENCE_S:
-                due.append(zone)
-            elif evidence_s > 0:
-                one.evidence_s[zone] = evidence_s
-        entered = [zone for zone in due if zone not in one.inside]
-        for zone in sorted(one.inside, key=self._area_m2.__getitem__):
-            if zone in due or any(zone not in self._overlaps[new] for new in entered):
-                one.inside.remove(zone)
-                one.evidence_s.pop(zone, None)
-                yield Event(time_s, tag, zone, "leave")
-        for zone in sorted(entered, key=self._area_m2.__getitem__, reverse=True):
-            if self._overlaps[zone].issuperset(one.inside):
-                one.inside.append(zone)
-                yield Event(time_s, tag, zone, "enter")
+    def _weigh(self, one: _Tag, chances: Mapping[str, float], step_s: float) -> list[str]:
+        """Add this moment's evidence. Returns the zones to enter or to leave, the surest first."""
+        kept, evidence_s, doubts_s = math.exp(-step_s / MEMORY_S), dict[str, float](), dict[str, float]()
+        for zone in {*one.inside, *one.evidence_s, *one.doubt_s, *chances}:
+            change, stay = self._change_and_stay(zone, one.inside, chances)
+            # A change that stays well ahead is in no doubt, so it comes through in the end.
+            doubt = min(change, stay) if change < ODDS * stay else 0.0
+            doubt_s = kept * one.doubt_s.get(zone, 0.0) + (1 - kept) * MEMORY_S * doubt
+            gain = change - ODDS * (1 + doubt_s / DOUBT_S) * stay
+            if (sum_s := one.evidence_s.get(zone, 0.0) + gain * step_s) > 0:
+                evidence_s[zone] = sum_s
+            if doubt_s > LEAST_DOUBT * min(step_s, 1.0):
+                doubts_s[zone] = doubt_s
+        one.evidence_s, one.doubt_s = evidence_s, doubts_s
+        return [
+            zone for sum_s, zone in sorted((-s, zone) for zone, s in evidence_s.items() if s >= EVIDENCE_S)
+        ]
+
+    def _change_and_stay(
+        self, zone: str, inside: list[str], chances: Mapping[str, float]
+    ) -> tuple[float, float]:
+        """A zone competes with those that the tag would have to leave for it, or else with being in none."""
+        own, overlaps = chances.get(zone, 0.0), self._overlaps[zone]
+        if rivals := [chances.get(other, 0.0) for other in inside if other not in overlaps]:
+            return own, max(rivals)
+        nowhere, counted = 1 - own, set(overlaps)
+        for other in sorted(chances, key=chances.__getitem__, reverse=True):
+            if other not in counted:
+                nowhere = max(nowhere - chances[other], 0.0)
+                counted |= self._overlaps[other]
+        return (nowhere, own) if zone in inside else (own, nowhere)
+
+    def _change(self, tag: str, due: list[str], time_s: float) -> list[Event]:
+        one, entered = self._tags[tag], list[str]()
+        for zone in due:
+            if zone not in one.inside and self._overlaps[zone].issuperset(entered):
+                entered.append(zone)
+        left = [zone for zone in one.inside if zone in due or not self._overlaps[zone].issuperset(entered)]
+        for zone in left:  # the way back is over the same boundary
+            one.doubt_s[zone] = max(one.doubt_s.get(other, 0.0) for other in (zone, *entered))
+        one.inside, one.evidence_s = [zone for zone in one.inside if zone not in left] + entered, {}
+        return [Event(time_s, tag, zone, "leave") for zone in self._inner_first(left)] + [
+            Event(time_s, tag, zone, "enter") for zone in self._inner_first(entered)[::-1]
+        ]
+
+    def _inner_first(self, zones: list[str]) -> list[str]:
+        return sorted(zones, key=self._area_m2.__getitem__)

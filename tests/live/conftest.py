@@ -38,15 +38,6 @@ def h264(hall):
 
 
 @pytest.fixture
-def keep():
-    """Stops a server, client or command when the test ends."""
-    kept = []
-    yield lambda thing: kept.append(thing) or thing
-    for thing in reversed(kept):
-        thing.stop()
-
-
-@pytest.fixture
 def stdin(monkeypatch, tmp_path):
     """Gives the text to the commands that run in this process, in an empty folder."""
     opened = []
