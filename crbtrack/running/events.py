@@ -17,7 +17,7 @@ from crbtrack.site import Site
 
 ODDS = 2.0  # a change gains evidence while it is this many times as likely as staying
 EVIDENCE_S = 1.5  # what it needs, in seconds of certainty: more than one stray fix gives
-DOUBT_S = 5.0  # each such stretch of doubt asks for those odds once more; walking through a door gives 1 s
+DOUBT_S = 7.0  # so much doubt multiplies those odds by e; a walk through a door gives about 1 s
 MEMORY_S = 300.0  # doubt fades over this time, which is longer than a still tag's errors last
 LEAST_DOUBT = 1e-3  # of a step's length: less is forgotten, so that zones long left cost no time
 GONE_S = 30.0  # with no position, after which a tag leaves its zones
@@ -93,7 +93,7 @@ class ZoneEvents:
             # A change that stays well ahead is in no doubt, so it comes through in the end.
             doubt = min(change, stay) if change < ODDS * stay else 0.0
             doubt_s = kept * one.doubt_s.get(zone, 0.0) + (1 - kept) * MEMORY_S * doubt
-            gain = change - ODDS * (1 + doubt_s / DOUBT_S) * stay
+            gain = change - ODDS * math.exp(doubt_s / DOUBT_S) * stay
             if (sum_s := one.evidence_s.get(zone, 0.0) + gain * step_s) > 0:
                 evidence_s[zone] = sum_s
             if doubt_s > LEAST_DOUBT * min(step_s, 1.0):

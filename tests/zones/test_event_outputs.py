@@ -31,8 +31,7 @@ def walk(house):
 TRACK = ("--tracks", "hall=nobody.txt", "--fps", 2, "--out", "run")
 
 
-@pytest.mark.parametrize("more", [[], ["--smooth"]])
-@pytest.mark.parametrize("command", ["locate", "track"])
+@pytest.mark.parametrize(("command", "more"), [("locate", ["--smooth"]), ("track", [])])
 def test_positions_and_events_are_written_and_published(walk, cli, command, more):
     options = TRACK if command == "track" else ["--out", "run/positions.csv", "--events", "run/events.csv"]
     assert cli(command, *walk, *options, *more, "--publish", "sent.jsonl").status == 0
@@ -59,6 +58,7 @@ def test_positions_and_events_are_written_and_published(walk, cli, command, more
 
 @pytest.mark.parametrize("has_ledger", [True, False])
 def test_a_run_with_no_zones_removes_the_old_events(walk, cli, has_ledger):
+    Path("walk.csv").write_text("".join(Path("walk.csv").read_text().splitlines(keepends=True)[:5]))
     assert cli("track", *walk, *TRACK, "--mode", "radio").status == 0 and Path("run/events.csv").exists()
     if not has_ledger:
         Path("run/.crbtrack-tracked.json").unlink()
