@@ -142,14 +142,14 @@ class RadioMode:
     """A box at the filtered radio position."""
 
     def __init__(self, site: Site, tags: TagRegistry, level: float) -> None:
-        self._site, self._tags, self._level, self._monitor = site, tags, level, SiteMonitor(site)
+        self._site, self._tags, self._level, self.monitor = site, tags, level, SiteMonitor(site)
         self._filters: dict[str, RadioFilter] = {}
         self._locations: list[Location] = []
 
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
         for tag, rows in self._tags.take(time_s).items():
             if tag not in self._filters:
-                self._filters[tag] = RadioFilter(self._monitor, tag, rows)
+                self._filters[tag] = RadioFilter(self.monitor, tag, rows)
             self._filters[tag].hear(rows)
         for tag in self._tags.expire(time_s):
             del self._filters[tag]

@@ -56,7 +56,7 @@ class Engine:
         self._registry = tags
         self._each = each
         self._smoother = smoother
-        self._manager, self._monitor = TrackManager(site.cameras), SiteMonitor(site)
+        self._manager, self.monitor = TrackManager(site.cameras), SiteMonitor(site)
         self._radio_monitor = SiteMonitor(site, is_quiet=True)  # of what no camera has had a say in
         self.bank = self._manager.bank
         self._coverage = Coverage(site.area)
@@ -68,6 +68,7 @@ class Engine:
         self._wearer_chances: dict[int, float] = {}
         self._reported_s: dict[str, float] = {}
         self._faults: set[tuple[str, str]] = set()
+        self.camera_faults: dict[str, str | None] = {}
         self._radio: dict[str, Gaussian] = {}
         self._time_s = self._tick_s = self._admitted_s = -math.inf
         self._has_news, self._extraction = False, Extraction(site, self.bank, self._registration, [], [])
@@ -119,6 +120,7 @@ class Engine:
             return
         self._reported_s[camera], self._has_news = report.time_s, True
         self._coverage.note_report(camera, self._time_s, gap_s, not report.fault)
+        self.camera_faults[camera] = report.fault
         if report.fault and (camera, report.fault) not in self._faults:
             self._faults.add((camera, report.fault))  # each kind once: a flickering camera would fill the log
             logger.warning("Camera %r %s. It sees nobody while that lasts.", camera, report.fault)
@@ -150,7 +152,7 @@ class Engine:
         self._admitted_s = time_s
         for name, rows in self._registry.take(time_s).items():
             if name not in self._tags:
-                self._tags[name] = TagAssociation(self._monitor, self._radio_monitor, name, rows)
+                self._tags[name] = TagAssociation(self.monitor, self._radio_monitor, name, rows)
                 self._scheduler.planned_s = -math.inf
             self._tags[name].queue(rows)
         self._scheduler.plan(time_s, self._worn(), self.bank)
@@ -174,7 +176,7 @@ class Engine:
                 )
                 continue
             if name not in self._tags:
-                self._tags[name] = TagAssociation(self._monitor, self._radio_monitor, name, self._time_s)
+                self._tags[name] = TagAssociation(self.monitor, self._radio_monitor, name, self._time_s)
             self._tags[name].settle_on(target)
             for other in (other for other, id_ in targets.items() if id_ == target and other != name):
                 self._companions.join(name, other)

@@ -167,6 +167,16 @@ class SiteTracker:
         """Where each tag that is being followed was at the last update, also where no camera sees."""
         return self._on_plan(self._mode.locations())
 
+    def faulty_anchors(self) -> list[str]:
+        """Those that disagree with the others, and are left out for now."""
+        mode = self._mode.engine if isinstance(self._mode, FusedMode) else self._mode
+        return mode.monitor.faulty_anchors() if hasattr(mode, "monitor") else []
+
+    def camera_faults(self) -> dict[str, str]:
+        """By camera: why its last frame could not be used."""
+        faults = self._mode.engine.camera_faults if isinstance(self._mode, FusedMode) else {}
+        return {camera: fault for camera, fault in faults.items() if fault}
+
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
         if not self._smoother:

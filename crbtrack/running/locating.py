@@ -40,6 +40,10 @@ class Locator:
         """Queue readings. Each is used by the first `at` that is not before it."""
         self._tags.queue(readings.on_sheet(self.site.sheet))
 
+    def faulty_anchors(self) -> list[str]:
+        """Those that disagree with the others, and are left out for now."""
+        return self._monitor.faulty_anchors()
+
     def at(self, time_s: float) -> list[Location]:
         """Every tag heard lately, from the readings up to this time. Times must not go back."""
         if not self.time_s <= time_s < math.inf:

@@ -34,6 +34,11 @@ class AnchorHealth:
     def onset_per_s(self) -> np.ndarray:
         return ONSET_PER_S + RELAPSE_PER_S * (np.maximum(self._record - self._usual, 0) / WORST) ** 2
 
+    @property
+    def faulty(self) -> list[str]:
+        """The ids of the anchors that are being left out."""
+        return [id_ for id_, is_faulty in zip(self._ids, self._is_faulty, strict=False) if is_faulty]
+
     def note(self, time_s: float, heard: np.ndarray, squared: np.ndarray) -> None:
         """The squared residuals, in sigmas, of a tag for which some place fits most anchors."""
         rate = np.minimum(np.abs(time_s - self._heard_s[heard]) / MEMORY_S, 1 / MEMORY_READINGS)

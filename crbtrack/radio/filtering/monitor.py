@@ -54,6 +54,9 @@ class SiteMonitor:
             else source._replace(errors=error_model(self.site, False, height_m))
         )
 
+    def faulty_anchors(self) -> list[str]:
+        return [id_ for source in list(self._sources.values()) for id_ in source.health.faulty]
+
     def note(self, time_s: float, snapshot: Snapshot, is_odd: bool) -> None:
         """A tag's latest readings. If its filter needs an excuse for them, the usual mistakes are tried."""
         self._snapshots.append(snapshot)
