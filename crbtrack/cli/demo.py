@@ -28,13 +28,14 @@ def demo(
     tracker: Annotated[str, typer.Option(metavar="NAME", help="The tracker in every mode.")] = "eco",
     seed: Annotated[int, typer.Option(min=0, help="For the radio's and the cameras' noise.")] = 0,
 ) -> None:
-    """Track a person past a look-alike in a simulated hall, with and without the radio's help."""
+    """Track a person past a look-alike in two simulated rooms, with and without the radio's help."""
     from crbtrack.demo.hall import FPS, INPUT_NAMES, POSES, write_inputs
     from crbtrack.io.own_files import own_files
     from crbtrack.simulation.footage import STARTS, labels_name, video_name
 
     print(
-        f"Simulating {seconds:g} s: three cameras, RSS readings, a tag's wearer and a look-alike.", flush=True
+        f"Simulating {seconds:g} s: two rooms, three cameras, RSS readings, a tag's wearer and a look-alike.",
+        flush=True,
     )
     if inputs_only:
         with own_files(out, "simulated", INPUT_NAMES):
@@ -51,10 +52,13 @@ def demo(
             print(
                 f"Tracking with {tracker} in four modes. A first run also compiles for a while.", flush=True
             )
-            scores = compare_modes(out, tracker, with_progress)
+            scores, events = compare_modes(out, tracker, with_progress)
         shown = ("auc", "success", "recall", "tracked", "wrong")
         table = score_table({mode: {k: s.summary()[k] for k in shown} for mode, s in scores.items()}, "mode")
         print(f"\n{table}\n\n{EXPLANATION}")
+        print("\nThe fused mode's zone events. No camera is in the office:")
+        for event in events:
+            print(f"{event.time_s:6.1f} s  {event.tag}  {event.event}  {event.zone}")
         print(f"\nWatch {video}, or look at {out / PICTURE}.")
 
     videos = " ".join(f"--video {camera}={video_name(camera)}" for camera in POSES)

@@ -1,1 +1,1 @@
-"""A simulated hall on which the modes are run side by side."""
+"""A simulated hall and office in which the modes are run side by side."""

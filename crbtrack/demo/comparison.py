@@ -20,6 +20,7 @@ from crbtrack.io.tables import read_mot
 from crbtrack.io.video import Video
 from crbtrack.io.video_writer import VideoWriter
 from crbtrack.opencv import cv2
+from crbtrack.running.events import Event, ZoneEvents
 from crbtrack.running.recording import NO_IMAGE, track_recording
 from crbtrack.running.render import draw_view
 from crbtrack.running.render_marks import WHITE, Palette, caption, frame_box
@@ -30,7 +31,7 @@ from crbtrack.site import Site
 TITLES = {"vision": "Bare tracker", "paper": "Paper's method", "fused": "Fused"}
 MODES = ("radio", *TITLES)
 PICTURE = "comparison.png"
-PICTURED = ((0.5, "middle"), (4.6, "middle"), (7.5, "middle"))  # seconds, and the camera
+PICTURED = ((0.5, "middle"), (4.6, "middle"), (7.5, "middle"), (14.5, "east"))  # seconds, and the camera
 SCALE = 0.75
 ALARM = (30, 30, 150)
 
@@ -43,8 +44,11 @@ def compare_modes(
     folder: Path,
     tracker: str = "eco",
     watch: Callable[[Iterable[Any], str, int], Iterable[Any]] | None = None,
-) -> dict[str, TrackScores]:
-    """Track from the files, as `crbtrack track` would, and write the video and the picture beside them."""
+) -> tuple[dict[str, TrackScores], list[Event]]:
+    """Each mode's scores and the fused mode's events, tracked from the files as `crbtrack track` would.
+
+    The video and the picture are written beside the files.
+    """
     site = load_site(folder / "site.toml")
     readings, starts = read_readings(folder / "readings.csv", site), read_starts(folder / STARTS, site)
     videos = {camera: Video(folder / video_name(camera), FPS) for camera in POSES}
@@ -70,7 +74,9 @@ def compare_modes(
                 kept[mode].append(step._replace(frames=frames))
     with atomic_path(folder / PICTURE) as temporary:
         cv2.imencode(".png", np.vstack(pictured or [whole]))[1].tofile(temporary)
-    return score_tracks({mode: tracks_of(steps) for mode, steps in kept.items()}, labels, wearers, starts)
+    zones, tracks = ZoneEvents(site), {mode: tracks_of(steps) for mode, steps in kept.items()}
+    events = [event for step in kept["fused"] for event in zones.update(step.time_s, step.locations)]
+    return score_tracks(tracks, labels, wearers, starts), events
 
 
 def _strip(

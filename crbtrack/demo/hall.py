@@ -1,4 +1,4 @@
-"""The demo's inputs: a hall, three cameras, a tag's wearer, a look-alike and a screen to hide behind."""
+"""The demo's inputs: a hall with three cameras and a screen, an office, a tag's wearer and a look-alike."""
 
 from itertools import product
 from pathlib import Path
@@ -30,13 +30,29 @@ POSES = {
 INPUT_NAMES = ["site.toml", "readings.csv", "truth.csv", *footage_names(POSES)]
 
 SITE_HEAD = """\
-# The demo's simulated hall. Copy this file as a start for your own site, then run `crbtrack check` on it.
+# The demo's simulated hall and office. Copy this file to start your own site, and run `crbtrack check` on it.
 # Units are metres, dBm and pixels. z is up, and the floor is z = 0.
 format_version = 1
 
 [area]
-polygon_m = [[0, 0], [16, 0], [16, 9], [0, 9]]  # the floor's corners, in order
+polygon_m = [[0, 0], [16, 0], [16, 13], [9, 13], [9, 9], [0, 9]]  # the floor's corners, in order
 holes_m = [[[7, 5.2], [9, 5.2], [9, 5.5], [7, 5.5]]]  # where nobody can stand: here, the screen
+
+[[wall]]  # stops people and sight, and weakens the radio
+line_m = [[0, 9], [12.4, 9]]
+loss_db = 4.0
+
+[[wall]]  # the gap between the two is the office's door
+line_m = [[13.8, 9], [16, 9]]
+loss_db = 4.0
+
+[[zone]]  # each position names its zone, and events say when a tag enters or leaves one
+id = "hall"
+polygon_m = [[0, 0], [16, 0], [16, 9], [0, 9]]
+
+[[zone]]
+id = "office"
+polygon_m = [[9, 9], [16, 9], [16, 13], [9, 13]]
 
 [tag]
 height_m = 1.0  # how high it is worn
@@ -68,18 +84,21 @@ def write_inputs(folder: Path, seconds: float = FULL_LENGTH_S, seed: int = 0) ->
 
 
 def _walkers() -> dict[str, Walker]:
-    """Staged: the look-alike passes in front of the wearer, who then waits behind the screen."""
+    """Staged: the look-alike passes in front of the wearer, who then waits behind the screen.
+
+    Later the wearer is in the office, while the look-alike stands in view, 2 m away across the wall.
+    """
     red = Clothes(top=(45, 45, 195), trousers=(85, 50, 30))
     wearer = walk_through(
-        [(3.2, 6.2), (8, 6.2), (13.2, 6.6), (13.4, 3.6), (9.5, 4.0), (4.0, 3.8), (3, 7)],
-        pauses_s=[0, 1.5, 0, 0.5, 0, 0, FULL_LENGTH_S],
+        [(3.2, 6.2), (8, 6.2), (12.6, 6.4), (13.1, 9.8), (11.6, 10), (13.1, 9.8), (13.3, 4.5)],
+        pauses_s=[0, 1.5, 0, 0, 2, 0, FULL_LENGTH_S],
     )
     twin = walk_through(
-        [(6.6, 5.7), (5.2, 5.6), (2.5, 7.0), (2.8, 4.6), (9.5, 3.4), (13.5, 6.5)],
-        pauses_s=[0, 0.8, 3.0, 0, 0, FULL_LENGTH_S],
+        [(6.6, 5.7), (5.2, 5.6), (2.5, 7.0), (6, 7.4), (11.6, 8)],
+        pauses_s=[0, 0.8, 2.0, 0, FULL_LENGTH_S],
     )
     first = walk_through([(14.5, 8), (12, 3), (5, 2.8), (1.5, 6), (6, 8.2)], 1.0, [0, 1, 0, 2, FULL_LENGTH_S])
-    second = walk_through([(1.5, 8.2), (11, 8.2), (14.8, 7), (11, 6)], 1.1, [1, 3, 1, FULL_LENGTH_S])
+    second = walk_through([(1.5, 8.2), (10, 8.2), (10, 4.5), (5, 4)], 1.1, [1, 1, 1, FULL_LENGTH_S])
     return {
         TAG: Walker(wearer, Body(1.75, step_m=0.68), red),
         "look-alike": Walker(twin, Body(1.73, step_m=0.66, arm_swing_deg=18), red),
@@ -91,9 +110,10 @@ def _walkers() -> dict[str, Walker]:
 
 
 def _site_text() -> str:
+    places = [*product((0.5, 4.25, 8.0, 11.75, 15.5), (0.5, 4.5, 8.5)), (9.5, 12.5), (15.5, 12.5)]
     anchors = [
         f'[[anchor]]\nid = "a{number:02}"\nposition_m = [{x}, {y}, 2.8]\n'
-        for number, (x, y) in enumerate(product((0.5, 4.25, 8.0, 11.75, 15.5), (0.5, 4.5, 8.5)), 1)
+        for number, (x, y) in enumerate(places, 1)
     ]
     cameras = []
     for camera_id, (position_m, target_m, fov_deg) in POSES.items():
