@@ -45,6 +45,10 @@ def speeds():
         "A sweep of 5 σ by 4 counts, 4,000 trials each",
         lambda: list(planning.sweep(ROOM, (3, 5, 7, 9, 11), (8, 16, 32, 64))),
     )
+    timed("Loading the compiled code for walls", lambda: planning.on_grid(L_FLOOR, 4))
+    timed(
+        "A sweep of 2 σ by 3 counts among walls", lambda: list(planning.sweep(L_FLOOR, (3, 5), (8, 16, 32)))
+    )
     for goal in ("mean", "worst"):
         timed(
             f"Placing 32 anchors among walls, {goal}", lambda g=goal: planning.place_anchors(L_FLOOR, 32, g)

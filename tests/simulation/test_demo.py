@@ -23,6 +23,9 @@ def test_the_demo_shows_the_gain_and_its_commands_repeat_it(cli, tmp_path, monke
     scores = table_in(outcome.out, "mode  ")
     assert scores["fused"]["auc"] > max(scores["vision"]["auc"], scores["radio"]["auc"]) + 0.05
     assert scores["vision"]["wrong"] > scores["fused"]["wrong"] + 0.1
+    assert [line.split()[2:] for line in outcome.out.splitlines() if " s  " in line] == [
+        ["tag1", "enter", "hall"]
+    ]
     [video] = (path for path in tmp_path.glob("comparison.*") if path.suffix != ".png")
     assert sum(1 for _ in Video(video)) == 30 and (tmp_path / "comparison.png").exists()
 

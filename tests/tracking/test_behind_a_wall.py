@@ -1,4 +1,4 @@
-"""A stranger in view, 2 m from a wearer who is behind a wall, with rendered video and weak radio."""
+"""A stranger in view, 2 m from a wearer who is behind a wall, with rendered video."""
 
 from dataclasses import replace
 
@@ -16,10 +16,11 @@ from crbtrack.simulation.scene import Scene
 from crbtrack.simulation.walks import walk_through
 
 FPS, LEAVES_S, THROUGH_S, END_S = 5, 11.5, 17.0, 24.0
-CORNERS = [(x, y, 2.5) for x in (0.5, 9.5) for y in (0.5, 7.5)]
+# On the two faces of the wall, so that distance alone cannot tell the two people apart.
+PLACES = [(0.5, 3.9, 2.5), (3, 4.1, 2.5), (6.5, 3.9, 2.5), (9.5, 4.1, 2.5)]
 SITE = crbtrack.Site(
     shapely.box(0, 0, 10, 8),
-    tuple(Anchor(f"a{n}", place, "rss", 5.0, -50.0, 2.2) for n, place in enumerate(CORNERS)),
+    tuple(Anchor(f"a{n}", place, "rss", 3.0, -50.0, 2.2) for n, place in enumerate(PLACES)),
     {"c": crbtrack.Camera.looking_at((5, -3, 3), (5, 4, 1), (320, 180), 80)},
     building=Building((Wall(((0, 4), (7, 4)), 4.0), Wall(((8.2, 4), (10, 4)), 4.0))),
 )
@@ -46,7 +47,7 @@ def shots():
 def claims(site, shots, seed):
     """The time of each `tracked` box, and whom it is on."""
     tracker = crbtrack.SiteTracker(site)
-    tracker.hear(simulate_readings(SITE, {"tag": WALKS["tag"]}, rate_hz=2, seed=seed))
+    tracker.hear(simulate_readings(SITE, {"tag": WALKS["tag"]}, rate_hz=5, seed=seed))
     return [
         (shot.time_s, next((name for name, at in shot.labels.items() if iou(track.box, at.box) > 0.3), None))
         for shot in shots
@@ -64,4 +65,4 @@ def test_the_stranger_is_never_tracked_and_the_wearer_is_once_through_the_door(s
 
 def test_with_the_wall_left_out_of_the_site_the_stranger_is_taken_for_the_wearer(shots):
     bare, waiting = replace(SITE, building=Building()), shots[: round(LEAVES_S * FPS)]
-    assert any(name == "stranger" for seed in range(2) for _, name in claims(bare, waiting, seed))
+    assert sum(name == "stranger" for _, name in claims(bare, waiting, 0)) > FPS
