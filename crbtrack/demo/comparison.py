@@ -31,7 +31,7 @@ from crbtrack.site import Site
 TITLES = {"vision": "Bare tracker", "paper": "Paper's method", "fused": "Fused"}
 MODES = ("radio", *TITLES)
 PICTURE = "comparison.png"
-PICTURED = ((0.5, "middle"), (4.6, "middle"), (7.5, "middle"), (14.5, "east"))  # seconds, and the camera
+PICTURED = ((0.5, "middle"), (4.6, "middle"), (7.5, "middle"), (14.0, "east"))  # seconds, and the camera
 SCALE = 0.75
 ALARM = (30, 30, 150)
 
