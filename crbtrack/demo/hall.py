@@ -35,9 +35,21 @@ SITE_HEAD = """\
 format_version = 1
 
 [area]
-polygon_m = [[0, 0], [16, 0], [16, 13], [9, 13], [9, 9], [0, 9]]  # the floor's corners, in order
+polygon_m = {outline}  # the floor's corners, in order
 holes_m = [[[7, 5.2], [9, 5.2], [9, 5.5], [7, 5.5]]]  # where nobody can stand: here, the screen
 
+{building}[tag]
+height_m = 1.0  # how high it is worn
+
+# Defaults for every anchor, which may override any of them. `crbtrack calibrate radio` measures them.
+[radio]
+kind = "rss"  # or range, tdoa or aoa
+rss_at_1m_dbm = -50.0
+path_loss_exponent = 3.0
+sigma = 3.0  # one reading's noise, in its own unit
+
+# Each id is as it stands in the anchor column of readings.csv."""
+BUILDING = """\
 [[wall]]  # stops people and sight, and weakens the radio
 line_m = [[0, 9], [12.4, 9]]
 loss_db = 4.0
@@ -54,27 +66,20 @@ polygon_m = [[0, 0], [16, 0], [16, 9], [0, 9]]
 id = "office"
 polygon_m = [[9, 9], [16, 9], [16, 13], [9, 13]]
 
-[tag]
-height_m = 1.0  # how high it is worn
-
-# Defaults for every anchor, which may override any of them. `crbtrack calibrate radio` measures them.
-[radio]
-kind = "rss"  # or range, tdoa or aoa
-rss_at_1m_dbm = -50.0
-path_loss_exponent = 3.0
-sigma = 3.0  # one reading's noise, in its own unit
-
-# Each id is as it stands in the anchor column of readings.csv."""
+"""
 CAMERA_HEAD = """\
 # X_camera = R X_world + T_m, as in OpenCV. `crbtrack calibrate` measures or imports all of these.
 # Each id is the name that `--video ID=PATH` takes."""
 
 
-def write_inputs(folder: Path, seconds: float = FULL_LENGTH_S, seed: int = 0) -> None:
-    """Write INPUT_NAMES. The seed changes the noise, and the walks stay as they are."""
+def write_inputs(folder: Path, seconds: float = FULL_LENGTH_S, seed: int = 0, office: bool = True) -> None:
+    """Write INPUT_NAMES. The seed changes the noise, and the walks stay as they are.
+
+    Without the `office`, the site is one open floor, which the wearer leaves after 11 s.
+    """
     if not 1 <= seconds <= FULL_LENGTH_S:
         raise InputError(f"The demo lasts from 1 to {FULL_LENGTH_S:g} s, not {seconds:g}.")
-    text, walkers = _site_text(), _walkers()
+    text, walkers = _site_text(office), _walkers()
     site, times = parse_site(text, folder / "site.toml"), np.arange(round(seconds * FPS) + 1) / FPS
     walks = {TAG: Walk(times, walkers[TAG].walk.at(times))}
     write_text(folder / "site.toml", text)
@@ -109,8 +114,11 @@ def _walkers() -> dict[str, Walker]:
     }
 
 
-def _site_text() -> str:
-    places = [*product((0.5, 4.25, 8.0, 11.75, 15.5), (0.5, 4.5, 8.5)), (9.5, 12.5), (15.5, 12.5)]
+def _site_text(office: bool) -> str:
+    places = [*product((0.5, 4.25, 8.0, 11.75, 15.5), (0.5, 4.5, 8.5))]
+    places += [(9.5, 12.5), (15.5, 12.5)] if office else []
+    outline = [[0, 0], [16, 0], *([[16, 13], [9, 13], [9, 9]] if office else [[16, 9]]), [0, 9]]
+    head = SITE_HEAD.format(outline=outline, building=BUILDING if office else "")
     anchors = [
         f'[[anchor]]\nid = "a{number:02}"\nposition_m = [{x}, {y}, 2.8]\n'
         for number, (x, y) in enumerate(places, 1)
@@ -125,4 +133,4 @@ def _site_text() -> str:
             f'[[camera]]\nid = "{camera_id}"\nsize_px = {list(SIZE_PX)}\nK = {matrix}\n'
             f"dist = [-0.08, 0.01, 0, 0, 0]  # k1, k2, p1, p2, k3\nR = {rotation}\nT_m = {shift}\n"
         )
-    return "\n".join([SITE_HEAD, *anchors, CAMERA_HEAD, *cameras])
+    return "\n".join([head, *anchors, CAMERA_HEAD, *cameras])

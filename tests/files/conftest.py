@@ -55,7 +55,7 @@ def site(saved):
 def hall(tmp_path_factory):
     """One second of the demo's inputs. Leave them as they are."""
     folder = tmp_path_factory.mktemp("hall")
-    write_inputs(folder, seconds=1.0)
+    write_inputs(folder, seconds=1.0, office=False)
     return folder
 
 

@@ -20,7 +20,7 @@ def own_environment(monkeypatch):
 @pytest.fixture(scope="session")
 def hall(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hall")
-    write_inputs(folder, 2)
+    write_inputs(folder, 2, office=False)
     return folder
 
 
