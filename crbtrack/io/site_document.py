@@ -39,6 +39,10 @@ def set_entry(
     _update(entry, values)
 
 
+def set_numbered(document: TOMLDocument, title: str, index: int, values: Mapping[str, Any]) -> None:
+    _update(look_up(document, (title,))[index], values)
+
+
 def remove_entry(document: TOMLDocument, title: Entry, id_: str) -> None:
     entries: Any = document.get(title, [])
     if id_ in (ids := [entry["id"] for entry in entries]):

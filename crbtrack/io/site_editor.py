@@ -14,7 +14,16 @@ from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
 from crbtrack.io.locking import locked
 from crbtrack.io.site_building import building_tables, picture_keys, shape_keys
-from crbtrack.io.site_document import Entry, Key, look_up, plain, remove_entry, set_entry, set_table
+from crbtrack.io.site_document import (
+    Entry,
+    Key,
+    look_up,
+    plain,
+    remove_entry,
+    set_entry,
+    set_numbered,
+    set_table,
+)
 from crbtrack.io.site_file import parse_site, site_keys, site_text
 from crbtrack.io.site_schema import FORMAT_VERSION, TagKeys
 from crbtrack.io.site_writing import with_map_of, write_site
@@ -55,6 +64,11 @@ class SiteEditor:
         self._dependencies += [(title, id_, key) for key in ("id", *values)]
         self._edits.append(partial(set_entry, title=title, id_=id_, values=plain(values), notes=notes))
 
+    def set_numbered(self, title: str, index: int, values: Mapping[str, Any]) -> None:
+        """Set keys of the `[[title]]` at this place in the file, counting from 0. A wall has no id."""
+        self.depend_on(title)
+        self._edits.append(partial(set_numbered, title=title, index=index, values=plain(values)))
+
     def remove_entry(self, title: Entry, id_: str) -> None:
         self._dependencies.append((title, id_))
         self._edits.append(partial(remove_entry, title=title, id_=id_))
@@ -63,7 +77,8 @@ class SiteEditor:
         """Give the site another radio map, for its anchors in their order, or none."""
         self._new_map = radio_map
         self.set("filter", {"radio_map": None})
-        self.depend_on("anchor")
+        for title in ("anchor", "floor", "stairs", "wall"):
+            self.depend_on(title)
 
     def depend_on(self, *key: str) -> None:
         """The edits were worked out from this part, such as `"area"` or `"camera", "hall", "K"`."""
@@ -77,7 +92,7 @@ class SiteEditor:
             document = self._edited(self._latest_text(own_text))
             site = parse_site(tomlkit.dumps(document), self.path)
             radio_map = self._new_map or (site.radio_map if moving else None)
-            text = write_site(target.resolve(), document, radio_map, site.anchors)
+            text = write_site(target.resolve(), document, radio_map, site)
         if self._origin and not moving:  # to the site that we came from, others' changes are still news
             self._origin.text = with_map_of(own_text, text)
         self.path, self._origin = target, Origin(target.resolve(), text)

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections import Counter
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +53,6 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         name=str(path),
         motion=Motion(keys.tag.speed_m_s, keys.tag.heading_memory_s),
         position_sigma_m=keys.tag.position_sigma_m,
-        radio_map=read_map(path.resolve().parent / map_name, anchors) if map_name else None,
         region_scale=keys.filter.region_scale,
         clock_offsets_s={camera.id: camera.clock_offset_s for camera in keys.camera if camera.clock_offset_s},
         assets=ById((a.id, keys.tag.height_m if a.height_m is None else a.height_m) for a in keys.asset),
@@ -63,7 +62,7 @@ def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
         sources=tuple(source.model_dump(exclude_unset=True) for source in keys.source),
     )
     mappings_of(site)  # so that a mistake in one shows now, not when the run has begun
-    return site
+    return replace(site, radio_map=read_map(path.resolve().parent / map_name, site)) if map_name else site
 
 
 def site_keys(text: str, path: Path) -> SiteKeys:

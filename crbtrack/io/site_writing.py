@@ -2,7 +2,6 @@
 
 import shutil
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
@@ -11,15 +10,13 @@ from tomlkit import TOMLDocument
 from crbtrack.io.atomic import atomic_path, check_writable, remove_leftovers, write_text
 from crbtrack.io.map_file import map_path, write_map
 from crbtrack.io.site_document import look_up, set_table
-from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.radio_map import RadioMap
+from crbtrack.site import Site
 
 MAP_KEY = ("filter", "radio_map")
 
 
-def write_site(
-    path: Path, document: TOMLDocument, new_map: RadioMap | None, anchors: Sequence[Anchor]
-) -> str:
+def write_site(path: Path, document: TOMLDocument, new_map: RadioMap | None, site: Site) -> str:
     """Returns the text written. The caller holds the file's lock.
 
     A map holds departures from the site's own path loss, so it is wrong with any other site's. The new one
@@ -34,12 +31,12 @@ def write_site(
         check_writable(usual)
         if usual.exists() and path.is_file():
             interim = interims[interims[0].name.encode() in path.read_bytes()]
-            write_map(interim, new_map, anchors)
+            write_map(interim, new_map, site)
             write_text(path, _using(document, interim.name))
             with atomic_path(usual) as temporary:
                 shutil.copyfile(interim, temporary)
         else:
-            write_map(usual, new_map, anchors)
+            write_map(usual, new_map, site)
     write_text(path, text := _using(document, usual.name) if new_map else tomlkit.dumps(document))
     for interim in interims:
         if interim.name != look_up(document, MAP_KEY):

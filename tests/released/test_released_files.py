@@ -60,6 +60,17 @@ def test_the_site_and_its_radio_map(folder, saved_again):
         assert getattr(radio_map, name) == stored[name]
 
 
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_walls_that_a_calibration_absorbed_are_not_counted_twice(folder, saved_again):
+    path = folder / "walled" / "site.toml"
+    if saved_again:
+        SiteEditor(path).save(path := folder / "copy.toml")
+    site, rows = load_site(path), np.loadtxt(folder / "walled" / "predictions.csv", delimiter=",", skiprows=1)
+    predicted = site.model.predict(rows[:, :2]) + site.radio_map.offset[site.radio_map.cells(rows[:, :2])]
+    np.testing.assert_allclose(predicted, rows[:, 2:], atol=0.01)
+    assert site.building.walls[0].loss_db == 8
+
+
 def test_the_recording_is_located(cli, folder):
     out = folder / "at.csv"
     assert cli("locate", folder / "site.toml", folder / "recording", "--every", 1, "--out", out).status == 0
