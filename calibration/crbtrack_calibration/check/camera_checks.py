@@ -1,6 +1,6 @@
 """The usual mistakes in a camera's lens and pose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import shapely
 
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.person import CENTRE_HEIGHTS_M, floor_in_view
+from crbtrack.geometry.sheet import Sheet
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.check.findings import Finding
 
@@ -19,6 +20,7 @@ MOST_ASPECT = 1.2  # between fx and fy: old PAL video has 1.09
 LEAST_IN_RANGE = 0.98
 MOST_ROLL_DEG = 20.0
 OVERHEAD_DEG = 25.0  # this near to straight down, a camera has no upright
+LEAST_SEEN_M2 = 0.5  # less is the sliver between a camera and the wall that it faces
 NEARBY_M = 200.0  # the floor that is tried when the site has no area
 
 
@@ -47,8 +49,13 @@ def lens_findings(lens: Intrinsics) -> Iterator[Finding]:
         )
 
 
-def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Finding]:
-    height_m = camera.position_m[2]
+def pose_findings(
+    camera: Camera, area: shapely.Geometry | None, sheet: Sheet | None = None
+) -> Iterator[Finding]:
+    """With a `sheet`, the camera is as the file has it, and is judged on its storey among its walls."""
+    view: Callable[[Camera], Camera] = sheet.view if sheet else lambda camera: camera
+    placed = view(camera)
+    height_m = placed.position_m[2]
     if abs(height_m) > HIGHEST_CAMERA_M:
         yield Finding(
             "mistake",
@@ -56,13 +63,20 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
         )
         return
     floor = area or shapely.Point(0, 0).buffer(NEARBY_M)
+    own = sheet.areas[sheet.storey_of(placed.floor)] if sheet and len(sheet.floors) > 1 else floor
     faults = []
     if height_m <= 0:
-        faults.append(
-            Finding("mistake", f"it is {abs(height_m):.2f} m under the floor. z is up; the floor is z = 0.")
-        )
-    elif not any(floor_in_view(camera, floor, z).area for z in (0, *CENTRE_HEIGHTS_M)):
+        z_m = camera.position_m[2] - height_m
+        text = f"it is {abs(height_m):.2f} m under the floor. z is up; the floor is z = {z_m:.4g}."
+        faults.append(Finding("mistake", text))
+    elif not (open_m2 := _seen_m2(replace(placed, clear=None), own)):
         faults.append(Finding("mistake", f"it sees none of the {'area' if area else 'floor'}."))
+    elif _seen_m2(placed, own) < min(LEAST_SEEN_M2, open_m2 / 2):
+        yield Finding(
+            "mistake",
+            f"walls hide all the floor that it faces. Is {_place(camera)} on the wrong side of one? "
+            "If it looks through glass, give that wall transparent = true.",
+        )
     elif height_m < LOWEST_CAMERA_M:
         faults.append(
             Finding("doubt", f"it is only {height_m:.2f} m above the floor. Check the unit of T_m.")
@@ -71,7 +85,7 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
         how = "upside down" if roll_deg > 135 else f"rolled by {roll_deg:.0f} degrees"
         faults.append(Finding("doubt", f"it is {how}, so people do not stand upright in its image."))
     yield from faults
-    if faults and (repairs := _repairs(camera, floor)):
+    if faults and (repairs := _repairs(camera, floor, view)):
         (slip, best), *others = repairs.items()
         sure = any(fault.level == "mistake" for fault in faults) or _roll_deg(best) < roll_deg / 5
         rotation, translation_m = (best.R.round(6) + 0.0).tolist(), (best.T_m.round(4) + 0.0).tolist()
@@ -81,6 +95,10 @@ def pose_findings(camera: Camera, area: shapely.Polygon | None) -> Iterator[Find
             f"upright at {_place(best)}, with R = {rotation} and T_m = {translation_m}."
             + "".join(f" If instead {slip}, it is at {_place(other)}." for slip, other in others),
         )
+
+
+def _seen_m2(camera: Camera, floor: shapely.Geometry) -> float:
+    return max(floor_in_view(camera, floor, z).area for z in (0, *CENTRE_HEIGHTS_M))
 
 
 def _place(camera: Camera) -> str:
@@ -94,7 +112,7 @@ def _roll_deg(camera: Camera) -> float:
     return float(abs(np.degrees(np.arctan2(right_up, -down_up))))
 
 
-def _repairs(camera: Camera, floor: shapely.Polygon) -> dict[str, Camera]:
+def _repairs(camera: Camera, floor: shapely.Geometry, view: Callable[[Camera], Camera]) -> dict[str, Camera]:
     """The usual slips, commonest first, whose undoing gives an upright camera that sees the floor."""
     turn, shift, flip = camera.R, camera.T_m, np.diag([1, -1, -1])
     slips = {
@@ -104,11 +122,11 @@ def _repairs(camera: Camera, floor: shapely.Polygon) -> dict[str, Camera]:
         "the camera looks along -z, as in OpenGL": (flip @ turn, flip @ shift),
         "the world's z points down": (turn @ flip, shift),
     }
-    repaired = {slip: replace(camera, R=pose[0], T_m=pose[1]) for slip, pose in slips.items()}
+    repaired = {slip: replace(camera, R=pose[0], T_m=pose[1], clear=None) for slip, pose in slips.items()}
     return {
         slip: each
         for slip, each in repaired.items()
-        if LOWEST_CAMERA_M < each.position_m[2] < HIGHEST_CAMERA_M
+        if LOWEST_CAMERA_M < view(each).position_m[2] < HIGHEST_CAMERA_M
         and _roll_deg(each) < MOST_ROLL_DEG
-        and floor_in_view(each, floor).area > 0
+        and floor_in_view(view(each), floor).area > 0
     }
