@@ -5,24 +5,23 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
-import shapely
 
 from crbtrack.errors import InputError
 from crbtrack.planning.measured import with_planning_scale
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
+from crbtrack_calibration.radio.delay import with_delay
 from crbtrack_calibration.radio.faults import Fault, find_faults
 from crbtrack_calibration.radio.hearing import fit_hearing
 from crbtrack_calibration.radio.held_out import LEVEL, Trial, try_filter
+from crbtrack_calibration.radio.loss_fit import Losses, fit_losses
 from crbtrack_calibration.radio.map_fit import fit_maps
 from crbtrack_calibration.radio.noise_fit import NoiseFit, fit_motion, fit_noise
 from crbtrack_calibration.radio.plain_fit import PlainFit, bare, reference_of
 from crbtrack_calibration.radio.routes import fit_routes
-from crbtrack_calibration.radio.samples import SURVEY, Samples, Survey, Walk, gather
+from crbtrack_calibration.radio.samples import SURVEY, Samples, Survey, Walk, gather, on_sheet
+from crbtrack_calibration.radio.screening import blocked, usable
 
-FEWEST_READINGS, MOST_READINGS, FEWEST_PLACES = 30, 2_000_000, 5
-LEAST_SPAN = 0.1  # of the floor's, or a metre on any floor
-OUTSIDE_M, MOST_OUTSIDE = 1.0, 0.2  # more of the truth than this, so far off the floor, is in another frame
 UNTRIED_SCALE = 1.3  # of the regions, with no walk to try them on: the most that real recordings need
 SCALES = (1.0, 10.0)  # a lucky trial never makes the filter surer than its own sums
 CAMERA_SIGMA_M = 0.12  # between a tracked person's feet and their tag
@@ -34,7 +33,7 @@ SIGMA_FACTORS = {"dead": 1.5, "stuck": 100.0}  # an unheard anchor's values are 
 @dataclass(frozen=True, eq=False)
 class RadioCalibration:
     site: Site
-    """With the fitted anchors, motion, map and region scale."""
+    """With the fitted anchors, losses, motion, map and region scale."""
     faults: list[Fault]
     samples: Samples
     noise: NoiseFit
@@ -46,30 +45,40 @@ class RadioCalibration:
     """The filter on held-out walks, before the region scale."""
     survey_shift: float = 0.0
     """What was added to the survey's signal strengths to match the walks' tag."""
+    losses: Losses | None = None
+    blocked: int = 0
+    """How many readings were left out because they came through a wall that `blocks`."""
+    delay_m_per_db: float = 0.0
+    """What walls and slabs add to a range, for each dB of their loss. It is in the map."""
 
 
 def calibrate_radio(
     site: Site, walks: Sequence[Walk] = (), survey: Survey | None = None, *, by_camera: bool = False
 ) -> RadioCalibration:
-    """Fit everything that the data supports. The site's own radio values, if any, play no part.
+    """Fit everything that the data supports. The site's own radio values, if any, play no part,
+    but its walls' and slabs' losses are where the fit of those begins.
 
     `by_camera`: the truth is a camera's track, whose gaps and errors are not the radio's, and which says
     nothing of how tags move out of its view.
     """
     reference = check_site(site)
-    samples = gather(site, walks, survey)
+    samples = gather(site, walks := on_sheet(site, walks), survey)
     if reference is not None:
         samples = samples[samples.anchor != site.channels[reference.id]]
-    plain = PlainFit(site, _on_the_floor(site, samples))
-    samples, trusted = plain.samples, np.ones(plain.size, bool)
+    is_blocked = blocked(site, samples)
+    stated = PlainFit(site, usable(site, samples[~is_blocked]))
+    samples, trusted = stated.samples, np.ones(stated.size, bool)
+    losses, plain = _with_fitted_losses(stated, trusted)
     lines = plain.fit(np.ones(len(samples), bool), trusted)
     faults = find_faults(plain, lines, reference)
     trusted[[fault.channel for fault in faults]] = False
     survey_shift = _match_survey(plain, plain.residuals(lines))
-    fits = plain.fit_layers(trusted)
+    if any(fault.cause != "dead" for fault in faults):
+        losses, plain = _with_fitted_losses(stated, trusted)
+    fits = plain.fit_layers(trusted, losses.taken_db if losses else None)
     errors = np.array([plain.residuals(lines) for lines in fits])
     noise = fit_noise(plain, samples.held_out(errors))
-    maps, map_errors = fit_maps(site.area, samples, errors, noise) or ([], None)
+    maps, map_errors = fit_maps(plain, errors, noise) or ([], None)
 
     keys = [own | heard for own, heard in zip(noise.keys, fit_hearing(site, samples), strict=True)]
     for fault in faults:
@@ -80,10 +89,12 @@ def calibrate_radio(
     learns_motion = not (by_camera or averaged)
     motion = fit_motion(paths) if paths and learns_motion else site.motion
     sites = []
-    for lines, radio_map in zip_longest(fits, maps):
+    for layer, (lines, radio_map) in enumerate(zip_longest(fits, maps)):
         fitted = zip(plain.anchors(lines), noise.shift.tolist(), keys, strict=True)
         anchors = tuple(replace(anchor.shifted(shift), **own) for anchor, shift, own in fitted)
-        sites.append(replace(site, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0))
+        built = losses.site(layer) if losses else site
+        built = replace(built, anchors=anchors, motion=motion, radio_map=radio_map, region_scale=1.0)
+        sites.append(with_delay(built, lines.delay_m_per_db))
     fitted_site, trial = sites[-1], try_filter(sites, samples)
     if trial and by_camera:
         trial = trial._replace(covariance=trial.covariance + CAMERA_SIGMA_M**2 * np.eye(2))
@@ -97,13 +108,31 @@ def calibrate_radio(
     if averaged:  # the regions are mostly the motion model's, so a calm walk says little of a lively one
         scale = max(scale, UNTRIED_SCALE)
     fitted_site = with_planning_scale(replace(fitted_site, region_scale=scale), walks)
+    held_out = samples.held_out(errors)
     return RadioCalibration(
-        fitted_site, faults, samples, noise, samples.held_out(errors), map_errors, trial, survey_shift
+        fitted_site,
+        faults,
+        samples,
+        noise,
+        held_out,
+        map_errors,
+        trial,
+        survey_shift,
+        losses,
+        is_blocked.sum(),
+        fits[-1].delay_m_per_db,
     )
 
 
+def _with_fitted_losses(stated: PlainFit, trusted: np.ndarray) -> tuple[Losses | None, PlainFit]:
+    losses = fit_losses(stated, trusted)
+    return losses, PlainFit(losses.site(), stated.samples) if losses else stated
+
+
 def _with_routes_if_better(sites: list[Site], samples: Samples, trial: Trial) -> tuple[Site, Trial]:
-    if (radio_map := sites[-1].radio_map) and (routes := fit_routes(radio_map.grid, samples)):
+    if (radio_map := sites[-1].radio_map) and (
+        routes := fit_routes(sites[-1].sheet, radio_map.grid, samples)
+    ):
         routed = [
             replace(site, radio_map=replace(site.radio_map, routes=table))
             for site, table in zip(sites, routes, strict=True)
@@ -132,29 +161,3 @@ def check_site(site: Site) -> Anchor | None:
         raise InputError(f"{site.name}: only the built-in kinds of anchor can be calibrated.")
     _ = site.area, replace(site, anchors=tuple(map(bare, site.anchors))).model
     return reference_of(site)
-
-
-def _on_the_floor(site: Site, samples: Samples) -> Samples:
-    """The samples on or near the floor; refuses those that cannot show how readings change with place."""
-    if not FEWEST_READINGS <= len(samples) <= MOST_READINGS:
-        raise InputError(
-            f"There are {len(samples):,} readings from the anchors of {site.name} at known places, and "
-            f"it takes from {FEWEST_READINGS} to {MOST_READINGS:,}. Use a walk of a few minutes."
-        )
-    low, high = samples.xy_m.min(axis=0), samples.xy_m.max(axis=0)
-    near = shapely.intersects_xy(site.area.buffer(OUTSIDE_M), samples.xy_m)
-    if near.mean() < 1 - MOST_OUTSIDE:
-        raise InputError(
-            f"{1 - near.mean():.0%} of the true positions are off the floor of {site.name}: x runs from "
-            f"{low[0]:g} to {high[0]:g}, and y from {low[1]:g} to {high[1]:g}. "
-            "Give them in metres, on its axes."
-        )
-    samples = samples[near]
-    span_m = np.hypot(*np.ptp(samples.xy_m, axis=0))
-    needed_m = min(max(LEAST_SPAN * np.sqrt(site.area.area), 1.0), 10.0)
-    if span_m < needed_m or len(np.unique(samples.xy_m[:, 0] + 1j * samples.xy_m[:, 1])) < FEWEST_PLACES:
-        raise InputError(
-            f"The tag was at too few places ({span_m:.1f} m apart at most), and errors at one spot say "
-            f"nothing of the next. Carry it all over the floor, or survey {FEWEST_PLACES} points or more."
-        )
-    return samples

@@ -21,7 +21,7 @@ def fit_hearing(site: Site, samples: Samples) -> list[dict[str, Any]]:
     walked, second = walked[second < MOST_PAIRS // len(keys)], second[second < MOST_PAIRS // len(keys)]
     counts, xy = np.zeros((second.max() + 1, len(keys))), np.zeros((second.max() + 1, 2))
     np.add.at(counts, (second, walked.anchor), 1)
-    xy[second] = walked.xy_m
+    xy[second] = site.sheet.plan(walked.xy_m)
     distance_m = np.linalg.norm(xy[:, None] - [anchor.position_m[:2] for anchor in site.anchors], axis=-1)
     for kind in {anchor.kind for anchor in site.anchors}:
         alike = np.flatnonzero(

@@ -8,6 +8,8 @@ import numpy as np
 
 from crbtrack.geometry.ellipse import chi_square
 from crbtrack.geometry.gaussians import squared_sigmas
+from crbtrack.geometry.sheet import Sheet
+from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Readings
@@ -27,16 +29,20 @@ WALKS_DOUBT = (
 
 
 class Trial(NamedTuple):
-    """One row for each second."""
+    """One row for each second. Errors are on the plan, whichever storey was found."""
 
     stretch: np.ndarray
     truth_m: np.ndarray
     error_m: np.ndarray
     covariance: np.ndarray
+    """With `error_m`, of the part of the region that comes nearest to holding the truth."""
+    distance_m: np.ndarray
+    """From the truth to the position."""
+    is_right_storey: np.ndarray
 
     @property
     def rmse_m(self) -> float:
-        return math.sqrt(np.vecdot(self.error_m, self.error_m).mean())
+        return math.sqrt((self.distance_m**2).mean())
 
     @property
     def misses(self) -> np.ndarray:
@@ -78,8 +84,24 @@ def try_filter(sites: Sequence[Site], samples: Samples) -> Trial | None:
             radio.hear(readings.between(last_s, time_s))
             if estimate := radio.estimate(last_s := time_s):
                 truth = np.array([np.interp(time_s, part.time_s, axis) for axis in part.path_m[:, -1].T])
-                mean, covariance = estimate.nearest(truth)
-                rows.append((stretch, truth, mean - truth, covariance))
+                rows.append((stretch, truth, *_judged(estimate, truth, sites[-1].sheet)))
         if (tried_s := tried_s + len(seconds)) > MOST_S:
             break
     return Trial(*map(np.array, zip(*rows, strict=True))) if len(rows) >= 10 else None
+
+
+def _judged(
+    estimate: Estimate, truth_m: np.ndarray, sheet: Sheet
+) -> tuple[np.ndarray, np.ndarray, float, bool]:
+    if not sheet.obstacles:
+        mean, covariance = estimate.nearest(truth_m)
+        return mean - truth_m, covariance, math.dist(mean, truth_m), True
+    # Each room has its own parts, and the unlikely ones are in no region.
+    storeys = sheet.storeys(estimate.means[:, :2])
+    storey = np.bincount(storeys, estimate.chances).argmax()
+    chances = estimate.chances * (storeys == storey)
+    kept = estimate._replace(chances=chances / chances.sum()).holding(LEVEL)[0]
+    there_m = sheet.place(sheet.plan(truth_m), storey)
+    mean, covariance = Estimate(*(column[kept] for column in estimate)).nearest(there_m)
+    distance_m = math.dist(chances @ estimate.means[:, :2] / chances.sum(), there_m)
+    return mean - there_m, covariance, distance_m, bool(storey == sheet.storeys(truth_m))

@@ -6,14 +6,15 @@ layer for each fold, which leaves that fold out, and a last layer that uses ever
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import shapely
 from scipy.ndimage import distance_transform_edt
 
 from crbtrack.radio.radio_map import Grid, RadioMap
-from crbtrack_calibration.radio.noise_fit import UNSEEN_LAW, NoiseFit, fit_law, fit_persistence
-from crbtrack_calibration.radio.plain_fit import SIGMA_PER_ABSOLUTE
+from crbtrack.site import Site
+from crbtrack_calibration.radio.noise_fit import UNSEEN_LAW, NoiseFit, fit_law, fit_persistence, unobstructed
+from crbtrack_calibration.radio.plain_fit import SIGMA_PER_ABSOLUTE, PlainFit
 from crbtrack_calibration.radio.samples import Samples
 
 SCALES_M = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25, 0.125, 0.0625)
@@ -27,13 +28,14 @@ SPREADS = (0.1, 5.0)
 
 
 def fit_maps(
-    area: shapely.Geometry, samples: Samples, errors: np.ndarray, noise: NoiseFit
+    plain: PlainFit, errors: np.ndarray, noise: NoiseFit
 ) -> tuple[list[RadioMap], np.ndarray] | None:
     """A map for each layer, and each sample's held-out error; None if no map helps.
 
     `errors` (layers, samples) are the plain model's, before the noise law's shift.
     """
-    layers, errors = _Layers(area, samples, len(noise.size)), errors / noise.size[samples.anchor]
+    samples = replace(plain.samples, weight=plain.samples.weight / plain.noisier**2)
+    layers, errors = _Layers(plain.site, samples), errors / noise.size[samples.anchor]
     offset, known, left = _fit_offset(layers, errors)
     held = layers.held_out(left)
     needed = max(LEAST_MAP_GAIN, samples.weight[layers.tested].sum() ** -0.5)  # a few samples gain by luck
@@ -41,9 +43,10 @@ def fit_maps(
         return None
     typical = np.quantile(layers.held_out(layers.at_samples(known))[layers.tested], WELL_KNOWN_QUANTILE)
     known = np.minimum(known / max(typical, 0.2), 1)
-    spread = np.sqrt(known * _fit_spread(layers, held) ** 2 + 1 - known)
-    z = (held / layers.held_out(layers.at_samples(spread)))[layers.tested]
-    law, tested = fit_law(z, may_lean=True), samples[layers.tested]
+    spread = np.sqrt(known * _fit_spread(layers, held / plain.noisier) ** 2 + 1 - known)
+    rows = unobstructed(plain, layers.tested)
+    z = (held / plain.noisier / layers.held_out(layers.at_samples(spread)))[rows]
+    law, tested = fit_law(z, may_lean=True), samples[rows]
     share, correlation_m = fit_persistence(tested, z)
     if noise.unseen.any():  # a survey's means: single readings scatter more, and in a way that it cannot show
         seen = spread**2
@@ -58,12 +61,17 @@ def fit_maps(
     return maps, held * noise.size[samples.anchor]
 
 
+def cell_size_m(area_m2: float, anchors: int) -> float:
+    return max(math.sqrt(area_m2 / min(MOST_CELLS, MOST_VALUES / anchors)), FINEST_CELL_M)
+
+
 class _Layers:
-    def __init__(self, area: shapely.Geometry, samples: Samples, anchors: int) -> None:
-        margin_m = 3 * SCALES_M[0]
+    def __init__(self, site: Site, samples: Samples) -> None:
+        area, anchors = site.area, len(site.anchors)
+        margin_m = math.inf if site.sheet.obstacles else 3 * SCALES_M[0]  # walls delay ranges everywhere
         low = np.maximum(area.bounds[:2], samples.xy_m.min(axis=0) - margin_m)
         size = np.minimum(area.bounds[2:], samples.xy_m.max(axis=0) + margin_m) - low
-        cell_m = max(math.sqrt(size.prod() / min(MOST_CELLS, MOST_VALUES / anchors)), FINEST_CELL_M)
+        cell_m = cell_size_m(size.prod(), anchors)
         columns, rows = np.ceil(size / cell_m).astype(int).tolist()
         self.grid = Grid((float(low[0]), float(low[1])), cell_m, (rows, columns))
         self.samples, self.tested, self.held_out = samples, samples.fold >= 0, samples.held_out

@@ -57,8 +57,8 @@ def fit_noise(plain: PlainFit, errors: np.ndarray) -> NoiseFit:
     keys: list[dict[str, Any]] = [{} for _ in size]
     for kind in set(plain.kinds):
         alike = plain.kinds == kind
-        rows = tested & alike[samples.anchor]
-        z = (errors / size[samples.anchor])[rows]
+        rows = unobstructed(plain, tested & alike[samples.anchor])
+        z = (errors / plain.noisier / size[samples.anchor])[rows]
         share, correlation_m = fit_persistence(samples[rows], z)
         law = fit_law(z, may_lean=kind in ("rss", "range"))
         if samples[rows].are_means:
@@ -72,6 +72,12 @@ def fit_noise(plain: PlainFit, errors: np.ndarray) -> NoiseFit:
         for channel in np.flatnonzero(alike):
             keys[channel] = shared | {"sigma": float(scale[channel])}
     return NoiseFit(size, unseen, shift, scale, keys)
+
+
+def unobstructed(plain: PlainFit, rows: np.ndarray) -> np.ndarray:
+    """Those of these rows that walls have made no noisier, if there are enough."""
+    clear = rows & (plain.noisier == 1)
+    return clear if clear.sum() >= FEWEST_ERRORS else rows
 
 
 def fit_law(errors: np.ndarray, may_lean: bool) -> Law:

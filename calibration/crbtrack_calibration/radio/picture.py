@@ -2,9 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
-from crbtrack.io.floor_plot import draw_anchors, draw_site
+from crbtrack.io.floor_plot import anchors_on, draw_anchors, draw_site, floor_panels
+from crbtrack.radio.radio_map import Grid
+from crbtrack.site import Site
 from crbtrack_calibration.radio.fitting import RadioCalibration
 from crbtrack_calibration.radio.held_out import LEVEL
 from crbtrack_calibration.radio.report import UNITS
@@ -16,62 +18,65 @@ MOST_DOTS = 6000
 
 def draw_calibration(calibration: RadioCalibration) -> Figure:
     figure = Figure(figsize=(12, 8), layout="constrained")
-    panels = figure.subplot_mosaic("aab;aac;aad")
-    _floor(panels["a"], calibration)
+    plans, charts = figure.subfigures(1, 2, width_ratios=(2, 1), squeeze=False)[0]
+    _floors(plans, calibration)
+    by_distance, law, coverage = charts.subplots(3)
     kinds = np.array([anchor.kind for anchor in calibration.site.anchors])[calibration.samples.anchor]
     names, counts = np.unique(kinds, return_counts=True)
     rows = np.flatnonzero((kinds == names[counts.argmax()]) & (calibration.samples.fold >= 0))
     unit = UNITS[names[counts.argmax()]]
-    _by_distance(panels["b"], calibration, rows[:: len(rows) // MOST_DOTS + 1], unit)
-    _law(panels["c"], calibration, rows)
-    _coverage(panels["d"], calibration)
+    _by_distance(by_distance, calibration, rows[:: len(rows) // MOST_DOTS + 1], unit)
+    _law(law, calibration, rows)
+    _coverage(coverage, calibration)
     return figure
 
 
-def _floor(axes: Axes, calibration: RadioCalibration) -> None:
-    site, samples, trial = calibration.site, calibration.samples, calibration.trial
-    if radio_map := site.radio_map:
-        grid = radio_map.grid
-        (left, bottom), (rows, columns) = grid.corner_m, grid.shape
-        extent = (left, left + columns * grid.cell_m, bottom, bottom + rows * grid.cell_m)
-        known = 1 - radio_map.unmapped.mean(axis=1).reshape(grid.shape)
-        axes.imshow(known, "Greens", origin="lower", extent=extent, vmin=0, vmax=4)
-        axes.use_sticky_edges = False
-    draw_site(axes, site, footprints=False)
-    surveyed = samples.stretch == SURVEY
-    walked = samples.xy_m[~surveyed][:: len(samples) // MOST_DOTS + 1]
-    axes.plot(*walked.T, ".", color=GREY, markersize=2)
-    axes.plot(*np.unique(samples.xy_m[surveyed], axis=0).T, "+", color=GREY)
+def _floors(figure: SubFigure, calibration: RadioCalibration) -> None:
+    site, trial, panels = calibration.site, calibration.trial, floor_panels(figure, calibration.site)
+    for storey, (axes, own) in enumerate(panels):
+        _floor(axes, calibration, storey, own)
+        if trial:
+            rows = site.sheet.storeys(trial.truth_m) == storey
+            x, y = site.sheet.plan(trial.truth_m[rows]).T
+            colours = {"c": trial.distance_m[rows], "vmin": 0, "vmax": trial.distance_m.max()}
+            dots = axes.scatter(x, y, s=14, cmap="plasma", zorder=3, **colours)
     if trial:
-        dots = axes.scatter(
-            trial.truth_m[:, 0],
-            trial.truth_m[:, 1],
-            s=14,
-            c=np.hypot(*trial.error_m.T),
-            cmap="plasma",
-            vmin=0,
-            zorder=3,
-        )
-        axes.figure.colorbar(
-            dots, ax=axes, label="error on held-out walks (m)", location="bottom", shrink=0.5
-        )
-    draw_anchors(axes, [site.anchors[fault.channel] for fault in calibration.faults], RED)
-    for fault in calibration.faults:
-        if fault.better_m:
-            listed = site.anchors[fault.channel].position_m[:2]
-            axes.annotate("", fault.better_m, listed, arrowprops={"arrowstyle": "->", "color": RED})
+        label = "error on held-out walks (m)"
+        figure.colorbar(dots, ax=[axes for axes, _ in panels], label=label, location="bottom", shrink=0.5)
     notes = [
         "grey: the data",
-        *["green: the map"] * bool(radio_map),
+        *["green: the map"] * bool(site.radio_map),
         *["red: to check"] * bool(calibration.faults),
     ]
-    axes.set_title("; ".join(notes).capitalize())
+    figure.suptitle("; ".join(notes).capitalize())
+
+
+def _floor(axes: Axes, calibration: RadioCalibration, storey: int, own: Site) -> None:
+    site, sheet = calibration.site, calibration.site.sheet
+    if radio_map := site.radio_map:
+        left, bottom, right, top = bounds = sheet.plans[storey].bounds
+        grid = Grid.over(bounds, radio_map.grid.cell_m)
+        known = 1 - radio_map.unmapped.mean(axis=1)[radio_map.cells(sheet.place(grid.centres_m, storey))]
+        extent = (left, right, bottom, top)
+        axes.imshow(known.reshape(grid.shape), "Greens", origin="lower", extent=extent, vmin=0, vmax=4)
+        axes.use_sticky_edges = False
+    draw_site(axes, own, footprints=False)
+    samples = calibration.samples[sheet.storeys(calibration.samples.xy_m) == storey]
+    plan_m, surveyed = sheet.plan(samples.xy_m), samples.stretch == SURVEY
+    axes.plot(*plan_m[~surveyed][:: len(samples) // MOST_DOTS + 1].T, ".", color=GREY, markersize=2)
+    axes.plot(*np.unique(plan_m[surveyed], axis=0).T, "+", color=GREY)
+    for fault in calibration.faults:
+        if (anchor := site.anchors[fault.channel]) in anchors_on(own):
+            draw_anchors(axes, [anchor], RED)
+            if fault.better_m and fault.better_storey == storey:
+                arrow = {"arrowstyle": "->", "color": RED}
+                axes.annotate("", fault.better_m, anchor.position_m[:2], arrowprops=arrow)
 
 
 def _by_distance(axes: Axes, calibration: RadioCalibration, rows: np.ndarray, unit: str) -> None:
     samples = calibration.samples[rows]
     places = np.array([anchor.position_m[:2] for anchor in calibration.site.anchors])[samples.anchor]
-    distance_m = np.hypot(*(samples.xy_m - places).T)
+    distance_m = np.hypot(*(calibration.site.sheet.plan(samples.xy_m) - places).T)
     axes.scatter(distance_m, calibration.plain_errors[rows], 2, GREY, label="model")
     if calibration.map_errors is not None:
         axes.scatter(distance_m, calibration.map_errors[rows], 2, BLUE, alpha=0.4, label="with the map")

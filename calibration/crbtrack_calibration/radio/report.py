@@ -9,6 +9,7 @@ from crbtrack.geometry.floor import inside
 from crbtrack.radio.anchors import Anchor, moments
 from crbtrack.radio.noise import LosMixture, StudentT
 from crbtrack_calibration.radio.fitting import RadioCalibration
+from crbtrack_calibration.radio.loss_report import loss_table, loss_verdict
 from crbtrack_calibration.radio.samples import SURVEY
 
 UNITS = {"rss": "dB", "range": "m", "tdoa": "m", "aoa": "deg"}
@@ -20,15 +21,29 @@ WIDTH = 100
 
 
 def describe(calibration: RadioCalibration) -> list[str]:
-    site = calibration.site
+    site, delay_m = calibration.site, calibration.delay_m_per_db
     faults = [f"Anchor {site.anchors[one.channel].id!r} {one.message}" for one in calibration.faults]
     paragraphs = [
         *(_noise(calibration, kind) for kind in UNITS if any(anchor.kind == kind for anchor in site.anchors)),
+        *[f"Delay: walls and slabs add {100 * delay_m:.1f} cm to a range for each dB."] * bool(delay_m),
         _map(calibration),
         _trial(calibration),
         *([f"CHECK: {fault}" for fault in faults] or ["No anchor looks dead, swapped or misplaced."]),
     ]
-    return [wrapped(_data(calibration)), "", *_table(calibration), "", *map(wrapped, paragraphs)]
+    if calibration.blocked > SLIGHT_SHARE * len(calibration.samples):
+        paragraphs.append(
+            f"CHECK: {calibration.blocked:,} readings came through a wall with blocks = true, and were left "
+            "out. Give such a wall a loss_db instead."
+        )
+    tables = [*_table(calibration), "", *_losses(calibration)]
+    return [wrapped(_data(calibration)), "", *tables, *map(wrapped, paragraphs)]
+
+
+def _losses(calibration: RadioCalibration) -> list[str]:
+    if losses := calibration.losses:
+        return [*loss_table(losses), wrapped(loss_verdict(losses)), ""]
+    text = "Losses: they stay as stated, since no signal strength came through a wall or a slab."
+    return [text] * bool(calibration.site.sheet.obstacles)
 
 
 def wrapped(text: str) -> str:
@@ -45,6 +60,9 @@ def _data(calibration: RadioCalibration) -> str:
         shapely.union_all(shapely.buffer(places, NEAR_M, quad_segs=3)).intersection(area).area / area.area
     )
     text = f"Fitted to {' and '.join(parts)}, which come within {NEAR_M:g} m of {covered:.0%} of the floor."
+    visited = calibration.site.sheet.storeys(samples.xy_m)
+    if missed := [repr(floor.id) for n, floor in enumerate(calibration.site.floors) if n not in visited]:
+        text += f" The tag was never on floor {', '.join(missed)}."
     if abs(calibration.survey_shift) >= 1:
         text += f" The survey was shifted by {calibration.survey_shift:+.1f} dB to match the walks' tag."
     return text
@@ -103,8 +121,9 @@ def _noise(calibration: RadioCalibration, kind: str) -> str:
 
 def _map(calibration: RadioCalibration) -> str:
     site, radio_map = calibration.site, calibration.site.radio_map
-    if radio_map is None:
-        return "Map: none, since none helped on readings that it had not seen."
+    if radio_map is None or calibration.map_errors is None:
+        what = "only the walls' delay, since no more" if radio_map else "none, since none"
+        return f"Map: {what} helped on readings that it had not seen."
     mapped = radio_map.unmapped[inside(site.area, radio_map.grid.centres_m)].min(axis=1) < 0.5
     share = mapped.sum() * radio_map.grid.cell_m**2 / site.area.area
     text = f"Map: it covers {min(share, 1):.0%} of the floor, and gives way to the model elsewhere."
@@ -120,10 +139,12 @@ def _trial(calibration: RadioCalibration) -> str:
         f"Widened {scale:.2f} times, the 95% regions held {np.mean(trial.misses <= scale**2):.0%} of those, "
         f"with a median area of {trial.median_area_m2(scale):.3g} m2."
     )
+    if len(calibration.site.floors) > 1:
+        text += f" That is on the plan; the floor was right {trial.is_right_storey.mean():.0%} of the time."
     if trial.independent < SHORT_TRIAL:
         text += (
             f" That is only some {trial.independent:.0f} independent errors: more walking would firm it up."
         )
-    if trial.rmse_m**2 > 0.6 * trial.truth_m.var(axis=0).sum():
+    if trial.rmse_m**2 > 0.6 * calibration.site.sheet.plan(trial.truth_m).var(axis=0).sum():
         text += " CHECK: that is little better than a guess. Do readings and truth share a clock and axes?"
     return text

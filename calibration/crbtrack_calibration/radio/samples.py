@@ -22,14 +22,14 @@ SURVEY = -1
 
 
 class Walk(NamedTuple):
-    """One tag's readings, and where it really was, on the same clock."""
+    """One tag's readings, and where it really was on the plan, on the same clock."""
 
     readings: Readings
     truth: Positions
 
 
 class Survey(NamedTuple):
-    """Readings, or their means, at measured points (n, 2)."""
+    """Readings, or their means, at measured points (n, 2) on the sheet."""
 
     xy_m: np.ndarray
     anchor: np.ndarray
@@ -85,7 +85,7 @@ class Samples:
 
 def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) -> list[Walk]:
     """A walk for each tag that is in both files."""
-    readings, truth = read_readings(readings_path, site), read_truth(truth_path)
+    readings, truth = read_readings(readings_path, site), read_truth(truth_path, site)
     if not isinstance(readings, Readings):
         raise InputError(
             f"{readings_path}: these are positions. Give the raw readings first, then the truth."
@@ -97,7 +97,7 @@ def read_walks(readings_path: str | Path, truth_path: str | Path, site: Site) ->
             f"{readings_path} and {truth_path} have no tag in common: "
             f"{', '.join(readings.tags[:5]) or 'none'} against {', '.join(truth.tags[:5]) or 'none'}."
         )
-    if not any(len(_known(walk, site)) for walk in walks):
+    if not any(len(_known(walk, site)) for walk in on_sheet(site, walks)):
         raise InputError(
             f"{readings_path} runs {show_span(*readings.time_s[[0, -1]])}, and "
             f"{truth_path} {show_span(*truth.time_s[[0, -1]])}. They need one clock, and "
@@ -110,8 +110,22 @@ def read_survey(path: str | Path, site: Site) -> Survey:
     return Survey(*read_survey_rows(path, site))
 
 
+def on_sheet(site: Site, walks: Sequence[Walk]) -> list[Walk]:
+    """Cut wherever they change storey, since no straight line joins two storeys of the sheet."""
+    if len(site.floors) == 1:
+        return list(walks)
+    pieces = []
+    for readings, truth in walks:
+        truth = truth.on_sheet(site.sheet)
+        changes = np.flatnonzero(np.diff(site.sheet.storeys(truth.xy_m))) + 1
+        for rows in np.split(np.arange(len(truth)), changes) if len(truth) else ():
+            began_s, ended_s = truth.time_s[rows[[0, -1]]]
+            pieces.append(Walk(readings.between(np.nextafter(began_s, -np.inf), ended_s), truth[rows]))
+    return pieces
+
+
 def gather(site: Site, walks: Sequence[Walk], survey: Survey | None) -> Samples:
-    """Walks are held out a stretch at a time; a survey's points only if there is no walk."""
+    """Walks, `on_sheet`, are held out a stretch at a time; a survey's points only if there is no walk."""
     known = [(rows, walk.truth) for walk in walks if len(rows := _known(walk, site))]
     total_s = sum(np.ptp(rows.time_s) for rows, _ in known)
     stretch_s = max(min(STRETCH_S, total_s / FEWEST_STRETCHES), 1e-3)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from crbtrack.geometry.building import Building
 from crbtrack.io.floor_plot import save_figure
 from crbtrack.io.map_file import map_path
 from crbtrack.io.site_editor import SiteEditor, noise_keys
@@ -52,6 +53,8 @@ def save_calibration(
             key: None if value == defaults.get(key) else value for key, value in _fitted_keys(anchor).items()
         }
         editor.set_entry("anchor", anchor.id, own)
+    if calibration.losses:
+        _set_losses(editor, calibration.losses.partitions.site.building, site.building)
     if site.motion != (editor.keys.tag.speed_m_s, editor.keys.tag.heading_memory_s):
         editor.set("tag", {key: _rounded(value) for key, value in site.motion._asdict().items()})
     editor.set("filter", {"region_scale": round(site.region_scale, 2)})
@@ -64,6 +67,20 @@ def save_calibration(
     editor.save(target)
     save_figure(draw_calibration(calibration), picture)
     return [target, *[map_path(target)] * bool(site.radio_map), picture]
+
+
+def _set_losses(editor: SiteEditor, stated: Building, building: Building) -> None:
+    """Only those that have changed, so that the others stay as the user wrote them."""
+    keys, first = editor.keys, 0
+    holes = {floor.id: len(floor.holes_m) for floor in keys.floor}
+    for index, table in enumerate(keys.wall):
+        wall = building.walls[first]
+        first += 1 + table.outline * (len(keys.area.holes_m) if keys.area else holes[str(wall.floor)])
+        if not wall.blocks and wall.loss_db != table.loss_db:
+            editor.set_numbered("wall", index, {"loss_db": wall.loss_db})
+    for index, (floor, was) in enumerate(zip(building.floors, stated.floors, strict=True)):
+        if floor.loss_db != was.loss_db:
+            editor.set_numbered("floor", index, {"loss_db": floor.loss_db})
 
 
 def _fitted_keys(anchor: Anchor) -> dict[str, Any]:

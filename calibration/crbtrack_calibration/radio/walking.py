@@ -46,7 +46,9 @@ def calibrate_walk(
     check_site(site)
     times_s = path_times_s(readings.time_s, readings.windows_s(site.windows_s))
     clocks, path_m = {}, np.full((*times_s.shape, 2), np.nan)
-    for camera, own in tracks.items():
+    for camera, on_plan in tracks.items():
+        storey = _storey_of(site, camera)
+        own = [np.column_stack([one[:, 0], site.sheet.place(one[:, 1:], storey)]) for one in on_plan]
         match = _match(site, readings, camera, own, most_offset_s)
         offset_s, sigma_s = _fine_offset(site, readings, own, match)
         if sigma_s > MOST_DOUBT_S:
@@ -61,10 +63,15 @@ def calibrate_walk(
         path_m = np.where(np.isnan(path_m), paths, path_m)
     seen = np.isfinite(path_m[:, 0, 0])
     tags, xy_m = readings.tag[seen].repeat(times_s.shape[1]), path_m[seen].reshape(-1, 2)
-    truth = Positions(readings.tags, times_s[seen].ravel(), tags, xy_m, np.full(len(xy_m), np.nan)).in_order()
+    places = site.sheet.plan(xy_m), np.full(len(xy_m), np.nan), site.sheet.storeys(xy_m)
+    truth = Positions(readings.tags, times_s[seen].ravel(), tags, *places).in_order()
     walks = [Walk(rows, truth.only(tag)) for tag, rows in readings[seen].by_tag()]
     offsets_s = {**site.clock_offsets_s, **{camera: clock.offset_s for camera, clock in clocks.items()}}
     return calibrate_radio(replace(site, clock_offsets_s=offsets_s), walks, by_camera=True), clocks
+
+
+def _storey_of(site: Site, camera: str) -> int:
+    return site.sheet.storey_of(site.view(camera).floor) if len(site.floors) > 1 else 0
 
 
 def _match(site: Site, readings: Readings, camera: str, tracks: Sequence[np.ndarray], most_s: float) -> Match:

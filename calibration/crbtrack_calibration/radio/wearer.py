@@ -14,8 +14,11 @@ from crbtrack.geometry.floor import grid_points
 from crbtrack.radio.anchors import model_of
 from crbtrack.radio.averaging import mean_along, path_times_s
 from crbtrack.radio.filtering.observations import channel_means
+from crbtrack.radio.kinds import MOST_LOSS_DB
+from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.readings import Readings
 from crbtrack.site import Site
+from crbtrack_calibration.radio.partitions import loss_along
 from crbtrack_calibration.radio.plain_fit import USUAL_EXPONENT, Lines, PlainFit, bare, wrapped
 from crbtrack_calibration.radio.samples import Samples
 from crbtrack_calibration.radio.track_paths import behind, best_paths
@@ -48,6 +51,12 @@ class _Tag(NamedTuple):
     """Means (ticks, anchors), with NaN for those not heard."""
 
 
+def _terms(site: Site, geometry: MeasurementModel, path_m: np.ndarray) -> np.ndarray:
+    """(2, paths, anchors): the basis, and what the walls as they are stated take from a signal strength."""
+    loss_db = np.minimum(loss_along(site, path_m, site.anchors), MOST_LOSS_DB)
+    return np.array([mean_along(geometry, path_m), loss_db * [a.kind == "rss" for a in site.anchors]])
+
+
 class Matcher:
     def __init__(
         self, site: Site, readings: Readings, tracks: Sequence[np.ndarray], most_offset_s: float
@@ -65,12 +74,14 @@ class Matcher:
         paths = np.stack([behind(track, path_times_s(times_s, window_s)) for track in tracks], axis=1)
         self._tick, self._track = np.nonzero(np.isfinite(paths[..., 0, 0]))
         self._path_m = paths[self._tick, self._track]
-        geometry = model_of([bare(anchor) for anchor in site.anchors], site.tag_height_m)
-        self._basis = np.where(
-            self._averages, mean_along(geometry, self._path_m), geometry.predict(self._path_m[:, -1])
+        geometry = model_of(
+            [bare(anchor) for anchor in site.anchors], site.tag_height_m, site.sheet, is_open=True
+        )
+        self._terms = np.where(
+            self._averages, _terms(site, geometry, self._path_m), _terms(site, geometry, self._path_m[:, -1:])
         )
         self._nodes_m = grid_points(site.area, math.sqrt(site.area.area / FLOOR_NODES))
-        self._floor = geometry.predict(self._nodes_m)
+        self._floor = _terms(site, geometry, self._nodes_m[:, None])
         heard = readings.between(self._start_s - FARTHEST_S, times_s[-1] + FARTHEST_S)
         plain = Site(anchors=site.anchors, own_model=geometry)
         self._tags = {tag: self._ticked(plain, rows) for tag, rows in heard.by_tag()}
@@ -153,7 +164,7 @@ class Matcher:
         """(shifts, sightings): the log of how much better each explains the readings than the floor."""
         anywhere = np.array(
             [
-                logsumexp(self._scores(row, self._floor, lines, sigma), b=1 / len(self._floor))
+                logsumexp(self._scores(row, self._floor, lines, sigma), b=1 / len(self._nodes_m))
                 for row in tag.values
             ]
         )
@@ -161,12 +172,12 @@ class Matcher:
         for gain, shift in zip(gains, shifts, strict=True):
             sightings, rows = self._rows(tag, shift)
             gain[sightings] = (
-                self._scores(tag.values[rows], self._basis[sightings], lines, sigma) - anywhere[rows]
+                self._scores(tag.values[rows], self._terms[:, sightings], lines, sigma) - anywhere[rows]
             )
         return gains
 
-    def _scores(self, values: np.ndarray, basis: np.ndarray, lines: Lines, sigma: np.ndarray) -> np.ndarray:
-        errors = values - (lines.level + lines.gain * basis)
+    def _scores(self, values: np.ndarray, terms: np.ndarray, lines: Lines, sigma: np.ndarray) -> np.ndarray:
+        errors = values - (lines.level + lines.gain * terms[0] - terms[1])
         errors[..., self._angles] = wrapped(errors[..., self._angles])
         return -3 * STRENGTH * np.nansum(np.log1p((errors / sigma) ** 2 / 5), axis=-1)  # Student-t
 
