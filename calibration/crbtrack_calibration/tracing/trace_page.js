@@ -181,5 +181,9 @@ onkeydown = (event) => {
 };
 onbeforeunload = (event) => { if (!work.isSaved || page.corners.length) event.preventDefault(); };
 
-page.show(floorsOf(work.items).find(({ needs }) => needs?.length) ?? page.floor);
-if (work.isRestored) page.say("Your earlier work in this browser is back. To start from the file instead, press Undo.", false);
+// Chromium may give a local file an empty storage if it is asked while the page is still being read.
+onload = () => {
+  work.restore();
+  page.show(floorsOf(work.items).find(({ needs }) => needs?.length) ?? page.floor);
+  if (work.isRestored) page.say("Your earlier work in this browser is back. To start from the file instead, press Undo.", false);
+};

@@ -8,10 +8,7 @@ class Work {
     Object.assign(this, { site, onchange, key: `crbtrack trace ${site.path}`, undos: [], redos: [], knownAt: site.made_ms });
     this.items = site.items.map((item, index) => ({ ...copy(item), uid: `${site.made_ms} ${index}` }));
     this.saved = copy(this.items);
-    this.start = JSON.stringify(this.items);
-    this.restore();
-    this.now = JSON.stringify(this.items);
-    if (this.now !== this.start) this.undos.push(this.start);
+    this.now = this.start = JSON.stringify(this.items);
   }
 
   get isSaved() { return this.now === JSON.stringify(this.saved); }
@@ -52,7 +49,8 @@ class Work {
   keep() {
     const { items, saved, hasSaved, knownAt } = this;
     try {
-      if (this.undos.length || this.redos.length) localStorage.setItem(this.key, JSON.stringify({ made_ms: this.site.made_ms, items, saved, hasSaved, knownAt }));
+      // One Undo takes back all that was restored, so the draft stays until there is other work.
+      if (this.undos.length || (this.redos.length && !this.isRestored)) localStorage.setItem(this.key, JSON.stringify({ made_ms: this.site.made_ms, items, saved, hasSaved, knownAt }));
     } catch {
       // Storage is off or full, which leaves the question before the page closes.
     }
@@ -71,7 +69,9 @@ class Work {
     } else if (draft) {
       this.replay(draft.saved, draft.items);
     }
-    this.isRestored = JSON.stringify(this.items) !== this.start;
+    this.now = JSON.stringify(this.items);
+    this.isRestored = this.now !== this.start;
+    if (this.isRestored) this.undos.push(this.start);
   }
 
   /** Makes an earlier page's unsaved changes again, in this page's newer file. */
