@@ -254,3 +254,14 @@ def test_what_is_no_picture_is_named(cli, tmp_path, name, content, message):
         "calibrate", "trace", tmp_path / name, "--site", tmp_path / "s.toml", "--out", tmp_path / "p.html"
     )
     assert done.status == 2 and message in done.err and not (tmp_path / "p.html").exists()
+
+
+def test_renaming_a_floor_that_a_source_names_is_flagged(opened, browser, tmp_path):
+    text = KEPT.replace("[area]", '[[floor]]\nid = "hall"')
+    (tmp_path / "site.toml").write_text(
+        text.replace("unit =", 'floor = "map"\nfloors = {m1 = "hall"}\nunit =')
+    )
+    opened()
+    assert browser.value("problems.textContent") == ""
+    browser.type("lobby", into="#storey [name=Id]")
+    assert "A [[source]] names the floor “hall”" in browser.value("problems.textContent")

@@ -61,7 +61,7 @@ def pose_picture(fit: PoseFit, camera_id: str, site: Site, frame: np.ndarray | N
     figure = Figure(figsize=(14, 6), layout="constrained")
     image, plan = figure.subplots(1, 2)
     draw_grid(image, fit.camera, site, frame, poles=False)
-    image.set_title("Given pixels (rings), and where the pose puts them (crosses); red: left out")
+    image.set_title("Given pixels (rings, red if left out), and where the pose puts them (crosses)")
     places, sigmas_m, _ = floor_errors(fit, site.polygon)
     if np.isfinite(sigmas_m).any():
         top_m = np.quantile(sigmas_m[np.isfinite(sigmas_m)], 0.98)

@@ -70,6 +70,7 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
     for item in items:
         if item["title"] != "radio":
             item["on"] = item["on"] or floors[0]["values"]["id"]
+    named = sorted({id_ for source in site.sources for id_ in source.get("floors", {}).values()})
     return {
         "name": path.name,
         "path": str(path.resolve()),
@@ -77,7 +78,7 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
         "tables": [asdict(table) for table in tables],
         "items": items,
         "pictures": shown,
-        "limits": {"most": MOST, "slack_m": SLACK_M, "headroom_m": HEADROOM_M},
+        "limits": {"most": MOST, "slack_m": SLACK_M, "headroom_m": HEADROOM_M, "sourceFloors": named},
     }
 
 

@@ -6,12 +6,15 @@ const nameOf = ({ title, values }) => (values.id === undefined ? `${title === "w
 const heightOf = (floor) => floor.values.z_m ?? 0;
 
 /** Each is {item, text}; one that the file would load with has `isDoubt`. */
-function* problemsOf(items, { most, slack_m, headroom_m }) {
+function* problemsOf(items, { most, slack_m, headroom_m, sourceFloors }) {
   const floors = floorsOf(items);
   const area = isArea(items);
   const sound = new Map(floors.filter((one) => shapeOf(one).length && !faultOf(shapeOf(one))).map((one) => [one.on, shapeOf(one)]));
   const [counts, ids] = [{}, new Set()];
   const anchors = new Set(items.filter(({ title }) => title === "anchor").map(({ values }) => values.id));
+  for (const id of sourceFloors.filter((one) => !floors.some(({ on }) => on === one))) {
+    yield { item: floors[0], text: `A [[source]] names the floor “${id}”, which is gone. Keep that id, or change the source’s floors afterwards.` };
+  }
   for (const item of items) {
     const { title, values } = item;
     const says = (text, isDoubt) => ({ item, text: `${title === "floor" && area ? "The floor" : title === "radio" ? "The radio" : nameOf(item)} ${text}.`, isDoubt });
