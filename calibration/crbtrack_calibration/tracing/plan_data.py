@@ -70,7 +70,7 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
     for item in items:
         if item["title"] != "radio":
             item["on"] = item["on"] or floors[0]["values"]["id"]
-    named = sorted({id_ for source in site.sources for id_ in source.get("floors", {}).values()})
+    named = sorted({id_ for source in site.sources for id_ in source.get("floors", {}).values() if id_})
     return {
         "name": path.name,
         "path": str(path.resolve()),
