@@ -100,7 +100,23 @@ class Boxing:
             for (tag, (mean, covariance)), box in zip(places.items(), boxes, strict=True):
                 if math.isfinite(box[2]):
                     heard[tag] = _Guess(box, mean[XY], covariance[XY, XY])
-        return [track for one in tags if (track := self._track(one, heard.get(one.tag)))]
+        found = ((one, self._track(one, heard.get(one.tag))) for one in tags)
+        return [self._with_others(track, one.target) for one, track in found if track]
+
+    def _with_others(self, track: Track, own: int | None) -> Track:
+        if track.state != "tracked" or len(self._indices) < 2:
+            return track
+        (x, y, w, h), others = track.box, []
+        for id_, (left, top, width, height) in zip(self._indices, self._boxes.tolist(), strict=True):
+            if id_ != own and x - 2 * width < left < x + w + width and y - 1.3 * height < top < y + 1.3 * h:
+                seen = self._bank.targets[self._bank.rows[id_]].cameras.get(self._name)
+                if seen and seen.box and seen.boxed_s == self._time_s:
+                    others.append(seen.box)
+                elif seen or self._camera.is_clear(self._bank.mean[self._bank.rows[id_], XY]):
+                    others.append(
+                        Box(left, top, width, height).moved(*self._registration[self._name].sway_px)
+                    )
+        return track._replace(others=tuple(others)) if others else track
 
     def _track(self, named: Named, heard: _Guess | None) -> Track | None:
         if named.target is None:

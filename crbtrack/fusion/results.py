@@ -22,3 +22,5 @@ class Track(NamedTuple):
     xy_m: tuple[float, float]
     track_id: int | None = None
     """The user's own tracker's, if the box is one of theirs."""
+    others: tuple[Box, ...] = ()
+    """In the fused mode, while `tracked`: the boxes of everyone else, tagged or not, who is close to it."""
