@@ -23,7 +23,7 @@ Publish = Annotated[
 ]
 Tags = Annotated[list[str] | None, repeated("ID", "Follow only these tags. A final * stands for any ending.")]
 MaxTags = Annotated[
-    int, typer.Option(metavar="N", max=200, help="Live: the most tags at once, besides named ones.")
+    int, typer.Option(metavar="N", max=2000, help="Live: the most tags at once, besides named ones.")
 ]
 Record = Annotated[Path | None, typer.Option(metavar="DIR", help="Live: keep the inputs, to replay them.")]
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Live: stop after this long.")]

@@ -157,3 +157,14 @@ def test_positions_and_raw_readings_are_not_mixed(site):
     heard = waiting.take(NOW_S)
     assert heard.xy_m.tolist() == [[1, 2]] and np.isnan(heard.sigma_m).all()
     assert waiting.counts["of the other kind"] == waiting.counts["with no possible position"] == 1
+
+
+def test_a_burst_from_a_thousand_tags_is_all_used(site):
+    waiting, anchors = Intake(site, Roster(at_once=1000)), [anchor.id for anchor in site.anchors]
+    for second in range(3):  # from senders whose clocks count from power-on
+        for number in range(1000):
+            waiting.offer(Report(f"t{number}", second, dict.fromkeys(anchors, -60.0)), NOW_S + second)
+    heard = waiting.take(NOW_S + 2)
+    assert len(heard) == 3000 * len(anchors) and len(heard.tags) == 1000
+    waiting.offer(reading(None, tag="one too many"), NOW_S + 2)
+    assert waiting.take(math.inf) is None

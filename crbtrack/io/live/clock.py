@@ -11,7 +11,7 @@ AHEAD_S = 0.25  # clocks that are set over a network differ by less
 STEADY_S = 2.0  # a backlog arrives in a burst; stamps that keep pace for this long come from a wrong clock
 DRIFT = 1e-3  # seconds a second: more than any crystal loses
 LEAST_STEP_S = 0.05  # a smaller change of the computer's clock waits until it has grown
-MOST_SENDERS = 20_000
+MOST_SENDERS = 200_000  # pairs of a tag and an anchor
 
 
 class Clock:

@@ -21,8 +21,8 @@ from crbtrack.radio.anchors import MAX_WINDOW_S
 from crbtrack.radio.readings import Heard, Positions, Readings
 from crbtrack.site import Site
 
-MOST_WAITING = 200_000
-MOST_REMEMBERED = 50_000  # readings, to know a repeat by
+MOST_WAITING = 600_000  # half a minute of 1,000 tags that 20 anchors each hear once a second
+MOST_REMEMBERED = 100_000  # readings, to know a repeat by
 DECIMALS = 4  # as many as tables keep, so that a replay has the same numbers
 
 logger = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class Intake:
             elif not (usable := self._usable(report)):
                 return
             elif (tag := self._roster.admit(report.tag, arrived_s)) is None:
-                advice = f"More than {self._roster.at_once // 2} tags are heard, so only regular ones are"
+                advice = f"More than {self._roster.open_places} tags are heard, so only regular ones are"
                 advice += f" added, up to {self._roster.at_once}. Pick yours with --tag, or raise --max-tags."
                 self._count("of tags that had no place", advice, len(usable))
             else:

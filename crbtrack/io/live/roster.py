@@ -8,6 +8,7 @@ from crbtrack.errors import InputError
 from crbtrack.radio.ids import id_key
 
 TAGS_AT_ONCE = 50
+FEW_PLACES = 200  # passers-by could fill so few in seconds, so half of them are kept for regular tags
 MAX_TAGS_IN_A_RUN = 100_000  # each keeps its name and its MOT id to the end
 SILENT_S = 15.0  # after this, a tag has to compete for its place again
 REGULAR = 5  # messages that a newcomer must send when places are short, which one-off ids never do
@@ -22,6 +23,8 @@ class Roster:
             raise InputError(f"The most tags at once is at least 1, not {at_once}.")
         wanted = list(wanted)
         self.at_once, self._all = at_once, not wanted
+        self.open_places = at_once if at_once > FEW_PLACES else math.ceil(at_once / 2)
+        """So many are given at a tag's first message."""
         self._beginnings = tuple(name[:-1] for name in wanted if name.endswith("*"))
         self._named = {id_key(name): name for name in wanted if not name.endswith("*")}
         self._crowded_s = -math.inf
@@ -49,7 +52,7 @@ class Roster:
     def _has_place(self, key: str, time_s: float) -> bool:
         if len(self._spelt) >= MAX_TAGS_IN_A_RUN and key not in self._spelt:
             return False
-        if len(self._heard_s) < self.at_once / 2 and time_s - self._crowded_s > SILENT_S:
+        if len(self._heard_s) < self.open_places and time_s - self._crowded_s > SILENT_S:
             return True
         self._crowded_s = time_s  # while a flood lasts, it does not get back the places that it let go
         messages = self._newcomers[key] = self._newcomers.pop(key, 0) + 1
