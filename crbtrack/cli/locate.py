@@ -111,7 +111,7 @@ def _write(
 ) -> None:
     from crbtrack.running.events import Event, ZoneEvents
     from crbtrack.running.live_results import event_messages, position_messages
-    from crbtrack.running.outputs import position_header, position_row, table_sink
+    from crbtrack.running.outputs import position_header, position_rows, table_sink
 
     def report(events: list[Event]) -> None:
         if events:
@@ -121,8 +121,9 @@ def _write(
     header, zones = position_header(site), ZoneEvents(site)
     with table_sink(out, header) as write_positions, table_sink(events_out, Event._fields) as write_events:
         for time_s, locations in batches:
-            rows = [position_row(at, header) for at in locations]
-            links.publish(position_messages(rows, header))
+            rows = position_rows(locations, header)
+            if links.publishes:
+                links.publish(position_messages(rows, header))
             write_positions(rows)
             report(zones.update(time_s, locations))
         report(zones.finish())

@@ -8,7 +8,7 @@ from crbtrack.fusion.results import Location
 from crbtrack.running.events import Event
 from crbtrack.running.live import Moment
 from crbtrack.running.locating import Locator
-from crbtrack.running.outputs import POSITION_COLUMNS, TRACK_COLUMNS, position_row, track_rows
+from crbtrack.running.outputs import POSITION_COLUMNS, TRACK_COLUMNS, Row, position_rows, track_rows
 from crbtrack.running.steps import Step
 
 POSITIONS_EVERY_S = 0.1  # a region is a long message, and a walker moves only 0.14 m in this time
@@ -38,10 +38,10 @@ class StepMessages:
             for row in track_rows(step, self._with_ids)
         ]
         due = step.locations if self._beat.is_due(step.time_s) else []
-        return tracks + position_messages((position_row(at, self._header) for at in due), self._header)
+        return tracks + position_messages(position_rows(due, self._header), self._header)
 
 
-def position_messages(rows: Iterable[list[object]], header: Sequence[str]) -> list[dict[str, Any]]:
+def position_messages(rows: Iterable[Row], header: Sequence[str]) -> list[dict[str, Any]]:
     return [{"type": "position", **dict(zip(header, row, strict=True))} for row in rows]
 
 

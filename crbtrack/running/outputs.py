@@ -1,12 +1,14 @@
 """The files that `track` and `locate` write."""
 
 import csv
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import shapely
 
 from crbtrack.fusion.results import Location
@@ -21,8 +23,10 @@ from crbtrack.site import Site
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
 
+Row = tuple[object, ...]
 
-def track_rows(step: Step, with_ids: bool = False) -> Iterator[tuple[object, ...]]:
+
+def track_rows(step: Step, with_ids: bool = False) -> Iterator[Row]:
     for one in step.tracks:
         row = (
             step.frames[one.camera].number,
@@ -37,18 +41,18 @@ def track_rows(step: Step, with_ids: bool = False) -> Iterator[tuple[object, ...
 
 
 def position_header(site: Site) -> tuple[str, ...]:
-    floors, zones = bool(site.building.floors), bool(site.building.zones)
-    return POSITION_COLUMNS + ("floor",) * floors + ("zone", "zone_probability") * zones
+    floors, zones = len(site.building.floors), bool(site.building.zones)
+    more = ("floor",) * (floors > 0) + ("zone", "zone_probability") * zones
+    return POSITION_COLUMNS + more + ("floor_probability",) * (floors > 1)
 
 
-def position_row(at: Location, header: Sequence[str] = POSITION_COLUMNS) -> list[object]:
-    wkt = None if at.region.is_empty else shapely.to_wkt(at.region, rounding_precision=3)
+def position_rows(locations: Sequence[Location], header: Sequence[str] = POSITION_COLUMNS) -> list[Row]:
+    regions = np.fromiter((at.region for at in locations), object, len(locations))
+    wkts = np.where(shapely.is_empty(regions), np.array(None), shapely.to_wkt(regions, rounding_precision=3))
+    more = [[getattr(at, name) for at in locations] for name in header[len(POSITION_COLUMNS) :]]
     return [
-        at.time_s,
-        at.tag,
-        *at.xy_m,
-        wkt,
-        *(getattr(at, name) for name in header[len(POSITION_COLUMNS) :]),
+        (at.time_s, at.tag, *at.xy_m, *rest)
+        for at, *rest in zip(locations, wkts.tolist(), *more, strict=True)
     ]
 
 
@@ -110,18 +114,18 @@ class TrackFiles:
         self._rounds, self._with_ids = Rounds(), with_ids
 
     def add(self, step: Step) -> None:
-        for track in step.tracks:
-            if track.tag not in self._ids:
-                self._ids[track.tag] = len(self._ids) + 1
-                self._tags.write([(len(self._ids), track.tag)])
+        mot = defaultdict[str, list[Row]](list)
+        for one in step.tracks:
+            if one.tag not in self._ids:
+                self._ids[one.tag] = len(self._ids) + 1
+                self._tags.write([(len(self._ids), one.tag)])
+            number = step.frames[one.camera].number
+            mot[one.camera].append((number, self._ids[one.tag], *one.box, one.confidence, -1, -1, -1))
         self._tracks.write(track_rows(step, self._with_ids))
-        for camera, frame in step.frames.items():
-            seen = (t for t in step.tracks if t.camera == camera)
-            self._mot[camera].write(
-                (frame.number, self._ids[t.tag], *t.box, t.confidence, -1, -1, -1) for t in seen
-            )
+        for camera, rows in mot.items():
+            self._mot[camera].write(rows)
         if self._rounds.is_new(step.frames):
-            self._positions.write(position_row(at, self._header) for at in step.locations)
+            self._positions.write(position_rows(step.locations, self._header))
 
     def add_events(self, events: Sequence[Event]) -> None:
         if events and self._events:

@@ -40,6 +40,7 @@ def test_positions_and_events_are_written_and_published(walk, cli, command, more
         ("ground", "ward/#"),
         ("01", "007"),
     ]
+    assert float(last["ann"]["floor_probability"]) == 1
     assert float(last["ann"]["zone_probability"]) > 0.95 and abs(float(last["'=1"]["x_m"]) - 2) < 0.5
     events = [row for row in rows_of("run/events.csv") if row["tag"] == "ann"]
     assert [(row["event"], row["zone"], row["cause"]) for row in events] == [
@@ -64,7 +65,7 @@ def test_a_run_with_no_zones_removes_the_old_events(walk, cli, has_ledger):
         Path("run/.crbtrack-tracked.json").unlink()
     Path("site.toml").write_text(Path("site.toml").read_text().split("[[zone]]")[0])
     assert cli("track", *walk, *TRACK, "--mode", "radio").status == 0 and not Path("run/events.csv").exists()
-    assert list(rows_of("run/positions.csv")[0])[-2:] == ["region_wkt", "floor"]
+    assert list(rows_of("run/positions.csv")[0])[-3:] == ["region_wkt", "floor", "floor_probability"]
     assert "--events needs zones" in cli("locate", *walk, "--events", "events.csv").err
 
 
