@@ -14,10 +14,11 @@ import numpy as np
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import State, Track
 from crbtrack.fusion.track_bank import XY, InCamera, TrackBank
+from crbtrack.geometry.body import body_width_m
 from crbtrack.geometry.boxes import Box, box_at, iou, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
-from crbtrack.geometry.person import body_width_m, person_box
+from crbtrack.geometry.person import person_box
 from crbtrack.perception.protocol import shaped
 from crbtrack.target import PERSON_WIDTH_M
 
@@ -75,7 +76,7 @@ class Boxing:
         self._time_s = time_s
         self._bank = bank
         self._registration = registration
-        self._boxes = np.nan_to_num(bank.boxes(name, rows, time_s)) if len(rows) else np.zeros((0, 4))
+        self._rows = rows
         self._indices = {bank.targets[row].id: index for index, row in enumerate(rows.tolist())}
 
     def tracks(self, tags: Sequence[Named], radio: Mapping[str, Gaussian]) -> list[Track]:
@@ -90,12 +91,12 @@ class Boxing:
         heard: dict[str, _Guess] = {}
         if places:
             states = np.array([place.mean for place in places.values()])
-            heights_m = np.array([one.height_m for one in tags if one.tag in places])
+            heights_m = [one.height_m for one in tags if one.tag in places]
             boxes = person_box(
                 self._camera,
                 states[:, XY] - self._registration[self._name].shifts_m(states),
                 heights_m,
-                body_width_m(heights_m),
+                [body_width_m(height_m) for height_m in heights_m],
             )
             for (tag, (mean, covariance)), box in zip(places.items(), boxes, strict=True):
                 if math.isfinite(box[2]):
@@ -161,6 +162,11 @@ class Boxing:
         return best, confidence + _on(best.box, rivals) @ [1 - sum(named.chances.values()), *chances.values()]
 
     @cached_property
+    def _boxes(self) -> np.ndarray:
+        boxes = self._bank.boxes(self._name, self._rows, self._time_s)
+        return np.where(np.isnan(boxes), 0, boxes)
+
+    @cached_property
     def _crowding(self) -> np.ndarray:
         """From 0 to 1: how close each target is to others in the picture, and how usual that is there."""
         wide = self._boxes * [1, 1, NEIGHBOURS, 1] - self._boxes[:, 2:3] * [(NEIGHBOURS - 1) / 2, 0, 0, 0]
@@ -180,7 +186,8 @@ class Boxing:
 
 def chance_near(covariance: np.ndarray) -> float:
     """That a box at the mean of this floor covariance overlaps the person by half."""
-    return float(-np.expm1(-(NEAR_MISS_M**2) / (2 * np.sqrt(np.linalg.det(covariance[XY, XY])))))
+    (xx, xy), (yx, yy) = covariance[XY, XY].tolist()
+    return -math.expm1(-(NEAR_MISS_M**2) / (2 * math.sqrt(max(xx * yy - xy * yx, 1e-30))))
 
 
 def _on(box: np.ndarray, others: np.ndarray) -> Any:

@@ -94,7 +94,8 @@ class Engine:
         if is_fresh := is_tick or time_s - self._admitted_s >= TICK_S:
             self._admit(time_s)
         shown = self._show(first_boxes)
-        requests = {camera: self._request(camera, shown.get(camera)) for camera in due}
+        near = self._rows_near([camera for camera in due if self._scheduler.is_awake(camera, time_s)])
+        requests = {camera: self._request(camera, near.get(camera), shown.get(camera)) for camera in due}
         answers = self._each(lambda camera: self._front_ends[camera].observe(requests[camera]), due)
         for camera, reports in zip(due, answers, strict=True):
             for report in reports:
@@ -109,8 +110,8 @@ class Engine:
             self._smoother.keep(time_s, list(cameras), self.bank, self._registration, self._radio)
         return [
             track
-            for camera in cameras
-            for track in self._extraction.tracks(camera, time_s, self._rows_near(camera), self._radio)
+            for camera, rows in self._rows_near(cameras).items()
+            for track in self._extraction.tracks(camera, time_s, rows, self._radio)
         ]
 
     def receive(self, camera: str, report: Report) -> None:
@@ -186,17 +187,19 @@ class Engine:
             shown[camera][target], targets[name] = box, target
         return shown
 
-    def _request(self, camera: str, first_boxes: dict[int, Box] | None) -> Request:
+    def _request(self, camera: str, rows: np.ndarray | None, first_boxes: dict[int, Box] | None) -> Request:
+        """A camera that is asleep has no `rows`."""
         time_s = self._time_s
-        if not self._scheduler.is_awake(camera, time_s):
+        if rows is None:
             return Request(time_s, is_idle=True)
         predicted = self._manager.predict(
-            camera, time_s, self._rows_near(camera), self._wearer_chances, first_boxes
+            camera,
+            time_s,
+            rows,
+            self._wearer_chances,
+            first_boxes,
+            lambda target: self._appearance.is_due(target, camera, time_s),
         )
-        predicted = [
-            one._replace(wants_embedding=self._appearance.is_due(one.target, camera, time_s))
-            for one in predicted
-        ]
         return Request(
             time_s,
             predicted,
@@ -302,10 +305,15 @@ class Engine:
     def _worn(self) -> list[TagAssociation]:
         return [tag for name, tag in self._tags.items() if name not in self._site.assets]
 
-    def _rows_near(self, camera: str) -> np.ndarray:
-        """The rows of the bank that this camera has seen, or that are near its view."""
+    def _rows_near(self, cameras: Collection[str]) -> dict[str, np.ndarray]:
+        """For each camera, the rows of the bank that it has seen, or that are near its view."""
         coverage, bank = self._coverage, self.bank
-        if not bank.targets:
-            return np.zeros(0, int)
-        near = coverage.near[coverage.grid.cells(bank.mean[:, XY]), coverage.columns[camera]]
-        return np.flatnonzero(near | [camera in target.cameras for target in bank.targets])
+        if not (bank.targets and cameras):
+            return dict.fromkeys(cameras, np.zeros(0, int))
+        near, rows = coverage.near[coverage.grid.cells(bank.mean[:, XY])].T, {}
+        for camera in cameras:
+            own = near[coverage.columns[camera]]
+            for target in self._manager.known(camera):
+                own[bank.rows[target]] = True
+            rows[camera] = own.nonzero()[0]
+        return rows

@@ -1,7 +1,6 @@
 """The track bank: an extended Kalman filter for each target, tagged or not, all stepped together.
 
-A state is x, y, their speeds and the person's height, then three offsets for each of the last few cameras
-to see them. These shift and stretch the box in metres, since no floor is flat and no two cameras agree.
+`target_model.py` says what a state holds.
 """
 
 import math
@@ -10,22 +9,27 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crbtrack.geometry.boxes import Box, box_at, pose_of
+from crbtrack.fusion.target_model import (
+    HEIGHT,
+    NO_SLOT,
+    OFFSET_SIGMA_M,
+    fill_linear_model,
+    fill_walking_boxes,
+    kalman_update,
+)
+from crbtrack.geometry.boxes import Box, pose_of
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.person import body_width_m, person_box
 from crbtrack.perception.protocol import USUAL_SHAPE, Shape
 from crbtrack.radio.motion import AGILE
 from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
-XY, VELOCITY, MOTION, HEIGHT, OFFSETS = slice(0, 2), slice(2, 4), slice(0, 4), 4, 5
+XY, VELOCITY, MOTION, OFFSETS = slice(0, 2), slice(2, 4), slice(0, 4), HEIGHT + 1
 MOST_SLOTS = 3  # cameras whose offsets a target keeps; few places are seen by more
 FIRST_SIGMAS = (3.0, 3.0, 1.2, 1.2)  # of a birth's place and speed
 HEIGHT_DOUBT_M2_S = 0.015**2  # so that a height misjudged in a crowd is not kept for good
 # Across, up and in height. A camera's bearing stays wrong for long, but the floor changes within a few steps.
-OFFSET_SIGMA_M, OFFSET_MEMORY_S = np.array([0.06, 0.05, 0.04]), np.array([25.0, 8.0, 5.0])
-STANDING_WIDTH, WIDTH_PER_M_S, BRISK_M_S = 0.9, 0.11, 2.0  # of the usual width, up to this speed
+OFFSET_MEMORY_S = np.array([25.0, 8.0, 5.0])
 HEIGHTS_M = (0.7, 2.05)  # a box that calls for another height is two people, or a part of one
-NUDGE_M = 0.01  # of the finite differences
 
 
 @dataclass
@@ -83,7 +87,8 @@ class TrackBank:
         """Returns the new target's row."""
         self._born, row = self._born + 1, len(self.targets)
         self.targets.append(Target(self._born, self.time_s, existence, self.time_s))
-        self.mean = np.vstack([self.mean, np.pad(xy_m, (0, self.size - 2))])
+        self.mean = np.concatenate([self.mean, np.zeros((1, self.size))])
+        self.mean[row, XY] = xy_m
         self.covariance = np.concatenate([self.covariance, np.zeros((1, self.size, self.size))])
         self.rows[self._born] = row
         self.loosen(row)
@@ -127,36 +132,29 @@ class TrackBank:
         That is the poses' Jacobians (n, 3, size), and the covariance (n, 3, 3) that the state leaves
         unexplained: the motion between the two times, and the offsets of a camera that has no slot.
         """
-        mean, between = self.mean[rows], None
+        mean, between = self.mean.take(rows, axis=0), None
         if time_s != self.time_s:
             between = self.motion(abs(time_s - self.time_s))
             if time_s < self.time_s:
                 between = (back := np.linalg.inv(between[0])), back @ between[1] @ back.T
             mean = mean @ between[0].T
-        nudged = mean[:, [0, 1, HEIGHT]] + NUDGE_M * np.eye(4, 3, -1)[:, None]
-        boxes = person_box(
-            self._cameras[camera], nudged[..., :2], nudged[..., 2], body_width_m(mean[:, HEIGHT])
+        count, optics = len(rows), self._cameras[camera].optics
+        boxes, jacobian, noise = (
+            np.empty((count, 4)),
+            np.zeros((count, 3, self.size)),
+            np.zeros((count, 3, 3)),
         )
-        poses, jacobian = pose_of(boxes), np.zeros((len(mean), 3, self.size))
-        jacobian[..., [0, 1, HEIGHT]] = (poses[1:] - poses[0]).transpose(1, 2, 0) / NUDGE_M
-        px_per_m, slots = boxes[0, :, 3] / mean[:, HEIGHT], self._slots_of(camera, rows)
-        jacobian[..., OFFSETS:] = px_per_m[:, None, None] * slots
-        noise = (px_per_m * ~slots.any(axis=(1, 2)))[:, None, None] ** 2 * np.diag(OFFSET_SIGMA_M**2)
-        shifted = poses[0] + (jacobian[..., OFFSETS:] @ mean[:, OFFSETS:, None])[..., 0]
+        fill_linear_model(optics, mean, self._offsets(camera, rows), boxes, jacobian, noise)
         if between:
             jacobian, noise = jacobian @ between[0], noise + jacobian @ between[1] @ jacobian.mT
-        return box_at(shifted, boxes[0, :, 2] / boxes[0, :, 3]), jacobian, noise
+        return boxes, jacobian, noise
 
     def boxes(self, camera: str, rows: np.ndarray, time_s: float) -> np.ndarray:
         """Boxes (n, 4) of the usual build, uncut by the frame. Someone who walks across the view is wider."""
-        mean = self.mean[rows]
-        xy = mean[:, XY] + mean[:, VELOCITY] * (time_s - self.time_s)
-        boxes = person_box(self._cameras[camera], xy, mean[:, HEIGHT], body_width_m(mean[:, HEIGHT]))
-        sight = xy - self._cameras[camera].position_m[:2]
-        offsets = (self._slots_of(camera, rows) @ mean[:, OFFSETS:, None])[..., 0]
-        across = np.abs(sight[:, 0] * mean[:, 3] - sight[:, 1] * mean[:, 2]) / (np.hypot(*sight.T) + 1e-9)
-        aspect = boxes[:, 2] / boxes[:, 3] * (STANDING_WIDTH + WIDTH_PER_M_S * np.minimum(across, BRISK_M_S))
-        return box_at(pose_of(boxes) + boxes[:, 3:] / mean[:, HEIGHT, None] * offsets, aspect)
+        lens, mean, boxes = self._cameras[camera], self.mean.take(rows, axis=0), np.empty((len(rows), 4))
+        ahead_s = float(time_s - self.time_s)
+        fill_walking_boxes(lens.optics, lens.position_m, mean, self._offsets(camera, rows), ahead_s, boxes)
+        return boxes
 
     def measure(
         self,
@@ -172,38 +170,39 @@ class TrackBank:
             self._give_slot(row, camera)
         # A late pose says nothing of the motion since: as much of that noise as is still in the covariance is
         # set aside (Bar-Shalom's retrodiction). It is all there if nothing has been measured meanwhile.
-        since, aside = np.zeros((self.size, self.size)), np.zeros((len(rows), 1, 1))
+        aside, since = 0.0, None
         if time_s < self.time_s:
             since = self.motion(self.time_s - time_s)[1]
             ratios = np.linalg.eigvals(np.linalg.solve(self.covariance[rows], since)).real
-            aside[:, 0, 0] = 1 / np.maximum(ratios.max(axis=1) * (1 + 1e-9), 1)
-        before = self.mean[rows], self.covariance[rows] - aside * since
-        for _ in range(rounds):
-            guess, (boxes, jacobian, unexplained) = self.mean[rows], self.linearise(camera, rows, time_s)
-            ahead = np.isfinite(jacobian).all(axis=(1, 2))
-            innovation = poses - pose_of(boxes) + (jacobian @ (guess - before[0])[..., None])[..., 0]
-            self.mean[rows], self.covariance[rows] = before
-            self.update(
-                rows[ahead], jacobian[ahead], innovation[ahead], (noise + (1 - aside) * unexplained)[ahead]
-            )
-        self.covariance[rows] += aside * since
-        self.mean[rows, HEIGHT] = self.mean[rows, HEIGHT].clip(*HEIGHTS_M)
+            aside = 1 / np.maximum(ratios.max(axis=1) * (1 + 1e-9), 1)[:, None, None]
+            self.covariance[rows] -= aside * since
+        mean, covariance = self.mean.take(rows, axis=0), self.covariance.take(rows, axis=0)
+        for again in range(rounds):
+            boxes, jacobian, unexplained = self.linearise(camera, rows, time_s)
+            innovation = poses - pose_of(boxes)
+            if again:
+                innovation += (jacobian @ (self.mean[rows] - mean)[..., None])[..., 0]
+                self.mean[rows], self.covariance[rows] = mean, covariance
+            self.update(rows, jacobian, innovation, noise + (1 - aside) * unexplained)
+        if since is not None:
+            self.covariance[rows] += aside * since
+        for row in rows.tolist():
+            self.mean[row, HEIGHT] = min(max(self.mean[row, HEIGHT], HEIGHTS_M[0]), HEIGHTS_M[1])
 
     def update(
         self, rows: np.ndarray, jacobian: np.ndarray, innovation: np.ndarray, noise: np.ndarray
     ) -> None:
-        shared = self.covariance[rows] @ jacobian.mT
-        gain = shared @ np.linalg.inv(jacobian @ shared + noise)
-        self.mean[rows] += (gain @ innovation[..., None])[..., 0]
-        covariance = self.covariance[rows] - gain @ shared.mT
-        self.covariance[rows] = (covariance + covariance.mT) / 2
+        """Targets that are behind the camera, and so have NaN in these, are left as they are."""
+        shared = jacobian @ self.covariance.take(rows, axis=0)
+        spread = shared @ jacobian.mT + noise
+        kalman_update(
+            self.mean, self.covariance, rows, shared, spread, np.array(innovation, float, order="C")
+        )
 
-    def _slots_of(self, camera: str, rows: np.ndarray) -> np.ndarray:
-        """Matrices (n, 3, offsets) that pick this camera's offsets, or nothing."""
-        slots = [
-            own.index(camera) if camera in (own := self.targets[row].slots) else self._slots for row in rows
-        ]
-        return np.eye(3 * self._slots + 3, 3 * self._slots).reshape(-1, 3, 3 * self._slots)[slots]
+    def _offsets(self, camera: str, rows: np.ndarray) -> np.ndarray:
+        """The column of each state at which this camera's offsets begin."""
+        slots = [self.targets[row].slots for row in rows.tolist()]
+        return np.array([OFFSETS + 3 * own.index(camera) if camera in own else NO_SLOT for own in slots], int)
 
     def _give_slot(self, row: int, camera: str) -> None:
         """A free one, or else that of a camera which no longer sees the target."""

@@ -1,7 +1,7 @@
 """The track manager: it follows everyone in sight across all cameras, with no names and no radio."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,14 @@ class TrackManager:
     def __init__(self, cameras: Mapping[str, Camera]) -> None:
         self._cameras, self.bank = cameras, TrackBank(cameras)
         self.changes = Changes([], {})
+        self._known: dict[str, dict[int, InCamera]] = {}
+
+    def known(self, camera: str) -> dict[int, InCamera]:
+        """By id, the targets that have this camera among their `cameras`, with no search through the rest."""
+        known, rows = self._known.setdefault(camera, {}), self.bank.rows
+        for id_ in [id_ for id_ in known if id_ not in rows]:
+            del known[id_]
+        return known
 
     def predict(
         self,
@@ -52,33 +60,36 @@ class TrackManager:
         rows: np.ndarray,
         wearer_chances: Mapping[int, float] | None = None,
         first_boxes: Mapping[int, Box] | None = None,
+        wants_embedding: Callable[[int], bool] = lambda _: False,
     ) -> list[PredictedMeasurement]:
         """For those of these rows that are in the frame, nearest first. The others are by target id."""
         bank, lens = self.bank, self._cameras[camera]
         rows = self._in_sight(camera, rows)
         if not len(rows):
             return []
-        rows = rows[np.argsort(np.hypot(*(bank.mean[rows, XY] - lens.position_m[:2]).T))]
         boxes, jacobian, unexplained = bank.linearise(camera, rows, time_s)
-        covariances = jacobian @ bank.covariance[rows] @ jacobian.mT + unexplained
-        variances = bank.covariance[rows, 0, 0] + bank.covariance[rows, 1, 1]
+        spreads = bank.covariance.take(rows, axis=0)
+        covariances, shares = jacobian @ spreads @ jacobian.mT + unexplained, share_in_frame(lens, boxes)
         predicted = []
-        for index in np.flatnonzero(share_in_frame(lens, boxes) > LEAST_IN_FRAME).tolist():
-            target, (x, y) = bank.targets[rows[index]], bank.mean[rows[index], XY].tolist()
-            predicted.append(
-                PredictedMeasurement(
-                    target.id,
-                    Box(*boxes[index].tolist()),
-                    covariances[index],
-                    (x, y),
-                    variances[index],
-                    target.existence,
-                    (wearer_chances or {}).get(target.id, 0.0),
-                    first_box=(first_boxes or {}).get(target.id),
-                    source_id=own.source_id if (own := target.cameras.get(camera)) else None,
+        for index, row in enumerate(rows.tolist()):
+            if shares[index] > LEAST_IN_FRAME:
+                target = bank.targets[row]
+                predicted.append(
+                    PredictedMeasurement(
+                        target.id,
+                        Box(*boxes[index].tolist()),
+                        covariances[index],
+                        (bank.mean.item(row, 0), bank.mean.item(row, 1)),
+                        spreads.item(index, 0, 0) + spreads.item(index, 1, 1),
+                        target.existence,
+                        wearer_chances.get(target.id, 0.0) if wearer_chances else 0.0,
+                        wants_embedding(target.id),
+                        first_boxes.get(target.id) if first_boxes else None,
+                        own.source_id if (own := target.cameras.get(camera)) else None,
+                    )
                 )
-            )
-        return predicted
+        eye_m = lens.position_m[:2].tolist()
+        return sorted(predicted, key=lambda one: math.dist(one.xy_m, eye_m))
 
     def take(self, camera: str, report: Report) -> None:
         bank = self.bank
@@ -102,15 +113,15 @@ class TrackManager:
         row = bank.add(place.mean[XY], PROPOSED, (height_m, HEIGHT_SIGMA_M))
         bank.mean[row, MOTION], bank.covariance[row, MOTION, MOTION] = place
         target = bank.targets[row]
-        target.cameras[camera], target.seen_last_by = InCamera(), camera
+        self._in_camera(target, camera)
+        target.seen_last_by = camera
         target.seen_s -= HIDDEN_S - PROPOSAL_S
         return target.id
 
     def blind(self, camera: str) -> None:
         """The camera sees nobody, until it reports otherwise."""
-        for target in self.bank.targets:
-            if camera in target.cameras:
-                target.cameras[camera].is_seen = False
+        for own in self.known(camera).values():
+            own.is_seen = False
 
     def show(
         self, camera: str, box: Box, area: shapely.Geometry, taken: Collection[int], known: int | None
@@ -166,11 +177,10 @@ class TrackManager:
                 framed[row] = 1
             for camera in () if framed[row] else target.cameras:
                 unseen.setdefault(camera, []).append(row)
-        for camera, rows in unseen.items():
-            shares = share_in_frame(self._cameras[camera], bank.boxes(camera, np.array(rows), bank.time_s))
-            framed[rows] = np.maximum(
-                framed[rows], shares * np.isin(rows, self._in_sight(camera, np.array(rows)))
-            )
+        for camera, own in unseen.items():
+            if len(rows := self._in_sight(camera, np.array(own))):
+                shares = share_in_frame(self._cameras[camera], bank.boxes(camera, rows, bank.time_s))
+                framed[rows] = np.maximum(framed[rows], shares)
         over |= framed < OUT_OF_FRAME
         return changes, over, over & (framed < LEAVING)
 
@@ -179,12 +189,16 @@ class TrackManager:
         clear, targets = self._cameras[camera].clear, self.bank.targets
         if clear is None:
             return rows
+        are_seen = [camera in (own := targets[row].cameras) and own[camera].is_seen for row in rows.tolist()]
+        if all(are_seen):
+            return rows
         shapely.prepare(clear)
-        are_seen = [camera in targets[row].cameras and targets[row].cameras[camera].is_seen for row in rows]
-        return rows[
-            shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M)
-            | np.array(are_seen, bool)
-        ]
+        return rows[shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M) | are_seen]
+
+    def _in_camera(self, target: Target, camera: str) -> InCamera:
+        if camera not in target.cameras:
+            target.cameras[camera] = self.known(camera)[target.id] = InCamera()
+        return target.cameras[camera]
 
     def _measure(
         self, camera: str, measurements: dict[int, Measurement], time_s: float, rounds: int = 1
@@ -194,7 +208,7 @@ class TrackManager:
         bank, rows = self.bank, np.array(list(measurements))
         for row, measurement in measurements.items():
             target = bank.targets[row]
-            own = target.cameras.setdefault(camera, InCamera())
+            own = self._in_camera(target, camera)
             target.existence = min(target.existence + measurement.existence, CERTAIN)
             own.is_seen, own.shape = measurement.is_seen, measurement.shape or own.shape
             if measurement.is_seen:
@@ -208,23 +222,27 @@ class TrackManager:
         self, camera: str, measurements: dict[int, Measurement], models: list, time_s: float
     ) -> None:
         ids = {one.source_id for one in measurements.values()}
-        for target in self.bank.targets:
-            if (own := target.cameras.get(camera)) and own.source_id in ids:
+        for own in self.known(camera).values():
+            if own.source_id in ids:
                 own.source_id = None
         for (row, measurement), (x, y, w, h) in zip(measurements.items(), models, strict=True):
             own, box = self.bank.targets[row].cameras[camera], measurement.box
             if box and math.isfinite(w):
-                shape = (box.centre[0] - x) / w - 0.5, (box.centre[1] - y) / h - 0.5, box.w / w, box.h / h
+                (u, v), (across, down, width, height) = box.centre, own.shape
                 rate = SHAPE_RATE if own.box else 1
-                a, b, c, d = (old + rate * (new - old) for old, new in zip(own.shape, shape, strict=True))
-                own.shape = a, b, c, d
+                own.shape = (
+                    across + rate * ((u - x) / w - 0.5 - across),
+                    down + rate * ((v - y) / h - 0.5 - down),
+                    width + rate * (box.w / w - width),
+                    height + rate * (box.h / h - height),
+                )
             own.box, own.source_id, own.boxed_s = box, measurement.source_id, time_s
 
     def _initiate(self, camera: str, birth: Birth, time_s: float, before: int) -> None:
         bank, measurement = self.bank, birth.measurement
         row = self._already_followed(camera, measurement, time_s, before)
         if row is None:
-            if sum(camera in target.cameras for target in bank.targets) >= MOST_TARGETS_A_CAMERA:
+            if len(self.known(camera)) >= MOST_TARGETS_A_CAMERA:
                 return
             row = bank.add(birth.xy_m, 0.0, birth.stature_m)
             new, stranger = bank.targets[row].id, max(1 - sum(birth.predecessors.values()), 0)
@@ -236,12 +254,19 @@ class TrackManager:
         self, camera: str, measurement: Measurement, time_s: float, before: int
     ) -> int | None:
         """Which of the first `before` rows a birth is: one born since its request, or seen elsewhere."""
-        bank, others = self.bank, []
-        for row, target in enumerate(bank.targets[:before]):
-            own, is_newer = target.cameras.get(camera) or InCamera(), target.born_s >= time_s
-            if is_newer and own.source_id is not None and own.source_id == measurement.source_id:
+        bank, others, rows = self.bank, [], np.arange(before)
+        for id_, own in sorted(self.known(camera).items()):
+            is_same = own.source_id is not None and own.source_id == measurement.source_id
+            if is_same and (row := bank.rows[id_]) < before and bank.targets[row].born_s >= time_s:
                 return row
-            if not own.is_seen and (is_newer or target.is_seen):
+        if (clear := self._cameras[camera].clear) is not None:  # in a building, most are far off
+            low, high = np.reshape(clear.bounds, (2, 2))
+            xy = bank.mean[:before, XY]
+            rows = rows[((xy >= low - BODY_M) & (xy <= high + BODY_M)).all(axis=1)]
+        for row in rows.tolist():
+            target = bank.targets[row]
+            own = target.cameras.get(camera) or InCamera()
+            if not own.is_seen and (target.born_s >= time_s or target.is_seen):
                 others.append(row)
         if not (others := self._in_sight(camera, np.array(others, int)).tolist()):
             return None
@@ -254,8 +279,7 @@ class TrackManager:
     def _merge_twins(self, elapsed_s: float, wearers: Collection[int]) -> None:
         """Two targets that stay closer than bodies can are one person. A wearer, or the older, is kept."""
         bank, crowded = self.bank, set()
-        xy = bank.mean[:, 0] + 1j * bank.mean[:, 1]
-        for first, second in np.argwhere(np.triu(np.abs(xy[:, None] - xy) < BODY_M, 1)).tolist():
+        for first, second in _close_pairs(bank.mean[:, XY]):
             older, younger = bank.targets[first], bank.targets[second]
             if _are_told_apart(older, younger):
                 continue
@@ -271,6 +295,19 @@ class TrackManager:
                 self.changes.confusions.append((dropped.id, kept.id, 1.0))
         for target in bank.targets:
             target.crowded_s = max(target.crowded_s + (elapsed_s if target.id in crowded else -elapsed_s), 0)
+
+
+def _close_pairs(xy_m: np.ndarray) -> list[tuple[int, int]]:
+    """The rows, in order, that are closer than bodies can be, by a sweep along x."""
+    places, pairs = sorted((x, y, row) for row, (x, y) in enumerate(xy_m.tolist())), []
+    for index, (x, y, row) in enumerate(places):
+        for later in range(index + 1, len(places)):
+            other_x, other_y, other = places[later]
+            if other_x - x >= BODY_M:
+                break
+            if math.hypot(other_x - x, other_y - y) < BODY_M:
+                pairs.append((min(row, other), max(row, other)))
+    return sorted(pairs)
 
 
 def _are_told_apart(one: Target, other: Target) -> bool:

@@ -16,7 +16,7 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import chi_square
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.geometry.person import person_box, places_behind
-from crbtrack.perception.box_model import BORDER_PX
+from crbtrack.perception.box_fit import BORDER_PX
 from crbtrack.radio.fix_window import FRESH_S
 from crbtrack.target import PERSON_HEIGHT_M
 

@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.floor import inside
-from crbtrack.geometry.lens import Lens, LensModel
+from crbtrack.geometry.lens import Lens, LensModel, Terms
 
 NEAREST_DEPTH_M = 1e-3
 ROTATION_TOLERANCE = 0.01  # lets through a matrix typed with three decimals
 ROUNDING_PX = 2  # encoders make sides even
 SHAPE_TOLERANCE = 0.01  # 2688 x 1520 has a sub-stream of 640 x 360; PAL's two widths differ by 2%
+
+Optics = tuple[tuple[float, ...], tuple[float, ...], Terms, float]
+"""For compiled loops: the rows of [R T], the first two of K, and the lens's terms and `max_radius`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,11 @@ class Camera:
     @cached_property
     def position_m(self) -> np.ndarray:
         return -np.linalg.solve(self.R, self.T_m)
+
+    @cached_property
+    def optics(self) -> Optics:
+        pose = np.column_stack([self.R, self.T_m]).ravel().tolist()
+        return tuple(pose), tuple(self.K[:2].ravel().tolist()), self.lens.terms, self.lens.max_radius
 
     def camera_from_world(self, points_m: ArrayLike) -> np.ndarray:
         return np.asarray(points_m, float) @ self.R.T + self.T_m

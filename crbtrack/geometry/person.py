@@ -11,8 +11,8 @@ from crbtrack.geometry.search_region import SearchRegion
 from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M
 
 CENTRE_HEIGHTS_M = (0.72, 1.0)  # half the height of a short adult and of a tall one
-SHORT_ADULT_M, TALLEST_M = 1.55, 2.0
-DEPTH_SHARES, DEPTH_STEPS = (0.12, 2.0), 80  # of the depth at which a whole body would fill a box
+TALLEST_M = 2.0
+DEPTH_SHARES = np.geomspace(0.12, 2.0, 80)  # of the depth at which a whole body would fill a box
 CURVE_STEP = 0.1  # on the normalised plane: distortion bends an edge this long by under a pixel
 
 
@@ -26,35 +26,27 @@ def person_box(
 
     The body is an upright ellipsoid, which is right from eye level to straight overhead.
     """
+    from crbtrack.geometry.body import fill_boxes  # numba is slow to import
+
     xy = np.asarray(xy_m, float)
-    height, radius = np.asarray(height_m, float), np.asarray(width_m, float) / 2
-    points = np.zeros((5, *xy.shape[:-1], 3))  # foot, head, waist, and the waist's edge along x and along y
-    points[..., :2] = xy
-    points[1, ..., 2] = height
-    points[2:, ..., 2] = height / 2
-    points[3, ..., 0] += radius
-    points[4, ..., 1] += radius
-    foot, head, waist, along_x, along_y = camera.pixels_from_normalised(camera.normalise(points))
-    half = np.sqrt(((head - foot) / 2) ** 2 + (along_x - waist) ** 2 + (along_y - waist) ** 2)
-    return np.concatenate([(head + foot) / 2 - half, 2 * half], axis=-1)
-
-
-def body_width_m(height_m: ArrayLike) -> np.ndarray:
-    """Children are narrower than adults, but not in proportion."""
-    return PERSON_WIDTH_M * np.sqrt(np.clip(np.divide(height_m, SHORT_ADULT_M), 0.1, 1))
+    boxes = np.empty((*xy.shape[:-1], 4))
+    boxes[..., :2], boxes[..., 2], boxes[..., 3] = xy, height_m, width_m
+    fill_boxes(camera.optics, boxes.reshape(-1, 4))
+    return boxes
 
 
 def share_in_frame(camera: Camera, boxes: np.ndarray) -> np.ndarray:
     """How much of each box (..., 4) is inside the frame, from 0 to 1."""
     sides = np.minimum(boxes[..., :2] + boxes[..., 2:], camera.size_px) - np.maximum(boxes[..., :2], 0)
-    return np.nan_to_num(np.prod(np.maximum(sides, 0) / boxes[..., 2:], axis=-1))
+    shares = np.fmax(sides / boxes[..., 2:], 0)
+    return shares[..., 0] * shares[..., 1]
 
 
 def places_behind(camera: Camera, box: np.ndarray) -> np.ndarray:
     """Floor points (n, 2) under the ray through a box's centre, at which its person, or a part, could be."""
     centre = np.clip(box[:2] + box[2:] / 2, 0, camera.size_px)
     ray = np.append(np.nan_to_num(camera.normalised_from_pixels(centre)), 1) @ camera.R
-    depths_m = camera.K[1, 1] * PERSON_HEIGHT_M / box[3] * np.geomspace(*DEPTH_SHARES, DEPTH_STEPS)
+    depths_m = camera.K[1, 1] * PERSON_HEIGHT_M / box[3] * DEPTH_SHARES
     places = camera.position_m[:2] + depths_m[:, None] * ray[:2]
     return places[clear] if (clear := camera.is_clear(places)).any() else places
 
@@ -130,7 +122,7 @@ def _prism_in_view(
     )
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _field_of_view(camera: Camera) -> shapely.Geometry:
     """On the normalised plane: the frame, ending at the lens model's range where that comes first."""
     border = shapely.get_coordinates(shapely.box(0, 0, *camera.size_px).segmentize(max(camera.size_px) / 64))

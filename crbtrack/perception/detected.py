@@ -11,8 +11,8 @@ from scipy.special import logit
 
 from crbtrack.geometry.boxes import pose_of, shared_area
 from crbtrack.geometry.camera import Camera
-from crbtrack.perception.assignment import NEVER, assign
-from crbtrack.perception.box_model import BoxErrors, Explanation, explain_near, first_guess
+from crbtrack.perception.assignment import assign
+from crbtrack.perception.box_model import BoxErrors, Explanation, Explanations, explain, first_guess
 from crbtrack.perception.protocol import (
     USUAL_SHAPE,
     Birth,
@@ -86,11 +86,9 @@ class DetectionAssociator:
         sight = in_sight(bodies, present * np.exp(-since_s), self._camera.size_px)
         recall = np.interp(sight.mean(axis=1), (0, 1), RECALL)
 
-        rows, columns, fits = self._explain(predicted, boxes, scores, sight[:, -1])
-        gains, pairs = np.full((len(targets), len(boxes)), NEVER), np.zeros((len(targets), len(boxes)), int)
+        fits = self._explain(predicted, boxes, scores, sight[:, -1])
         odds, clutter = present * recall / (1 - present * recall), CLUTTER[0] + CLUTTER[1] * (1 - scores)
-        gains[rows, columns] = fits.log_density + np.log(odds[rows] / clutter[columns])
-        pairs[rows, columns] = np.arange(len(rows))
+        gains = fits.log_density + np.log(odds[:, None] / clutter)
         embeddings = _embeddings(detections.image, detections.rows[:, :4])
         matched, others = assign(gains + self._appearance.log_ratios(targets, embeddings), targets)
         self._appearance.learn(targets, embeddings, matched, gap_s)
@@ -103,7 +101,7 @@ class DetectionAssociator:
         }
         confusions = []
         for column, row in matched.items():
-            fit, one = fits.at(pairs[row, column]), predicted[row]
+            fit, one = fits.at(row, column), predicted[row]
             is_described = one.wants_embedding and sight[row].mean() > DESCRIBED
             measurements[one.target] = Measurement(
                 *fit.pose(gap_s),
@@ -133,7 +131,7 @@ class DetectionAssociator:
         boxes: np.ndarray,
         scores: np.ndarray,
         feet: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+    ) -> Explanations:
         """`feet` is how much of each target's is in sight."""
         then = np.reshape(
             [(one.time_s, one.footless, one.lowered) for one in self._postures.values()], (-1, 3)
@@ -141,23 +139,17 @@ class DetectionAssociator:
         footless, lowered = 0.9 * then[:, 1:].T * np.exp((then[:, 0] - self._time_s) / POSTURE_MEMORY_S)
         footless = np.maximum(footless, np.interp(feet, (0, 1), FOOTLESS))
         sinking = LOWERED * scores**8  # a weak box that lacks the head is most likely of a part of someone
-        return explain_near(
-            self._camera,
-            boxes,
-            predicted,
-            lambda rows, columns: self._errors(scores[columns], footless[rows])._replace(
-                lowered=lowered[rows] + sinking[columns]
-            ),
-        )
+        errors = self._errors(scores, footless[:, None])._replace(lowered=lowered[:, None] + sinking)
+        return explain(self._camera, boxes, predicted, errors)
 
     def _errors(self, scores: np.ndarray, footless: np.ndarray | float) -> BoxErrors:
-        frame = np.array([0, 0, *self._camera.size_px])
+        frame = np.array([0, 0, *self._camera.size_px], float)
         return BoxErrors(JITTER[0] + JITTER[1] * np.sqrt(1 - scores), frame, footless, lopsided=LOPSIDED)
 
     def _note_posture(self, one: PredictedMeasurement, box: np.ndarray, fit: Explanation) -> Shape | None:
         """Returns the shape of their box, unless they stand as they did."""
         was_lowered = self._postures[one.target].lowered > 0.5
-        self._postures[one.target] = _Posture(self._time_s, float(fit.footless), float(fit.lowered))
+        self._postures[one.target] = _Posture(self._time_s, fit.footless, fit.lowered)
         if fit.lowered < 0.5:
             return USUAL_SHAPE if was_lowered else None
         height = (one.box.y + one.box.h - box[1] if fit.footless > 0.5 else box[3]) / one.box.h

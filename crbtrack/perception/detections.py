@@ -42,6 +42,9 @@ class TrackedBoxes(NamedTuple):
     """Of unit length."""
 
 
+NO_TRACKS = TrackedBoxes(np.zeros(0, np.int64), np.zeros((0, 4)), None)
+
+
 def tracked_boxes(tracks: Any) -> TrackedBoxes:
     """From rows of id, x, y, w, h and perhaps an embedding, or from `supervision.Detections`.
 
@@ -52,15 +55,16 @@ def tracked_boxes(tracks: Any) -> TrackedBoxes:
     except (TypeError, ValueError) as error:
         raise InputError(f"Tracks are rows of id, x, y, w, h, or a supervision.Detections: {error}") from None
     if rows.size == 0:
-        rows = np.zeros((0, 5))
-    if rows.ndim != 2 or rows.shape[1] < 5 or not np.isfinite(rows).all() or (rows[:, 0] % 1).any():
+        return NO_TRACKS
+    is_sound = rows.ndim == 2 and rows.shape[1] >= 5 and np.isfinite(rows).all()
+    if not (is_sound and all(id_.is_integer() for id_ in rows[:, 0].tolist())):
         raise InputError(
             "Tracks are rows of a whole id and a finite x, y, w, h, and perhaps a finite embedding."
         )
-    rows = rows[(rows[:, 0] >= 0) & _usable(rows[:, 1:5])]
-    ids, counts = np.unique(rows[:, 0], return_counts=True)
-    if (counts > 1).any():
-        raise InputError(f"Two boxes of one frame have the id {ids[counts.argmax()]:.0f}.")
+    if not all(kept := _usable(rows[:, 1:5])) or min(rows[:, 0].tolist()) < 0:
+        rows = rows[(rows[:, 0] >= 0) & kept]
+    if len(set(ids := rows[:, 0].tolist())) < len(ids):
+        raise InputError(f"Two boxes of one frame have the id {max(sorted(ids), key=ids.count):.0f}.")
     if rows.shape[1] < 5 + FEWEST_FEATURES:  # a score or a class is no embedding
         return TrackedBoxes(rows[:, 0].astype(np.int64), rows[:, 1:5], None)
     lengths = np.linalg.norm(rows[:, 5:], axis=1, keepdims=True)
@@ -79,10 +83,10 @@ def _rows_of_detections(detections: Any) -> np.ndarray:
     )
 
 
-def _usable(boxes: np.ndarray) -> np.ndarray:
+def _usable(boxes: np.ndarray) -> list[bool]:
     if len(boxes) > MOST_DETECTIONS:
         raise InputError(
             f"A frame has {len(boxes)} detections, and at most {MOST_DETECTIONS} are taken. "
             "Keep only the confident ones, after non-maximum suppression."
         )
-    return (boxes[:, 2:4] >= 1).all(axis=1) & (np.abs(boxes[:, :4]) < LARGEST_PX).all(axis=1)
+    return [min(w, h) >= 1 and max(abs(x), abs(y), w, h) < LARGEST_PX for x, y, w, h in boxes[:, :4].tolist()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crbtrack.geometry.boxes import Box
 from crbtrack.target import HIDDEN_S
 
 FIRST_JITTER, FIRST_FOOTLESS = 0.015, 0.3  # in a box's sides; the share of boxes that lack the feet
@@ -39,16 +40,18 @@ class TrackerHabits:
     def breaks_per_s(self) -> float:
         return self.breaks / self._tracked_s
 
-    def note(self, ids: list[int], boxes: np.ndarray, time_s: float, gap_s: float) -> None:
+    def note(self, ids: list[int], boxes: list[Box], time_s: float, gap_s: float) -> None:
         """The jitter shows in how far a top lies off the line through the last two."""
         self._sources = {
             id_: one for id_, one in self._sources.items() if one.tops[-1][0] > time_s - HIDDEN_S
         }
-        reached = np.hstack([-boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-        self.furthest = np.vstack([self.furthest, reached]).max(axis=0)
+        reached = [(-x, -y, x + w, y + h) for x, y, w, h in boxes]
+        self.furthest = np.array([max(side) for side in zip(self.furthest.tolist(), *reached, strict=True)])
         self._tracked_s = self._tracked_s + gap_s * len(ids)
-        for id_, (_, top, _, height) in zip(ids, boxes.tolist(), strict=True):
-            tops = self._sources.setdefault(id_, _Source(self.footless)).tops
+        for id_, (_, top, _, height) in zip(ids, boxes, strict=True):
+            if id_ not in self._sources:
+                self._sources[id_] = _Source(self.footless)
+            tops = self._sources[id_].tops
             if len(tops) == 2 and time_s - tops[0][0] < 2.5 * gap_s:
                 squared = min(
                     ((top - 2 * tops[1][1] + tops[0][1]) / height) ** 2 / 6, 9 * self._variance + 1e-6
