@@ -55,7 +55,7 @@ class FusedMode:
         return self._front_ends[name].feed(given.image, time_s, given.detections)
 
     def _front_end(self, camera: str, has_tracks: bool) -> Any:
-        # Each imports much that the other does not need: SciPy's optimiser, or OpenCV and numba.
+        # Own tracks need no OpenCV.
         if has_tracks:
             from crbtrack.perception.own_tracks import OwnTracksFrontEnd
 

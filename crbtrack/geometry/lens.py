@@ -65,7 +65,7 @@ class Lens:
         ideal = np.tan(np.radians(np.linspace(0, WIDEST_RAY_DEG, 8192)))
         bent = ideal * radial_gain(self.terms, ideal**2)
         # Decentring folds the image sooner. Its slope is under 6 |p| r; twice that lets `undistort` converge.
-        least_slope = 12 * np.hypot(*self.terms[2:4]) * ideal[1:] if self._is_decentred else 0
+        least_slope = 12 * np.hypot(self.terms[2], self.terms[3]) * ideal[1:] if self._is_decentred else 0
         folds = np.flatnonzero(np.diff(bent) <= least_slope * np.diff(ideal))
         end = folds[0] + 1 if len(folds) else len(ideal)
         return ideal[:end], bent[:end]

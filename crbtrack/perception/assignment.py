@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 LEAST_CHANCE = 1e-5
 
@@ -14,6 +13,8 @@ def assign(gains: np.ndarray, targets: list[int]) -> tuple[dict[int, int], list[
     A gain is the log odds of a pair, against its target being missed and its box being somebody else.
     It is minus infinity for a pair that cannot be.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and video alone has no use for it
+
     rows, columns = linear_sum_assignment(-np.maximum(gains, 0))
     matched = {
         column: row

@@ -23,7 +23,8 @@ TAIL_DOF = 5.0  # of the Student-t law that boxes' errors follow
 GATE_SIGMAS = 3.0  # a box must touch the body, grown by so many
 FIT_SIZE = 10  # the numbers of a `box_model.Explanation`
 
-Three, Four = tuple[float, float, float], tuple[float, float, float, float]
+Three = tuple[float, float, float]
+Four = tuple[float, float, float, float]
 
 
 @exact

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.special import logit
 
 from crbtrack.geometry.boxes import pose_of, shared_area
 from crbtrack.geometry.camera import Camera
@@ -93,7 +92,7 @@ class DetectionAssociator:
         matched, others = assign(gains + self._appearance.log_ratios(targets, embeddings), targets)
         self._appearance.learn(targets, embeddings, matched, gap_s)
 
-        worth, logits = min(gap_s / INDEPENDENT_S, 1), logit(scores)
+        worth, logits = min(gap_s / INDEPENDENT_S, 1), np.log(scores / (1 - scores))
         misses, unobserved = MISS_WORTH * worth * np.log1p(RECALL[0] - recall), UNOBSERVED_PX2 * np.eye(3)
         measurements = {
             targets[row]: Measurement(pose_of(bodies[row]), unobserved, misses[row], is_seen=False)
@@ -110,7 +109,7 @@ class DetectionAssociator:
                 shape=self._note_posture(one, boxes[column], fit),
             )
             confusions += [(other, one.target, chance) for other, chance in others[column].items()]
-        return Report(time_s, measurements, self._births(boxes, scores, matched, others), confusions)
+        return Report(time_s, measurements, self._births(boxes, scores, logits, matched, others), confusions)
 
     def _scaled(self, scores: np.ndarray, gap_s: float) -> np.ndarray:
         """Against this detector's best: DETR gives someone in plain view 0.99, and YOLO about 0.8."""
@@ -156,12 +155,17 @@ class DetectionAssociator:
         return 0.0, (1 - height) / 2, box[2] / one.box.w, max(height, box[3] / one.box.h)
 
     def _births(
-        self, boxes: np.ndarray, scores: np.ndarray, matched: Collection[int], others: list[dict[int, float]]
+        self,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        logits: np.ndarray,
+        matched: Collection[int],
+        others: list[dict[int, float]],
     ) -> list[Birth]:
         """From the boxes that are not `matched`. `others` has the chance that each is a lost target."""
         inside = shared_area(boxes[:, None], boxes) / boxes[:, 2:].prod(axis=1, keepdims=True)
         doubled = (inside * (scores[:, None] < scores)).max(axis=1, initial=0)
-        existence, births = logit(scores) + (NEW_PEOPLE - DUPLICATE * doubled**2), []
+        existence, births = logits + (NEW_PEOPLE - DUPLICATE * doubled**2), []
         for column in np.flatnonzero(existence > LEAST_BIRTH).tolist():
             errors = self._errors(scores[column], 2 * FOOTLESS[1])
             guess = None if column in matched else first_guess(self._camera, boxes[column], errors)
