@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crbtrack.cli.page import Page
 from crbtrack.errors import InputError, import_extra
 from crbtrack.io.live.addresses import BROKER_SCHEMES, Address, Tls, is_address, parse_address
 from crbtrack.io.live.intake import Intake
@@ -58,7 +59,7 @@ class Connections(ExitStack):
             raise InputError(
                 "A certificate is given, but no address uses TLS: mqtts://, rtsps:// or https://."
             )
-        self.publishes = bool(targets)
+        self.publishes, self.page = bool(targets), Page()
         self._sends: list[Callable[[Messages], None]] = []
 
     def table(self, path: str | Path) -> Heard:
@@ -71,7 +72,7 @@ class Connections(ExitStack):
         wanted = np.array([self.roster.wants(tag) for tag in heard.tags])
         if not wanted.any():
             raise InputError(f"{path}: no tag matches --tag. It has {', '.join(map(repr, heard.tags[:8]))}.")
-        return heard if wanted.all() else heard[wanted[heard.tag]]
+        return self.page.hear(heard if wanted.all() else heard[wanted[heard.tag]])
 
     def open_publishers(self, files: Sequence[str | Path | None]) -> None:
         """`files` are the run's other inputs and outputs."""
@@ -108,7 +109,7 @@ class Connections(ExitStack):
             folder = unused_folder(record)
             moments = self.enter_context(closing(recorded(moments, folder, self._site, cameras or ())))
         print(f"Running{f', and recording in {folder}' if record else ''}. Ctrl-C ends it.", file=sys.stderr)
-        return moments
+        return self.page.hearing(moments, run)
 
     def say_written(self, path: Path | None) -> None:
         if path:

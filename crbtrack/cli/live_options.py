@@ -27,6 +27,12 @@ MaxTags = Annotated[
 ]
 Record = Annotated[Path | None, typer.Option(metavar="DIR", help="Live: keep the inputs, to replay them.")]
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Live: stop after this long.")]
+Serve = Annotated[
+    bool, typer.Option("--serve", help="Show the run on a web page. A recording plays at its own pace.")
+]
+Listen = Annotated[
+    str | None, typer.Option(metavar="[HOST:]PORT", help="Where to serve it, if not at 127.0.0.1:8765.")
+]
 CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this authority for TLS (PEM).")]
 ClientCert = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A certificate and its key, for the broker (PEM).")
@@ -39,12 +45,14 @@ def check_arguments(context: typer.Context) -> None:
 
     for name, value in context.params.items():
         texts = map(str, value if isinstance(value, list | tuple) else [value])
-        if name not in (*MAY_BE_ADDRESSES, "tag", "tracker_option") and any(map(is_address, texts)):
+        if name not in (*MAY_BE_ADDRESSES, "tag", "tracker_option", "listen") and any(map(is_address, texts)):
             shown = "SITE" if name == "site" else f"--{name.replace('_', '-')}"
             raise InputError(f"{shown} cannot be an address. Results are sent on with --publish.")
     given = context.params
-    if not (given["out"] or given["publish"] or given.get("events")):
-        raise InputError("Say where the results go, with --out or --publish.")
+    if not (given["out"] or given["publish"] or given.get("events") or given["serve"]):
+        raise InputError("Say where the results go, with --out or --publish, or watch them with --serve.")
+    if not given["serve"]:
+        refuse_options("needs --serve.", listen=given["listen"])
     if not given["out"]:
         refuse_options("needs --out.", render=given.get("render"))
     if given["readings"] != "-" and not is_address(given["readings"]):

@@ -41,6 +41,8 @@ def locate(
     record: shared.Record = None,
     seconds: shared.Seconds = None,
     max_tags: shared.MaxTags = 50,
+    serve: shared.Serve = False,
+    listen: shared.Listen = None,
     ca_file: shared.CaFile = None,
     client_cert: shared.ClientCert = None,
 ) -> None:
@@ -70,23 +72,29 @@ def locate(
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         inputs = [site, readings, ca_file, client_cert, *(replay.files if replay else ())]
         check_outputs(outputs, inputs[2:])
+        links.page.open(context, place, "live" if links.live else "recording", [], every)
+        locator = locating.Locator(place, method)
         links.open_publishers([*inputs, *outputs])
         batches: Iterable[tuple[float, list[Location]]]
         if links.live:
             shared.refuse_options("needs the whole recording. Add --record, and smooth that.", smooth=smooth)
-            locator, out = locating.Locator(place, method), out and unused_file(out)
-            events = events and unused_file(events)
+            out, events = out and unused_file(out), events and unused_file(events)
             batches = locate_moments(locator, links.run_live(seconds, record, every_s=every), every)
         elif replay and not smooth:
-            batches = locate_moments(locating.Locator(place, method), replay.moments(False), every)
+            batches = locate_moments(locator, links.page.hearing(replay.moments(False)), every)
+        elif serve and not smooth:  # the page asks the locator about the anchors
+            locator.hear(heard := links.table(readings))
+            times_s = locating.ticks(heard.time_s, every)
+            batches = _moments((at for time_s in times_s for at in locator.at(time_s)), every)
         else:
             heard = links.table(replay.readings_path if replay else readings)
             locations = locating.locate(place, heard, every, method, smooth=smooth)
             locations = replay.on_computers_clock(locations) if replay else locations
             batches = _moments(with_progress(locations, "Locating"), every)
-        _write(batches, links, place, out, events)
+        _write(links.page.show_batches(batches, locator), links, place, out, events)
     links.say_written(out)
     links.say_written(events)
+    links.page.hold()
 
 
 def _moments(locations: Iterable["Location"], every_s: float) -> Iterator[tuple[float, list["Location"]]]:
@@ -116,6 +124,7 @@ def _write(
     def report(events: list[Event]) -> None:
         if events:
             links.publish(event_messages(events))
+            links.page.show_events(events)
             write_events(events)
 
     header, zones = position_header(site), ZoneEvents(site)

@@ -77,6 +77,8 @@ def track(
         list[str] | None, repeated("[CAMERA=]S", "Live: how long a picture takes to get here.")
     ] = None,
     max_tags: shared.MaxTags = 50,
+    serve: shared.Serve = False,
+    listen: shared.Listen = None,
     ca_file: shared.CaFile = None,
     client_cert: shared.ClientCert = None,
 ) -> None:
@@ -105,6 +107,7 @@ def track(
                 if replay
                 else "Give --video CAMERA=SOURCE, or --tracks CAMERA=FILE."
             )
+        links.page.open(context, place, "live" if links.live else "recording", cameras)
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
         if links.live:
@@ -156,18 +159,22 @@ def track(
         if links.live:
             steps = track_moments(engine, cameras, moments, firsts)
         elif replay:
-            steps = with_progress(track_moments(engine, cameras, replay.moments(), firsts, boxes), "Tracking")
-            steps = smoothed(engine, steps, replay.moments() if render else None) if smooth else steps
+            shown = links.page.hearing(replay.moments())
+            steps = track_moments(engine, cameras, replay.moments() if smooth else shown, firsts, boxes)
+            steps = with_progress(steps, "Tracking")
+            steps = smoothed(engine, steps, shown if render or serve else None) if smooth else steps
             inputs += replay.files
         else:
             total = max(each.frame_count for each in videos.values())
             watch = partial(with_progress, description="Tracking", total=total)
             steps = track_recording(
-                engine, videos, heard, firsts, boxes, own_tracks=own, images=render, watch=watch
+                engine, videos, heard, firsts, boxes, own_tracks=own, images=render or serve, watch=watch
             )
             rate = max(each.fps for each in videos.values())
+        steps = links.page.show_steps(steps, engine)
         _write(steps, links, place, cameras, out, rate if render else None, inputs, bool(track_files))
     links.say_written(out and out / "tracks.csv")
+    links.page.hold()
 
 
 def _detector(choice: str | None, options: dict[str, str]) -> tuple["Detector | None", dict[str, str]]:
@@ -209,6 +216,7 @@ def _write(
     def report(events: list[Event]) -> None:
         if events:
             links.publish(event_messages(events))
+            links.page.show_events(events)
             if out:
                 files.add_events(events)
 
