@@ -78,11 +78,15 @@ class Page:
 
     def hold(self) -> None:
         """Once a recording's results are written, keep its last moment on the page until a signal comes."""
-        if self.board and self.board.source == "recording":
+        if self.board and self.board.source != "live":
             with suppress(KeyboardInterrupt):
                 self.board.end()
                 sys.stdout.flush()
-                print("The recording has ended. The page stays up until Ctrl-C.", file=sys.stderr, flush=True)
+                print(
+                    f"The {self.board.source} has ended. The page stays up until Ctrl-C.",
+                    file=sys.stderr,
+                    flush=True,
+                )
                 while True:
                     time.sleep(0.2)
 

@@ -72,7 +72,7 @@ class Browser:
 
     def open(self, page):
         self.dialogs.clear()
-        self.post("Page.navigate", url=page.as_uri())
+        self.post("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
         self.wait("method", "Page.loadEventFired")
 
     def value(self, script):

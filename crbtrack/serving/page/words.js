@@ -70,7 +70,7 @@ export function standing(state, lostS) {
     return ["No connection", "bad", `No answer for ${span(lostS)}: the run has stopped, or cannot be reached. What is shown is out of date.`, true];
   }
   if (state.status === "starting") return ["Starting", "soft", "Waiting for the first results.", false];
-  if (state.status === "ended") return ["Ended", "soft", "The recording has ended. This is its last moment.", false];
+  if (state.status === "ended") return ["Ended", "soft", `The ${state.source} has ended. This is its last moment.`, false];
   if (state.status === "stale") return ["Stale", "bad", `These results are ${span(state.age_s)} old: tracking has stalled or fallen behind.`, true];
   const name = { live: "Live", recording: "Replay", simulation: "Simulated" }[state.source];
   if (state.radio_silence_s > 15) return [name, "warn", `No radio readings for ${span(state.radio_silence_s)}.`, false];
