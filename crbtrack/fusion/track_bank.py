@@ -6,6 +6,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -109,13 +110,8 @@ class TrackBank:
         self.rows = {target.id: row for row, target in enumerate(self.targets)}
 
     def motion(self, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
-        """The transition matrix and the process noise."""
-        kept = np.exp(-elapsed_s / OFFSET_MEMORY_S).tolist() * self._slots
-        lost = OFFSET_SIGMA_M.tolist() * self._slots * np.sqrt(1 - np.square(kept))
-        transition, noise = np.diag([1.0] * OFFSETS + kept), np.diag([0.0] * OFFSETS + (lost**2).tolist())
-        transition[MOTION, MOTION], noise[MOTION, MOTION] = AGILE.on_floor(elapsed_s)
-        noise[HEIGHT, HEIGHT] = HEIGHT_DOUBT_M2_S * elapsed_s
-        return transition, noise
+        """The transition matrix and the process noise. The arrays are shared, and must not be changed."""
+        return _motion(self._slots, elapsed_s)
 
     def predict(self, time_s: float) -> None:
         if self.targets and time_s > self.time_s:
@@ -216,3 +212,13 @@ class TrackBank:
             target.slots = [camera if name == blind else name for name in target.slots]
             self.mean[row, own] = self.covariance[row, own] = self.covariance[row, :, own] = 0
             self.covariance[row, own, own] = np.diag(OFFSET_SIGMA_M**2)
+
+
+@lru_cache(maxsize=256)  # frames come at a few fixed intervals
+def _motion(slots: int, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
+    kept = np.exp(-elapsed_s / OFFSET_MEMORY_S).tolist() * slots
+    lost = OFFSET_SIGMA_M.tolist() * slots * np.sqrt(1 - np.square(kept))
+    transition, noise = np.diag([1.0] * OFFSETS + kept), np.diag([0.0] * OFFSETS + (lost**2).tolist())
+    transition[MOTION, MOTION], noise[MOTION, MOTION] = AGILE.on_floor(elapsed_s)
+    noise[HEIGHT, HEIGHT] = HEIGHT_DOUBT_M2_S * elapsed_s
+    return transition, noise

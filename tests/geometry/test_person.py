@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from crbtrack.geometry import person
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import random_points
-from geometry.example_cameras import LENSES, between, camera_with, cameras
+from geometry.example_cameras import LENSES, between, camera_with, cameras, opencv_pixels
 
 TOLERANCE_PX = 1.5
 REGIONS = {
@@ -121,6 +121,16 @@ def test_a_persons_box_bounds_their_projected_ellipsoid(place_m):
     pixels = camera.project(sphere * [0.3, 0.3, 0.9] + [6.5, 2.5, 0.9])
     expected = [*pixels.min(axis=0), *np.ptp(pixels, axis=0)]
     np.testing.assert_allclose(person.person_box(camera, (6.5, 2.5), 1.8, 0.6), expected, atol=3)
+
+
+@pytest.mark.parametrize("lens", LENSES)
+def test_the_box_of_a_body_with_no_width_joins_its_head_and_feet_as_opencv_draws_them(lens):
+    camera, rng = camera_with(lens), np.random.default_rng(0)
+    xy, heights_m = rng.uniform((5, 0.5), (9, 4), (50, 2)), rng.uniform(1, 2, 50)
+    feet, heads = (opencv_pixels(camera, np.column_stack([xy, z])) for z in (0 * heights_m, heights_m))
+    expected = np.hstack([np.minimum(feet, heads), np.abs(feet - heads)])
+    np.testing.assert_allclose(person.person_box(camera, xy, heights_m, 0), expected, atol=1e-6)
+    assert np.isnan(person.person_box(camera, (-6, -2))).all()
 
 
 def test_a_person_that_the_lens_would_fold_into_the_frame_has_no_share_of_it():

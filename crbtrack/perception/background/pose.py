@@ -26,39 +26,53 @@ def settle(
     top = max(scores.max(), 0.0) / CELLS_PER_CLUE
     hidden = HIDDEN_ODDS * math.exp(-top)
     total, first, second = 1e-300, np.zeros(3), np.zeros((3, 3))
-    best, best_weight, pose = np.array([reach_y, reach_y, reach_x]), 0.0, np.zeros(3)
+    best, best_weight = np.array([reach_y, reach_y, reach_x]), 0.0
     for head in range(scores.shape[0]):
         for feet in range(scores.shape[1]):
+            # Only x changes along a line of poses, so its moments are summed first.
+            crown = head - CROWN_CELLS
+            y, height = (crown + feet) / 2 - reach_y, feet - crown
+            level = (
+                y * (precision[1, 1] * y + 2 * precision[1, 2] * height) + precision[2, 2] * height * height
+            )
+            slope = 2 * (precision[0, 1] * y + precision[0, 2] * height)
+            mass, along, squares = 0.0, 0.0, 0.0
             for shift in range(scores.shape[2]):
-                crown = head - CROWN_CELLS
-                pose[0], pose[1], pose[2] = shift - reach_x, (crown + feet) / 2 - reach_y, feet - crown
-                squared = 0.0
-                for i in range(3):
-                    for j in range(3):
-                        squared += pose[i] * precision[i, j] * pose[j]
+                x = float(shift - reach_x)
+                squared = level + x * (slope + x * precision[0, 0])
                 if squared > FURTHEST_SQUARED_SIGMAS:
                     continue
                 weight = math.exp(scores[head, feet, shift] / CELLS_PER_CLUE - top) + hidden
-                support = 1.0
-                for hint in range(len(hints)):
-                    gap = 0.0
-                    for i in range(3):
-                        gap += ((pose[i] - hints[hint, i]) / hints[hint, 3 + i]) ** 2
-                    support += hints[hint, 6] * math.exp(-gap / 2)
-                weight *= support * math.exp(-squared / 2)
-                total += weight
-                for i in range(3):
-                    first[i] += weight * pose[i]
-                    for j in range(3):
-                        second[i, j] += weight * pose[i] * pose[j]
+                weight *= math.exp(-squared / 2)
+                if len(hints):
+                    weight *= _support(hints, (x, y, height))
+                mass, along, squares = mass + weight, along + weight * x, squares + weight * x * x
                 if weight > best_weight:
                     best_weight, best[0], best[1], best[2] = weight, head, feet, shift
+            total, sums = total + mass, (along, mass * y, mass * height)
+            for i in range(3):
+                first[i] += sums[i]
+                second[i, 1] += sums[i] * y
+                second[i, 2] += sums[i] * height
+            second[0, 0] += squares
+    second[1, 0], second[2, 0] = second[0, 1], second[0, 2]
     for i in range(3):
         first[i] /= total
     for i in range(3):
         for j in range(3):
             second[i, j] = second[i, j] / total - first[i] * first[j]
     return first, second, best
+
+
+@kernel
+def _support(hints: np.ndarray, pose: tuple[float, float, float]) -> float:
+    support = 1.0
+    for hint in range(len(hints)):
+        gap = 0.0
+        for i in range(3):
+            gap += ((pose[i] - hints[hint, i]) / hints[hint, 3 + i]) ** 2
+        support += hints[hint, 6] * math.exp(-gap / 2)
+    return support
 
 
 def sway(boxes: np.ndarray) -> np.ndarray:

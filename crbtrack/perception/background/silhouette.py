@@ -117,7 +117,8 @@ def score_poses(gain: np.ndarray, reach_x: int, reach_y: int) -> np.ndarray:
     """The log likelihood ratio for each shift of the head, the feet and the centre line, in cells."""
     _, rows, columns = gain.shape
     sums = np.zeros((PARTS, rows + 1, 2 * reach_x + 1))  # down the rows, for each centre line
-    core, fringe = np.zeros(columns + 1), np.zeros(columns + 1)  # along one row
+    # Products along one row, so that a centre line takes one logarithm, rather than two for each cell.
+    core, fringe = np.ones(columns + 1), np.ones(columns + 1)
     for part in range(PARTS):
         inner, outer = HALF_WIDTHS[part, 0], HALF_WIDTHS[part, 1]
         first, last = (
@@ -127,19 +128,13 @@ def score_poses(gain: np.ndarray, reach_x: int, reach_y: int) -> np.ndarray:
         for row in range(first, last):
             for column in range(columns):
                 value = gain[part, row, column]
-                core[column + 1] = core[column] + math.log(np.float32(1 + COVER[part, 0] * value))
-                fringe[column + 1] = fringe[column] + math.log(np.float32(1 + COVER[part, 1] * value))
+                core[column + 1] = core[column] * (1 + COVER[part, 0] * value)
+                fringe[column + 1] = fringe[column] * (1 + COVER[part, 1] * value)
             for shift in range(2 * reach_x + 1):
                 middle = shift + COLUMNS // 2
-                sides = (
-                    fringe[middle + outer]
-                    - fringe[middle + inner]
-                    + fringe[middle - inner]
-                    - fringe[middle - outer]
-                )
-                sums[part, row + 1, shift] = (
-                    sums[part, row, shift] + sides + core[middle + inner] - core[middle - inner]
-                )
+                upto = fringe[middle + outer] * fringe[middle - inner] * core[middle + inner]
+                before = fringe[middle + inner] * fringe[middle - outer] * core[middle - inner]
+                sums[part, row + 1, shift] = sums[part, row, shift] + math.log(upto / before)
     scores = np.zeros((2 * reach_y + 1, 2 * reach_y + 1, 2 * reach_x + 1))
     for head in range(2 * reach_y + 1):
         for feet in range(2 * reach_y + 1):
