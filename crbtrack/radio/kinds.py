@@ -8,6 +8,15 @@ from numpy.typing import ArrayLike
 from crbtrack.errors import InputError
 from crbtrack.geometry.obstacles import Obstacles
 from crbtrack.geometry.sheet import Sheet
+from crbtrack.radio.formulas import (
+    bearing_deg,
+    bearing_gain,
+    level_dbm,
+    level_gain,
+    range_gain,
+    range_m,
+    wrapped,
+)
 from crbtrack.radio.models import MeasurementModel, per_channel
 from crbtrack.radio.noise import GAUSSIAN, Noise
 
@@ -32,9 +41,9 @@ class AnchorModel(MeasurementModel):
         ):
             raise InputError("Anchors are rows of finite x, y and z.")
         super().__init__(len(anchors), sigma, noise)
-        self._x, self._y = anchors[:, 0].copy(), anchors[:, 1].copy()
-        self._z = anchors[:, 2].copy() if anchors.shape[1] == 3 else None
-        self._tag_height_m = tag_height_m
+        self.x_m, self.y_m = anchors[:, 0].copy(), anchors[:, 1].copy()
+        self.z_m = anchors[:, 2].copy() if anchors.shape[1] == 3 else None
+        self.tag_height_m = tag_height_m
 
     def among(self, channels: np.ndarray) -> tuple[MeasurementModel, np.ndarray]:
         if type(self) not in BUILT_IN:  # a user's subclass may tie its channels together
@@ -51,15 +60,15 @@ class AnchorModel(MeasurementModel):
     def _offsets(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """From each anchor to the tag, (2, ..., N), and the squared distance, height included."""
         xy = np.asarray(xy_m, float)
-        z_m: np.ndarray | float = self._tag_height_m
+        z_m: np.ndarray | float = self.tag_height_m
         if self.sheet:
-            xy, z_m = np.split(self.sheet.world(xy, self._tag_height_m), [2], axis=-1)
+            xy, z_m = np.split(self.sheet.world(xy, self.tag_height_m), [2], axis=-1)
         offsets = np.empty((2, *xy.shape[:-1], self.size))
-        np.subtract(xy[..., :1], self._x, out=offsets[0])
-        np.subtract(xy[..., 1:], self._y, out=offsets[1])
+        np.subtract(xy[..., :1], self.x_m, out=offsets[0])
+        np.subtract(xy[..., 1:], self.y_m, out=offsets[1])
         squared = np.einsum("i...,i...->...", offsets, offsets)
-        if self._z is not None:
-            squared += (self._z - z_m) ** 2
+        if self.z_m is not None:
+            squared += (self.z_m - z_m) ** 2
         return offsets, np.maximum(squared, NEAREST_M**2, out=squared)
 
 
@@ -79,24 +88,21 @@ class Rss(AnchorModel):
         noise: Noise = GAUSSIAN,
     ) -> None:
         super().__init__(anchors_m, sigma, tag_height_m, noise)
-        self._at_1m = per_channel(rss_at_1m_dbm, self.size, "rss_at_1m_dbm")
-        self._slope = -10 / math.log(10) * per_channel(path_loss_exponent, self.size, "path_loss_exponent")
+        self.at_1m_dbm = per_channel(rss_at_1m_dbm, self.size, "rss_at_1m_dbm")
+        self.slope_db = -10 / math.log(10) * per_channel(path_loss_exponent, self.size, "path_loss_exponent")
 
     def predict(self, xy_m: ArrayLike) -> np.ndarray:
-        return self._level(xy_m, self._offsets(xy_m)[1])
+        return self._less_losses(xy_m, level_dbm(self._offsets(xy_m)[1], self.at_1m_dbm, self.slope_db))
 
     def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         offsets, squared = self._offsets(xy_m)
-        offsets *= self._slope / squared
-        return self._level(xy_m, squared), offsets
+        offsets *= level_gain(squared, self.slope_db)
+        return self._less_losses(xy_m, level_dbm(squared, self.at_1m_dbm, self.slope_db)), offsets
 
-    def _level(self, xy_m: ArrayLike, squared: np.ndarray) -> np.ndarray:
-        level = np.log(squared)
-        level *= self._slope / 2
-        level += self._at_1m
-        if self.sheet and self.obstacles and self._z is not None:
-            points = self.sheet.world(np.reshape(xy_m, (-1, 2)), self._tag_height_m)
-            loss_db = self.obstacles.loss_db(points, np.column_stack([self._x, self._y, self._z]))
+    def _less_losses(self, xy_m: ArrayLike, level: np.ndarray) -> np.ndarray:
+        if self.sheet and self.obstacles and self.z_m is not None:
+            points = self.sheet.world(np.reshape(xy_m, (-1, 2)), self.tag_height_m)
+            loss_db = self.obstacles.loss_db(points, np.column_stack([self.x_m, self.y_m, self.z_m]))
             level -= np.minimum(loss_db, MOST_LOSS_DB).reshape(level.shape)
         return level
 
@@ -113,16 +119,15 @@ class Range(AnchorModel):
         noise: Noise = GAUSSIAN,
     ) -> None:
         super().__init__(anchors_m, sigma, tag_height_m, noise)
-        self._bias = per_channel(bias, self.size, "bias")
+        self.bias_m = per_channel(bias, self.size, "bias")
 
     def predict(self, xy_m: ArrayLike) -> np.ndarray:
-        return np.sqrt(self._offsets(xy_m)[1]) + self._bias
+        return range_m(self._offsets(xy_m)[1], self.bias_m)
 
     def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         offsets, squared = self._offsets(xy_m)
-        distance = np.sqrt(squared)
-        offsets /= distance
-        return distance + self._bias, offsets
+        offsets *= range_gain(squared)
+        return range_m(squared, self.bias_m), offsets
 
 
 class Tdoa(Range):
@@ -166,10 +171,17 @@ class Tdoa(Range):
 
     def whiten(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         # Differences are ranges with one unknown offset: removing the weighted mean undoes the correlation.
-        is_reference = np.arange(self.size) == self.reference
-        reference_heard = np.where(is_reference, 0, weights * self.sigma).max(axis=-1, keepdims=True)
-        weights, rows = np.where(is_reference, reference_heard / self.sigma, weights), rows * ~is_reference
-        return less_weighted_mean(rows, weights)
+        return less_weighted_mean(
+            rows * (np.arange(self.size) != self.reference),
+            self.arrival_weights(weights * np.ones(self.size)),
+        )
+
+    def arrival_weights(self, weights: np.ndarray) -> np.ndarray:
+        """The reference has no reading of its own, but was heard as often as any other anchor."""
+        weights = weights.copy()
+        weights[..., self.reference] = 0
+        weights[..., self.reference] = (weights * self.sigma).max(axis=-1) / self.sigma[self.reference]
+        return weights
 
     def _less_reference(self, values: np.ndarray) -> np.ndarray:
         return values - values[..., self.reference, None]
@@ -189,21 +201,19 @@ class Aoa(AnchorModel):
         self, anchors_m: ArrayLike, sigma: ArrayLike, heading_deg: ArrayLike = 0.0, noise: Noise = GAUSSIAN
     ) -> None:
         super().__init__(np.atleast_2d(anchors_m)[:, :2], sigma, 0.0, noise)
-        self._heading = per_channel(heading_deg, self.size, "heading_deg")
+        self.heading_deg = per_channel(heading_deg, self.size, "heading_deg")
 
     def predict(self, xy_m: ArrayLike) -> np.ndarray:
         return self.linearise(xy_m)[0]
 
     def linearise(self, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         (dx, dy), squared = self._offsets(xy_m)
-        return self.residual(np.degrees(np.arctan2(dy, dx)), self._heading), np.degrees([-dy, dx] / squared)
+        return self.residual(bearing_deg(dx, dy), self.heading_deg), np.array([-dy, dx]) * bearing_gain(
+            squared
+        )
 
     def residual(self, readings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return (readings - predicted + 180) % 360 - 180
-
-    def embed(self, values: np.ndarray) -> np.ndarray:
-        angles = np.radians(values)
-        return np.degrees(np.stack([np.cos(angles), np.sin(angles)], axis=-2))
+        return wrapped(readings - predicted, 360.0)
 
 
 BUILT_IN = (Rss, Range, Tdoa, Aoa)

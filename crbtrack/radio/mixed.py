@@ -67,13 +67,6 @@ class Mixed(MeasurementModel):
     def whiten(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return self.gather(lambda part, at: part.whiten(rows[..., at], weights[..., at]))
 
-    def embed(self, values: np.ndarray) -> np.ndarray:
-        points = [part.embed(values[..., place]) for part, place in self.parts]
-        padded = np.zeros((*values.shape[:-1], max(point.shape[-2] for point in points), self.size))
-        for point, (_, place) in zip(points, self.parts, strict=True):
-            padded[..., : point.shape[-2], place] = point
-        return padded
-
     def errors(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return self.gather(lambda part, _: part.errors(rng, shape))
 

@@ -51,10 +51,6 @@ class MeasurementModel(ABC):
         """
         return rows * weights
 
-    def embed(self, values: np.ndarray) -> np.ndarray:
-        """Readings as points (..., k, N) whose plain distance is about their residual."""
-        return values[..., None, :]
-
     def errors(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         """Draws of v: (*shape, N)."""
         return self.sigma * self.noise.sample(rng, (*shape, self.size))

@@ -3,16 +3,20 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.optimize import least_squares
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.building import Building, Floor, Wall
 from crbtrack.geometry.floor import grid_points, random_points
-from crbtrack.radio.fisher import bound_rmse_m
+from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.fisher import bound_rmse_m, cramer_rao_bound
 from crbtrack.radio.kinds import Aoa, Range, Rss, Tdoa
 from crbtrack.radio.mixed import Mixed
 from crbtrack.radio.models import FunctionModel
-from crbtrack.radio.noise import LosMixture, StudentT
+from crbtrack.radio.noise import Density, LosMixture, StudentT
 from crbtrack.radio.solver import Solver
+from crbtrack.site import Site
 
 ROOM = shapely.box(0, 0, 20, 12)
 ELL = shapely.Polygon(
@@ -20,6 +24,18 @@ ELL = shapely.Polygon(
 )
 SIX = np.array([(0, 0, 2.5), (11, 0, 2.5), (20, 5, 2.5), (8, 7, 2.5), (7, 16, 2.5), (0, 10, 2.5)])
 LINE = np.array([(2, 6, 2.5), (8, 6, 2.5), (13, 6, 2.5), (18, 6, 2.5)])
+
+
+class Radians(Aoa):
+    """A user's own model, whose readings wrap at another turn than 360."""
+
+    def linearise(self, xy_m):
+        offsets = np.asarray(xy_m)[..., None, :] - SIX[: self.size, :2]
+        x, y = offsets[..., 0], offsets[..., 1]
+        return np.arctan2(y, x), np.array([-y, x]) / (x * x + y * y)
+
+    def residual(self, readings, predicted):
+        return (readings - predicted + np.pi) % (2 * np.pi) - np.pi
 
 
 def solved(model, area, count):
@@ -55,6 +71,9 @@ def test_low_noise_reaches_the_bound(model):
         Aoa(SIX[:3], 8),
         Range(SIX, 0.15, noise=StudentT(2)),
         Range(SIX, 0.15, noise=LosMixture(0.2, 20, 15)),
+        Range(SIX, 0.3, noise=Density(stats.skewnorm(4).pdf)),
+        Tdoa(SIX, 0.15, noise=StudentT(3)),
+        Radians(SIX[:4], 0.05),
         Mixed([Rss(SIX[:4], 4), Aoa(SIX[4:5], 5), Range(SIX[5:], 0.2, noise=StudentT(3))]),
     ],
 )
@@ -158,3 +177,81 @@ def test_averaged_readings_shrink_the_ellipse():
     assert solver.solve(readings, 4).covariance == pytest.approx(
         solver.solve(readings).covariance / 4, rel=0.01
     )
+
+
+@pytest.mark.parametrize("kind", [Rss, Range, Tdoa, Aoa])
+@pytest.mark.parametrize("law", [{}, {"noise": LosMixture(0.2, 8, 6)}])
+def test_a_subclass_is_asked_in_python_and_gives_the_built_in_answers(kind, law):
+    rng, asked = np.random.default_rng(1), []
+
+    class Own(kind):
+        def linearise(self, xy_m):
+            asked.append(len(xy_m))
+            return super().linearise(xy_m)
+
+    model, own = (one(SIX, np.linspace(0.2, 0.6, 6), np.arange(6.0), **law) for one in (kind, Own))
+    readings, counts = model.sample(random_points(ELL, 200, rng), rng), rng.uniform(0.2, 5, (200, 6))
+    readings[::3, 2] = np.nan
+    built_in, python = (Solver(one, ELL).solve(readings, counts) for one in (model, own))
+    assert 200 in asked
+    assert built_in.xy_m == pytest.approx(python.xy_m, abs=1e-4)
+    assert built_in.rival_xy_m == pytest.approx(python.rival_xy_m, abs=1e-4, nan_ok=True)
+    bound = cramer_rao_bound(model, built_in.xy_m, counts * np.isfinite(readings))
+    assert np.median(abs(built_in.covariance / bound - 1)) < 0.01
+
+
+def test_places_where_a_model_has_no_value_are_never_the_answer():
+    ranges = Range(SIX, 0.3)
+    model = FunctionModel(lambda xy: np.where(xy[..., :1] < 15, ranges.predict(xy), np.nan), 6, 0.3)
+    fixes = Solver(model, ROOM).solve(ranges.predict([[4, 5], [17, 5]]))
+    assert fixes.xy_m[0] == pytest.approx([4, 5], abs=0.01)
+    assert 14 < fixes.xy_m[1, 0] < 15
+
+
+def test_many_anchors_of_which_few_are_heard_give_the_global_minimum():
+    rng, hall = np.random.default_rng(2), shapely.box(0, 0, 90, 40)
+    model = Rss(np.column_stack([random_points(hall, 150, rng), np.full(150, 2.5)]), 4)
+    readings = model.sample(random_points(hall, 60, rng), rng)
+    readings[readings < -88] = np.nan
+    everywhere = model.predict(grid_points(hall, 0.5))
+    for reading, xy in zip(readings, Solver(model, hall).solve(readings).xy_m, strict=True):
+        heard = np.isfinite(reading)
+        least = ((everywhere[:, heard] - reading[heard]) ** 2).sum(axis=1).min()
+        assert ((model.predict(xy) - reading)[heard] ** 2).sum() < least + 0.2 * 4**2
+
+
+def offices(anchors_m, sigma_db=3.0):
+    """Two storeys of four rooms. The upper one is shorter, so that some paths miss its slab."""
+    floors = Floor("ground", ROOM), Floor("first", shapely.box(0, 0, 14, 12), 3.0, 9.0)
+    lines = ((7, 0), (7, 5)), ((7, 6), (7, 12)), ((0, 4), (5, 4)), ((9, 8), (14, 8))
+    walls = tuple(Wall(line, 5.0, floor=floor.id) for line in lines for floor in floors)
+    anchors = tuple(Anchor(str(n), xyz, "rss", sigma_db, -50.0, 2.5) for n, xyz in enumerate(anchors_m))
+    return Site(anchors=anchors, building=Building(floors=floors, walls=walls))
+
+
+def test_among_walls_the_fix_fits_about_as_well_as_any_place_in_the_building():
+    plan = [(0, 1), (13, 1), (19, 11), (1, 11), (10, 6)]
+    site = offices([(x, y, z) for x, y in plan for z in (2.5, 5.5)])
+    model, rng = site.model, np.random.default_rng(0)
+    truth = random_points(site.area, 500, rng)
+    readings = model.sample(truth, rng)
+    readings[readings < -95] = np.nan
+    fixes, everywhere = site.solver.solve(readings), model.predict(grid_points(site.area, 0.2))
+    found = np.nansum((readings - model.predict(fixes.xy_m)) ** 2, axis=1)
+    least = [np.nansum((reading - everywhere) ** 2, axis=1).min() for reading in readings]
+    assert ((found - least) / (2 * 3.0**2) > 0.5).mean() <= 0.03
+    assert (site.sheet.storeys(fixes.xy_m) == site.sheet.storeys(truth)).mean() > 0.97
+    assert shapely.intersects_xy([fixes[row].region() for row in range(500)], *truth.T).mean() > 0.9
+
+
+def test_two_storeys_that_fit_about_equally_are_rivals():
+    # Halfway between the tags' heights, ranges cannot tell the storeys apart.
+    anchors = tuple(Anchor(str(n), (x, y, 2.5), "range", 0.1) for n, (x, y, _) in enumerate(SIX))
+    level = Site(anchors=anchors, building=offices([]).building)
+    # With anchors on one storey only, a weak signal is from far away or from above.
+    weak = offices([(1, 1, 2.5), (3, 2, 2.5), (1, 3, 2.5), (2, 1, 2.5)], 4.0)
+    for site, plan in ((level, (4, 7)), (weak, (3, 3))):
+        truth = site.sheet.place(plan, 1)
+        fix = site.solver.solve(site.model.predict(truth))
+        assert sorted(site.sheet.storeys(np.array([fix.xy_m, fix.rival_xy_m]))) == [0, 1]
+        assert np.isfinite(fix.rival_xy_m).all() and fix.region().contains(shapely.Point(truth))
