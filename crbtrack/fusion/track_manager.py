@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, InCamera, Target, TrackBank
+from crbtrack.fusion.twins import BODY_M, SAME_OVERLAP, merge_twins
 from crbtrack.geometry.boxes import Box, iou, pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import inside
@@ -22,7 +23,6 @@ LEAST_IN_FRAME = 0.05  # of a box, for a camera to look for that target
 OUT_OF_FRAME, LEAVING = 0.15, 0.6  # of a box in any frame: an unseen target ends, and its person walked out
 # A birth this near someone whom another camera sees, give or take so many heights, is them.
 SAME_SQUARED_SIGMAS, SAME_SIGMA = 6.0, 0.05
-SAME_OVERLAP, BODY_M, TWINS_S = 0.4, 0.45, 0.6  # boxes and places this close, for this long, are one person
 FIRST_BOX_SIGMA, FIRST_BOX_OVERLAP = 0.012, 0.1  # in heights; with the box of someone who could stand there
 BEYOND_AREA_M = 1.0  # a first box may be this far outside
 DRIFT_S, SURELY_M_S = 1.5, 0.35  # someone who gets this far, over about this long, is really moving
@@ -158,7 +158,7 @@ class TrackManager:
         self, elapsed_s: float, wearers: Collection[int] = ()
     ) -> tuple[Changes, np.ndarray, np.ndarray]:
         """The changes since the last review, and masks of the targets to delete and of those that left."""
-        self._merge_twins(elapsed_s, wearers)
+        self.changes.confusions.extend(merge_twins(self.bank, elapsed_s, wearers))
         bank, changes, self.changes = self.bank, self.changes, Changes([], {})
         over = np.array(
             [bank.time_s - one.seen_s > HIDDEN_S or one.existence < DISMISSED for one in bank.targets], bool
@@ -275,44 +275,3 @@ class TrackManager:
         spread = np.nan_to_num(spread) + np.eye(3) * (SAME_SIGMA * measurement.pose[2]) ** 2
         squared = np.nan_to_num(squared_sigmas(measurement.pose - pose_of(boxes), spread), nan=np.inf)
         return others[squared.argmin()] if squared.min() < SAME_SQUARED_SIGMAS else None
-
-    def _merge_twins(self, elapsed_s: float, wearers: Collection[int]) -> None:
-        """Two targets that stay closer than bodies can are one person. A wearer, or the older, is kept."""
-        bank, crowded = self.bank, set()
-        for first, second in _close_pairs(bank.mean[:, XY]):
-            older, younger = bank.targets[first], bank.targets[second]
-            if _are_told_apart(older, younger):
-                continue
-            if (
-                not iou(*bank.boxes(younger.seen_last_by, np.array([first, second]), bank.time_s))
-                > SAME_OVERLAP
-            ):
-                continue
-            crowded.add(younger.id)
-            kept, dropped = (younger, older) if younger.id in wearers else (older, younger)
-            if younger.crowded_s > TWINS_S and dropped.id not in wearers:
-                dropped.existence = -math.inf
-                self.changes.confusions.append((dropped.id, kept.id, 1.0))
-        for target in bank.targets:
-            target.crowded_s = max(target.crowded_s + (elapsed_s if target.id in crowded else -elapsed_s), 0)
-
-
-def _close_pairs(xy_m: np.ndarray) -> list[tuple[int, int]]:
-    """The rows, in order, that are closer than bodies can be, by a sweep along x."""
-    places, pairs = sorted((x, y, row) for row, (x, y) in enumerate(xy_m.tolist())), []
-    for index, (x, y, row) in enumerate(places):
-        for later in range(index + 1, len(places)):
-            other_x, other_y, other = places[later]
-            if other_x - x >= BODY_M:
-                break
-            if math.hypot(other_x - x, other_y - y) < BODY_M:
-                pairs.append((min(row, other), max(row, other)))
-    return sorted(pairs)
-
-
-def _are_told_apart(one: Target, other: Target) -> bool:
-    """Whether a user's tracker has given each an id of its own."""
-    return any(
-        own.source_id is not None and camera in other.cameras and other.cameras[camera].source_id is not None
-        for camera, own in one.cameras.items()
-    )

@@ -12,13 +12,7 @@ from crbtrack.perception.background.front_end import BackgroundFrontEnd, Detecte
 from crbtrack.perception.background.picture import SPOILT
 from crbtrack.perception.detected import DetectionAssociator, Detections
 from crbtrack.perception.joining import birth_boxes, carried, conditioned, joined
-from crbtrack.perception.protocol import (
-    USUAL_SHAPE,
-    Report,
-    Request,
-    Shape,
-    shaped,
-)
+from crbtrack.perception.protocol import Report, Request, Shape, shaped
 from crbtrack.perception.steering import SteeredDetector, Steering
 from crbtrack.perception.tracker_registry import TrackerFactory
 
@@ -67,7 +61,10 @@ class VideoFrontEnd:
         found = self._detect(request)
         vouched = self._remember(request, found)
         bodies = [conditioned(one, found.measurements.get(one.target)) for one in request.predicted]
-        own = [one._replace(box=shaped(one.box, self._shapes.get(one.target, USUAL_SHAPE))) for one in bodies]
+        own = [
+            one._replace(box=shaped(one.box, shape)) if (shape := self._shapes.get(one.target)) else one
+            for one in bodies
+        ]
         is_at_work = time_s - self._searched_s < AT_WORK_S
         if is_at_work or (self._detector and not self._stale):
             request = request._replace(detector_region=None)
@@ -79,8 +76,10 @@ class VideoFrontEnd:
         measurements = dict(found.measurements)
         for body, one in zip(bodies, own, strict=True):
             if outline := outlines.measurements.get(one.target):
-                pose = outline.pose + pose_of(np.subtract(body.box, one.box))
-                outline = outline._replace(pose=pose, is_seen=outline.is_seen or one.target in vouched)
+                if one is not body:
+                    outline = outline._replace(pose=outline.pose + pose_of(np.subtract(body.box, one.box)))
+                if one.target in vouched:
+                    outline = outline._replace(is_seen=True)
                 measurements[one.target] = joined(outline, measurements.get(one.target))
         self._unseen = {id_ for id_, one in measurements.items() if not one.is_seen}
         births, confusions = [*found.births, *outlines.births], [*found.confusions, *outlines.confusions]
