@@ -48,7 +48,7 @@ export class CameraView {
     Object.assign($("frame"), { width: content.width, height: content.height, hidden: false });
     $("frame").getContext("2d").drawImage(content, 0, 0);
     content.close();
-    const verdict = state === "tracked" ? "the box is on the wearer" : "hidden or in doubt, so the box is a guess";
+    const verdict = state === "tracked" ? "tracked" : "hidden or in doubt, so the box is a guess";
     setText($("caption"), `${named(camera)}, ${clock(timeS)}: ${verdict}.`);
     $("caption").className = state === "tracked" ? "ok" : "warn";
   }

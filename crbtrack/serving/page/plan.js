@@ -3,6 +3,7 @@
 import { seenBy, toneOf } from "./words.js";
 
 const FONT = "system-ui, sans-serif", LONGEST_LABEL = 24;
+const LABEL_PX2 = 8000; // with less of the canvas than this for each tag, names would hide the plan
 const ANCHOR = new Path2D("M0 -5L5 4H-5Z"), CAMERA = new Path2D("M-7 -4H2V-1L8 -5V5L2 1V4H-7Z");
 
 export class Plan {
@@ -57,7 +58,10 @@ export class Plan {
     }
     for (const label of labels) this.label(...label);
     const named = tags.filter((tag) => found.has(tag) && tag !== chosen && viewport.shows(tag.xy_m));
-    if (named.length <= (viewport.size[0] * viewport.size[1]) / 8000) for (const tag of named) this.label(tag.id, tag.xy_m, "ink");
+    if (named.length <= (viewport.size[0] * viewport.size[1]) / LABEL_PX2) {
+      for (const [u, v] of named.map((tag) => viewport.toScreen(tag.xy_m))) this.taken.push([u - 3, u + 3, v]);
+      for (const tag of named) this.label(tag.id, tag.xy_m, "ink");
+    }
     this.scaleBar();
   }
 
@@ -100,12 +104,12 @@ export class Plan {
     if (pen.measureText(id).width < widthM * this.viewport.pxPerM - 4) pen.fillText(id, ...this.viewport.toScreen([x, y]));
   }
 
-  // To the right of its place, or else to the left. One that would cover another is left out.
+  // To the right of its place, or else to the left. One that would cover another, or a tag, is left out.
   label(id, xy, tone) {
     const pen = Object.assign(this.pen, { font: `600 12px ${FONT}`, textAlign: "left", lineWidth: 3 });
     const text = id.length > LONGEST_LABEL ? `${id.slice(0, LONGEST_LABEL - 9)}…${id.slice(-8)}` : id;
     const [u, v] = this.viewport.toScreen(xy), width = pen.measureText(text).width;
-    const isFree = (left) => left + width < this.viewport.size[0] && !this.taken.some(([a, b, y]) => left < b && left + width > a && Math.abs(v - y) < 13);
+    const isFree = (left) => left > 0 && left + width < this.viewport.size[0] && !this.taken.some(([a, b, y]) => left < b && left + width > a && Math.abs(v - y) < 13);
     const left = [u + 11, u - 11 - width].find(isFree);
     if (left === undefined) return;
     this.taken.push([left, left + width, v]);
