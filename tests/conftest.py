@@ -1,12 +1,14 @@
 """Fixtures that every test folder shares."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+from calibration_cameras.browser import Browser
 from crbtrack.cli.main import main
 
 for library in ("OPENBLAS", "OMP"):  # tests run side by side
@@ -62,3 +64,12 @@ def demo_inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo-inputs")
     write_inputs(folder, 5)
     return folder
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    if not (program := shutil.which("chromium")) or os.name != "posix":
+        pytest.skip("needs chromium on PATH")
+    browser = Browser(program, tmp_path_factory.mktemp("browser"))
+    yield browser
+    browser.close()

@@ -23,7 +23,7 @@ def site_document(site: Site, cameras: Sequence[str]) -> dict[str, Any]:
     """All that stays the same during a run. `cameras` are those in use."""
     path = Path(site.name).resolve()
     name = path.parent.name if path.name == "site.toml" else path.stem
-    return {"name": name, "floors": [_floor(site.on_floor(floor.id), cameras) for floor in site.floors]}
+    return {"name": name, "floors": [_floor(site.on_floor(floor.id), cameras) for floor in site.sheet.floors]}
 
 
 def state_document(board: Board) -> dict[str, Any]:
@@ -37,19 +37,21 @@ def state_document(board: Board) -> dict[str, Any]:
             "xy_m": [round(at.xy_m[0], 2), round(at.xy_m[1], 2)],
             "region": region or _shapes([at.region.envelope])[0],  # a tiny one is simplified away
             "floor": at.floor,
+            "floor_probability": _chance(at.floor_probability),
             "zone": at.zone,
-            "zone_probability": None if at.zone is None else round(at.zone_probability, 2),
-            "seen": [[track.camera, track.state] for track in seen.get(at.tag, ())],
+            "zone_probability": _chance(at.zone_probability),
         }
         for at, region in zip(placed, regions, strict=True)
     }
     for tag, (run_s, at) in posted.last_known.items():
         if tag not in tags:
             last = {"xy_m": [round(one, 2) for one in at.xy_m], "floor": at.floor, "zone": at.zone}
-            tags[tag] = {"id": tag, "last": last | {"ago_s": round(posted.run_s - run_s)}, "seen": []}
+            tags[tag] = {"id": tag, "last": last | {"ago_s": round(posted.run_s - run_s)}}
     for tag in [*(at.tag for at in posted.locations), *seen]:
-        if "xy_m" not in (entry := tags.setdefault(tag, {"id": tag})):
-            entry["seen"] = [[track.camera, track.state] for track in seen.get(tag, ())]
+        if tag not in tags:
+            tags[tag] = {"id": tag}
+    for tag, entry in tags.items():
+        entry["seen"] = [[track.camera, track.state] for track in seen.get(tag, ())]
     return {
         "source": board.source,
         "status": status,
@@ -81,6 +83,10 @@ def sightings(posted: Posted) -> dict[str, list[Track]]:
     for track in sorted(tracks, key=lambda one: (one.state != "tracked", -one.box[3])):
         seen.setdefault(track.tag, []).append(track)
     return seen
+
+
+def _chance(probability: float) -> float | None:
+    return None if math.isnan(probability) else round(probability, 2)
 
 
 def _floor(site: Site, cameras: Sequence[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import { seenBy, toneOf } from "./words.js";
 
 const FONT = "system-ui, sans-serif", LONGEST_LABEL = 24;
-const LABEL_PX2 = 8000; // with less of the canvas than this for each tag, names would hide the plan
+const LABEL_PX2 = 3000; // with less of the floor than this for each tag, names would hide the plan
 const ANCHOR = new Path2D("M0 -5L5 4H-5Z"), CAMERA = new Path2D("M-7 -4H2V-1L8 -5V5L2 1V4H-7Z");
 
 export class Plan {
@@ -58,11 +58,17 @@ export class Plan {
     }
     for (const label of labels) this.label(...label);
     const named = tags.filter((tag) => found.has(tag) && tag !== chosen && viewport.shows(tag.xy_m));
-    if (named.length <= (viewport.size[0] * viewport.size[1]) / LABEL_PX2) {
+    if (named.length * LABEL_PX2 <= this.shownArea(floor.bounds_m)) {
       for (const [u, v] of named.map((tag) => viewport.toScreen(tag.xy_m))) this.taken.push([u - 3, u + 3, v]);
       for (const tag of named) this.label(tag.id, tag.xy_m, "ink");
     }
     this.scaleBar();
+  }
+
+  shownArea([left, bottom, right, top]) {
+    const { size } = this.viewport, [first, last] = [[left, top], [right, bottom]].map((xy) => this.viewport.toScreen(xy));
+    const [width, height] = size.map((side, axis) => Math.min(last[axis], side) - Math.max(first[axis], 0));
+    return width * height;
   }
 
   path(rings, isClosed = true) {

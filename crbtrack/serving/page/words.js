@@ -33,10 +33,11 @@ export function matcher(text) {
 export const seenBy = (tag) => tag.seen.filter(([, state]) => state === "tracked").map(([camera]) => camera);
 export const toneOf = (tag) => (seenBy(tag).length ? "seen" : tag.xy_m ? "radio" : "soft");
 
-function where({ zone, zone_probability: chance, floor, xy_m: [x, y] }) {
-  const doubt = chance < 0.9 ? ` (${Math.round(100 * chance)}%)` : "";
-  const room = zone === null ? `x ${x.toFixed(1)}, y ${y.toFixed(1)} m` : named(zone) + doubt;
-  return floor === null ? room : `${room} · ${named(floor)}`;
+const doubt = (chance) => ((chance ?? 1) < 0.9 ? ` (${Math.round(100 * chance)}%)` : "");
+
+function where({ zone, zone_probability, floor, floor_probability, xy_m: [x, y] }) {
+  const room = zone === null ? `x ${x.toFixed(1)}, y ${y.toFixed(1)} m` : named(zone) + doubt(zone_probability);
+  return floor === null ? room : `${room} · ${named(floor)}${doubt(floor_probability)}`;
 }
 
 export function place(tag) {
