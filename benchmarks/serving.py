@@ -48,10 +48,11 @@ def browser(port, answers):
 
 
 def stalled(port, _):
-    """Each asks, and never reads."""
+    """Each asks for more than its socket can hold, and never reads."""
     links = [socket.create_connection(("127.0.0.1", port)) for _ in range(STALLED)]
     for link, path in zip(links, itertools.cycle(ASKED)):
-        link.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        link.sendall(100 * f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
     time.sleep(10 * SECONDS)
 
 

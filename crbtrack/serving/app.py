@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
@@ -136,7 +137,7 @@ class Application:
 
 def _packed(document: Any) -> tuple[bytes, bytes]:
     """Plain, and compressed."""
-    text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
+    text = to_json(document, inf_nan_mode="null")  # several times as fast with numbers as the json module
     return text, gzip.compress(text, 1)
 
 

@@ -30,18 +30,18 @@ def state_document(board: Board) -> dict[str, Any]:
     (status, age_s), posted = board.status(), board.posted
     placed = [at for at in posted.locations if not math.isnan(at.xy_m[0])]
     regions = _shapes(shapely.simplify([at.region for at in placed], OUTLINE_M, preserve_topology=False))
-    seen = sightings(posted)
+    places, seen = np.round([at.xy_m for at in placed], 2).tolist(), sightings(posted)
     tags: dict[str, dict[str, Any]] = {
         at.tag: {
             "id": at.tag,
-            "xy_m": [round(at.xy_m[0], 2), round(at.xy_m[1], 2)],
+            "xy_m": xy_m,
             "region": region or _shapes([at.region.envelope])[0],  # a tiny one is simplified away
             "floor": at.floor,
-            "floor_probability": _chance(at.floor_probability),
+            "floor_probability": at.floor_probability,
             "zone": at.zone,
-            "zone_probability": _chance(at.zone_probability),
+            "zone_probability": at.zone_probability,
         }
-        for at, region in zip(placed, regions, strict=True)
+        for at, xy_m, region in zip(placed, places, regions, strict=True)
     }
     for tag, (run_s, at) in posted.last_known.items():
         if tag not in tags:
@@ -83,10 +83,6 @@ def sightings(posted: Posted) -> dict[str, list[Track]]:
     for track in sorted(tracks, key=lambda one: (one.state != "tracked", -one.box[3])):
         seen.setdefault(track.tag, []).append(track)
     return seen
-
-
-def _chance(probability: float) -> float | None:
-    return None if math.isnan(probability) else round(probability, 2)
 
 
 def _floor(site: Site, cameras: Sequence[str]) -> dict[str, Any]:

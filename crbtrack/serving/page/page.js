@@ -11,7 +11,7 @@ const LOST_MS = 4000, MOST_ROWS = 300, TAP_PX = 22, CLOSE_PX_PER_M = 18;
 const $ = (id) => document.getElementById(id);
 
 let site, state, floor, answeredMs = performance.now(), events = [], eventsKey, pictures = new Map();
-let tab = "tags", chosen = null, chosenFloor, marked = null, isDue = false;
+let tab = "tags", chosen = null, marked = null, isDue = false;
 export const viewport = new Viewport($("plan"), redraw, tap);
 const plan = new Plan($("plan"), viewport), camera = new CameraView();
 
@@ -35,11 +35,11 @@ async function update() {
     const sides = [0, 1, 2, 3].map((side) => Math[side < 2 ? "min" : "max"](...site.floors.map((one) => one.bounds_m[side])));
     viewport.fit(sides);
   }
+  const before = state && chosenTag();
   [state, answeredMs] = [latest, performance.now()];
   document.querySelector("main").hidden = false;
-  const tag = chosenTag(); // the plan goes upstairs with it, unless the user has turned to another floor
-  if (tag?.xy_m && tag.floor !== chosenFloor && floor.id === chosenFloor) reveal(tag);
-  if (tag?.xy_m) chosenFloor = tag.floor;
+  // The plan follows the chosen tag, also upstairs, unless the user has turned away from it.
+  if (before?.xy_m && before.floor === floor.id && viewport.shows(before.xy_m) && chosenTag().xy_m) reveal(chosenTag());
   show();
 }
 
@@ -68,7 +68,6 @@ function reveal({ floor: id, xy_m: xy }, pxPerM) {
 function choose(id, pxPerM = CLOSE_PX_PER_M) {
   [chosen, marked] = [id, null];
   const tag = chosenTag(), at = tag?.xy_m ? tag : tag?.last;
-  chosenFloor = at?.floor;
   if (at) reveal(at, pxPerM);
   refreshEvents();
   show();
