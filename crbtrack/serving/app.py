@@ -26,7 +26,6 @@ from crbtrack.serving.rationing import Ration
 
 # Shares of one core. Documents are made by Python, which holds up tracking meanwhile; pictures are not.
 DOCUMENTS_SHARE, PICTURES_SHARE = 0.04, 0.1
-FRESH_S = 0.1
 TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -46,7 +45,7 @@ class Application:
         self._board, self._access, self._registry = board, access, registry_of(board)
         self._run = secrets.token_hex(4)  # tells a page that has been left open of a restart
         self._site = _packed(site_document(board.site, board.cameras) | {"run": self._run})
-        self._documents, self._pictures = Ration(DOCUMENTS_SHARE, FRESH_S), Ration(PICTURES_SHARE, FRESH_S)
+        self._documents, self._pictures = Ration(DOCUMENTS_SHARE), Ration(PICTURES_SHARE)
         self._plan_jpeg, self._plan_turn = cache(plan_jpeg), asyncio.Lock()
         self._files = {
             f"/{file.name}": partial(Response, file.read_bytes(), media_type=TYPES[ending])

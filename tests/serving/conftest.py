@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from building import house
-from crbtrack.serving import access, app, server
+from crbtrack.serving import access, server
 from crbtrack.serving.board import Board
 from serving.visitor import Visitor
 
@@ -20,9 +20,8 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def serve(site, monkeypatch):
-    """Starts a server on loopback, whose answers are never reused. Returns its board, and a visitor."""
-    monkeypatch.setattr(app, "FRESH_S", 0.0)
+def serve(site):
+    """Starts a server on loopback. Returns its board, and a visitor."""
     with ExitStack() as stack:
 
         def start(site=site, source="recording", port=0, **environment):

@@ -1,5 +1,6 @@
 """What the server says of results that are posted by hand."""
 
+import asyncio
 import io
 import threading
 import time
@@ -15,7 +16,7 @@ from crbtrack.fusion.results import Location
 from crbtrack.io.frames import NO_IMAGE
 from crbtrack.radio.readings import Readings
 from crbtrack.running.events import Event
-from crbtrack.serving import app, pacing
+from crbtrack.serving import app, pacing, rationing
 from serving.visitor import at, step
 
 
@@ -162,3 +163,26 @@ def test_a_recording_keeps_its_pace_skips_long_gaps_and_does_not_rush_after_a_de
         pace.wait_for(time_s)
         shown_s.append(clock.now_s - 50)
     assert shown_s == pytest.approx([0, 1, 2.2, 3, 12, 13, 17])
+
+
+def test_a_crowd_of_browsers_shares_results_and_the_server_rests_in_proportion_to_its_work(monkeypatch):
+    clock = SimpleNamespace(now_s=0.0, monotonic=lambda: clock.now_s, thread_time=lambda: clock.now_s)
+    began_s, pause = [], asyncio.sleep
+
+    def job():
+        began_s.append(clock.now_s)
+        clock.now_s += 0.02
+        return len(began_s)
+
+    async def sleep(seconds):
+        await pause(0)
+        clock.now_s += max(seconds, 0)
+
+    async def crowd():
+        ration = rationing.Ration(share=0.04)
+        return [await asyncio.gather(*(ration.get("state", job) for _ in range(50))) for _ in range(3)]
+
+    monkeypatch.setattr(rationing, "time", clock)
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    assert asyncio.run(crowd()) == [[1] * 50, [2] * 50, [3] * 50]
+    assert began_s == pytest.approx([0, 0.5, 1])

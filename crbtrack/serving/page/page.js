@@ -18,8 +18,11 @@ const plan = new Plan($("plan"), viewport), camera = new CameraView();
 const chosenTag = () => (chosen === null ? undefined : (state.tags.find((tag) => tag.id === chosen) ?? { id: chosen, seen: [] }));
 const placedHere = () => state.tags.filter((tag) => tag.xy_m && tag.floor === floor.id);
 
+// A room's whole name means that room, and not also those whose names begin with it.
 function foundTags() {
-  const matches = matcher($("search").value);
+  const text = $("search").value, matches = matcher(text);
+  const isRoom = site.floors.some((one) => one.zones.some((zone) => zone.id === text));
+  if (isRoom) return state.tags.filter((tag) => tag.zone === text || matches(tag.id));
   return state.tags.filter((tag) => matches(tag.id, tag.zone, tag.floor));
 }
 
@@ -187,7 +190,12 @@ $("login").onsubmit = (event) => {
   refresh();
 };
 $("search").oninput = () => state && choose(null);
-$("search").onkeydown = (event) => event.key === "Enter" && $("rows").firstChild?.click();
+$("search").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  const exact = state.tags.find((tag) => tag.id === $("search").value.trim());
+  if (exact) choose(exact.id);
+  else $("rows").firstChild?.click();
+};
 document.onkeydown = (event) => {
   if (event.key === "Escape" && state) choose(null);
   if (event.key === "/" && event.target.localName !== "input") {

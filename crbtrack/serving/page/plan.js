@@ -2,7 +2,7 @@
 
 import { seenBy, toneOf } from "./words.js";
 
-const FONT = "system-ui, sans-serif", LONGEST_LABEL = 24;
+const FONT = "system-ui, sans-serif", LONGEST_LABEL = 18;
 const LABEL_PX2 = 3000; // with less of the floor than this for each tag, names would hide the plan
 const ANCHOR = new Path2D("M0 -5L5 4H-5Z"), CAMERA = new Path2D("M-7 -4H2V-1L8 -5V5L2 1V4H-7Z");
 
