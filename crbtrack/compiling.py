@@ -23,6 +23,8 @@ def compiled(**options: Any) -> Callable[[Loop], Loop]:
     return decorate
 
 
+# NumPy's error model leaves out the checks on division.
+kernel = compiled(error_model="numpy", no_cfunc_wrapper=True)
 # For loops that must treat NaN, infinity and division by zero as NumPy does.
 exact = compiled(fastmath=False, error_model="numpy", no_cfunc_wrapper=True)
 

@@ -13,7 +13,6 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import Building, Floor
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.sheet import Sheet
-from crbtrack.geometry.zoning import Zoning
 from crbtrack.radio.anchors import Anchor, model_of
 from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.motion import WALKING, Motion
@@ -82,10 +81,6 @@ class Site:
     def area(self) -> shapely.Geometry:
         """Where people can be. Like the places that `model` and `solver` work with, it is on the `sheet`."""
         return self.sheet.area
-
-    @cached_property
-    def zoning(self) -> Zoning:
-        return Zoning(self.sheet)
 
     def on_floor(self, floor: str | None = None) -> "Site":
         """One floor as a site of its own, on the plan, with the views of its cameras. All anchors hear it."""

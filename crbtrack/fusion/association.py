@@ -40,7 +40,7 @@ class TagAssociation:
         self.radio, self._is_heard = RadioFilter(monitor, tag, first, PARTICLES), not isinstance(first, float)
         self.targets: list[int] = []
         self.joint = np.ones((1, 1))
-        self._columns = np.zeros((self.radio.likelihood.size + len(NO_ERROR), 0), np.float32)
+        self._columns = np.zeros((len(NO_ERROR) + self.radio.likelihood.states.first, 0), np.float32)
         self._waiting: list[Heard] = []
         self._heard_s, self._is_precise = -math.inf, False
         self.released_s = self.claimed_s = self.proposed_s = self.radio.particles.time_s
@@ -58,7 +58,7 @@ class TagAssociation:
     @property
     def errors(self) -> np.ndarray:
         """The radio likelihood's, with a column for each target."""
-        return self._columns[: -len(NO_ERROR)]
+        return self._columns[len(NO_ERROR) :]
 
     @property
     def weights(self) -> np.ndarray:
@@ -94,7 +94,7 @@ class TagAssociation:
         (column,) = self._columns_of([target])
         origins = self.joint[:, 1 + column] + 1e-6 * self.joint.sum(axis=1)
         self.joint *= LEAST
-        self.joint[:, 1 + column], self._columns[-len(NO_ERROR) :, column] = origins / origins.sum(), NO_ERROR
+        self.joint[:, 1 + column], self._columns[: len(NO_ERROR), column] = origins / origins.sum(), NO_ERROR
         self._is_precise = True  # one box says little of their distance
         self.has_left, self.is_new, self.was_shown = False, False, True
         self._normalise()
@@ -125,6 +125,7 @@ class TagAssociation:
         )
         self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
         self._waiting, self._heard_s, self.has_left = [], bank.time_s, False
+        self._columns = self._columns if self.targets else self._blank(0)  # the filter may have gained slots
         self._normalise()
         self._is_precise = self.radio.likelihood.known.precision_m < PRECISE_M
         if self.weights.max(initial=0) > WEARER_CHANCE:
@@ -149,7 +150,9 @@ class TagAssociation:
 
     def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
         likelihood, candidates = self.radio.likelihood, self._candidates
-        errors, misplaced = self._columns[: likelihood.size], self._columns[likelihood.size :]
+        opened = likelihood.states.opened(self.errors, evidence.slots)
+        self._columns = np.ascontiguousarray(np.concatenate([self._columns[: len(NO_ERROR)], opened]))
+        errors, misplaced = self.errors, self._columns[: len(NO_ERROR)]
         self._last_fit = fit_targets(likelihood, evidence, candidates, errors, misplaced)
         fit = self._last_fit.fit
         if self.weights[best := self.weights.argmax()] > WEARER_CHANCE:
@@ -170,7 +173,7 @@ class TagAssociation:
         flow /= np.maximum(flow.sum(axis=1, keepdims=True), 1)
         weights, passed = self.weights, self.joint[:, 1:] @ flow
         carried = self._columns * weights @ flow
-        carried[-len(NO_ERROR) :] = np.outer(NO_ERROR, weights @ flow)
+        carried[: len(NO_ERROR)] = np.outer(NO_ERROR, weights @ flow)
         self.joint[:, 1:] *= (1 - flow.sum(axis=1)).clip(0)
         self._gain(np.arange(len(self.targets)), passed, carried)
 
@@ -184,7 +187,7 @@ class TagAssociation:
         kept, origins = np.flatnonzero(weights > LEAST / 10), self.joint[:, 0] / self.unseen
         carried = self._blank(len(kept)) * weights[kept]
         if errors is not None:
-            carried[: len(errors)] = errors[:, kept]
+            carried[len(NO_ERROR) :] = errors[:, kept]
         self._gain(
             self._columns_of([targets[index] for index in kept]), np.outer(origins, weights[kept]), carried
         )
@@ -198,13 +201,13 @@ class TagAssociation:
         self._normalise()
 
     def _correct(self, bank: TrackBank, places: Places, column: int) -> None:
-        row, misplaced = bank.rows[self.targets[column]], self._columns[-len(NO_ERROR) :, column]
+        row, misplaced = bank.rows[self.targets[column]], self._columns[: len(NO_ERROR), column]
         self._is_precise |= correct_bank(bank, row, places.covariance[row], self._last_fit, column, misplaced)
 
     def _blank(self, count: int) -> np.ndarray:
-        return np.vstack([self.radio.likelihood.prior(count), np.outer(NO_ERROR, np.ones(count))]).astype(
-            np.float32
-        )
+        return np.vstack(
+            [np.outer(NO_ERROR, np.ones(count)), self.radio.likelihood.states.prior(count)]
+        ).astype(np.float32)
 
     def _columns_of(self, targets: Sequence[int]) -> np.ndarray:
         """Those that are not yet hypotheses are added, with no weight."""

@@ -53,7 +53,9 @@ def fit_targets(
     """Updates `errors` (rows, k) and `misplaced` (6, k) in place."""
     time_s, velocity = evidence.observation.time_s, candidates.state[:, 2:]
     elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
-    likelihood.predict(errors, (time_s - elapsed_s, time_s), np.outer([elapsed_s, 0], candidates.pace_m_s))
+    likelihood.states.predict(
+        errors, (time_s - elapsed_s, time_s), np.outer([elapsed_s, 0], candidates.pace_m_s)
+    )
     variances = (candidates.root**2).sum(axis=(1, 2))
     wander = np.minimum(variances / MISPLACED_MEMORY_S, WANDER_M2_S) + TURNING_M2_S3 * candidates.lead_s**2
     kept = np.exp(-elapsed_s * wander / variances)[:, None]

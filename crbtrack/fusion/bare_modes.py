@@ -12,6 +12,7 @@ from crbtrack.perception.tracker_registry import TrackerFactory
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.fix_window import FixWindow
+from crbtrack.radio.location import on_sheet
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
 
@@ -156,7 +157,9 @@ class RadioMode:
         self._locations = [radio.location(time_s, self._level) for radio in self._filters.values()]
         cameras = self._site.cameras
         tracks = (
-            _radio_track(given.camera, cameras[given.camera], at)
+            _radio_track(
+                given.camera, cameras[given.camera], at._replace(xy_m=on_sheet(at, self._site.sheet))
+            )
             for given in inputs
             for at in self._locations
             if at.tag not in self._site.assets

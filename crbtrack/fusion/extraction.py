@@ -113,7 +113,9 @@ class Extraction:
             return False
         spokes, rows = Spokes.of(estimate, self._site.sheet), [bank.rows[id_] for id_ in named.chances]
         chances = np.array([*named.chances.values()])
-        unseen = (1 - chances.sum()) * spokes.weights @ camera.is_clear(spokes.points_m)
+        unseen = (
+            (1 - chances.sum()) * spokes.weights.ravel() @ camera.is_clear(spokes.points_m.reshape(2, -1).T)
+        )
         return bool(unseen + chances @ camera.is_clear(bank.mean[rows, XY]) > 0.5)
 
     def locations(self, time_s: float, level: float) -> list[Location]:

@@ -18,9 +18,9 @@ from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, Target, TrackBank
 from crbtrack.geometry.floor import confine
 from crbtrack.geometry.gaussians import squared_sigmas
 from crbtrack.radio.filtering.error_model import POSITIONS
+from crbtrack.radio.filtering.error_states import STIR_M_S
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
-from crbtrack.radio.filtering.likelihood import STIR_M_S
 from crbtrack.radio.filtering.snapshots import FRESH_S, fixes
 from crbtrack.radio.motion import WALKING
 from crbtrack.site import Site
@@ -181,7 +181,7 @@ class Registration(dict[str, CameraRegistration]):
         count, last_s = self._visits.get((x, y), (0.0, time_s))
         count *= math.exp((last_s - time_s) / PLACE_MEMORY_S)
         if count <= MOST_REPEATS:
-            lasting = np.median(likelihood.persistent[np.isfinite(likelihood.white_noise.heard_s)])
+            lasting = np.median(likelihood.variances.persistent[likelihood.states.channels])
             self._visits[x, y] = count + max(float(lasting) - CHANCE_SHARE, 0), time_s
         return count
 
@@ -246,11 +246,11 @@ def _independent_fix(
     else:
         return None
     # A tag that hardly moves repeats its errors.
-    repeats = 2 * likelihood.known.correlation_m / (max(likelihood.speed_m_s, STIR_M_S) * every_s)
+    repeats = 2 * likelihood.known.correlation_m / (max(likelihood.states.speed_m_s, STIR_M_S) * every_s)
     covariance = (
         covariance
         * site.region_scale**2
-        * max(1 + np.median(likelihood.persistent[fresh]) * repeats, (1 + before) ** 2)
+        * max(1 + np.median(likelihood.variances.persistent[fresh]) * repeats, (1 + before) ** 2)
     )
     return (time_s, xy, covariance) if np.trace(covariance) < GATE_M**2 else None
 

@@ -8,7 +8,8 @@ from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.registration import Places
 from crbtrack.fusion.track_bank import MOTION, XY, Target, TrackBank
 from crbtrack.geometry.floor import confine
-from crbtrack.radio.filtering.particles import BRISK, PARKED, STILL, USUAL, Samples
+from crbtrack.radio.filtering.modes import BRISK, PARKED, STILL, USUAL
+from crbtrack.radio.filtering.particles import Samples
 from crbtrack.target import HIDDEN_S, STROLLING_M_S
 
 UNSEEN_IN_VIEW = 0.15  # of the people in view, on no target

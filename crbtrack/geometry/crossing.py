@@ -1,68 +1,114 @@
-"""Which upright rectangles straight paths pass through."""
+"""Compiled tests of many points or straight paths against walls and outlines.
+
+Whatever lies exactly on a line counts as being on one side of it, so no path slips through a corner.
+"""
 
 import numpy as np
 
-from crbtrack.compiling import compiled
+from crbtrack.compiling import kernel
 
-BLOCK = 64  # paths that share one shortlist of faces
+BLOCK = 128  # paths that share one shortlist of walls
+MISSED = 2.0  # as a share of a path
 
 
-@compiled()
+@kernel
+def crossing(ax: float, ay: float, bx: float, by: float, dx: float, dy: float) -> float:
+    """The share of the path from the origin to d at which it crosses the segment ab, or `MISSED`."""
+    before, after = ax * by - ay * bx, (ax - dx) * (by - dy) - (ay - dy) * (bx - dx)
+    crosses = ((dx * ay > dy * ax) != (dx * by > dy * bx)) & ((before > 0) != (after > 0))
+    return before / (before - after) * (1 - 1e-9) if crosses else MISSED
+
+
+@kernel
+def bounds_of(
+    x: np.ndarray, y: np.ndarray, to_x: np.ndarray, to_y: np.ndarray
+) -> tuple[float, float, float, float]:
+    left, bottom, right, top = x[0], y[0], x[0], y[0]
+    for path in range(len(x)):
+        left, right = min(left, x[path], to_x[path]), max(right, x[path], to_x[path])
+        bottom, top = min(bottom, y[path], to_y[path]), max(top, y[path], to_y[path])
+    return left, bottom, right, top
+
+
+@kernel
+def meets(bounds: tuple[float, float, float, float], ax: float, ay: float, bx: float, by: float) -> bool:
+    left, bottom, right, top = bounds
+    return max(ax, bx) >= left and min(ax, bx) <= right and max(ay, by) >= bottom and min(ay, by) <= top
+
+
+@kernel
+def free_shares(
+    segments: np.ndarray, x: np.ndarray, y: np.ndarray, to_x: np.ndarray, to_y: np.ndarray
+) -> np.ndarray:
+    """How much of each step comes before the first of these segments (s, 4)."""
+    shares = np.ones(len(x))
+    for first in range(0, len(x), BLOCK):
+        at = slice(first, first + BLOCK)
+        x0, y0, x1, y1, free = x[at], y[at], to_x[at], to_y[at], shares[at]
+        bounds = bounds_of(x0, y0, x1, y1)
+        for one in range(len(segments)):
+            ax, ay, bx, by = segments[one, 0], segments[one, 1], segments[one, 2], segments[one, 3]
+            if meets(bounds, ax, ay, bx, by):
+                for n in range(len(free)):
+                    share = crossing(
+                        ax - x0[n], ay - y0[n], bx - x0[n], by - y0[n], x1[n] - x0[n], y1[n] - y0[n]
+                    )
+                    free[n] = share if share < free[n] else free[n]
+    return shares
+
+
+@kernel
 def add_crossed(
-    starts: np.ndarray,
-    ends: np.ndarray,
+    source: np.ndarray,
+    points: np.ndarray,
     faces: np.ndarray,
     weights: np.ndarray,
-    columns: np.ndarray,
+    rows: np.ndarray,
     sums: np.ndarray,
-) -> np.ndarray:
-    """For paths (m, n, 3), add each crossed face's weight to its column of `sums` (m, n, k).
+) -> None:
+    """Add the weight of each face that the path to a point (3, n) crosses to the face's row of `sums` (k, n).
 
-    Returns the share of each path that comes before the first face.
-
-    A face is two corners on the plan, a bottom and a top. Whatever lies exactly on a line counts as being
-    on one side of it, so no path slips through a corner.
+    A face is an upright rectangle: two corners on the plan, a bottom and a top.
     """
-    near, free = np.empty(len(faces), np.intp), np.ones(starts.shape[:2])
-    for row in range(starts.shape[0]):
-        for first in range(0, starts.shape[1], BLOCK):
-            last = min(first + BLOCK, starts.shape[1])
-            count = _shortlist(starts[row, first:last], ends[row, first:last], faces, near)
-            for path in range(first, last):
-                x, y, z = starts[row, path, 0], starts[row, path, 1], starts[row, path, 2]
-                dx, dy, dz = ends[row, path, 0] - x, ends[row, path, 1] - y, ends[row, path, 2] - z
-                for face in near[:count]:
-                    ax, ay = faces[face, 0] - x, faces[face, 1] - y
-                    bx, by = faces[face, 2] - x, faces[face, 3] - y
-                    if (dx * ay > dy * ax) == (dx * by > dy * bx):
-                        continue
-                    before, after = ax * by - ay * bx, (ax - dx) * (by - dy) - (ay - dy) * (bx - dx)
-                    if (before > 0) != (after > 0):
-                        share = before / (before - after)
-                        if faces[face, 4] <= z + dz * share < faces[face, 5]:
-                            sums[row, path, columns[face]] += weights[face]
-                            free[row, path] = min(free[row, path], share * (1 - 1e-9))
-    return free
+    x0, y0, z0 = source[0], source[1], source[2]
+    for first in range(0, points.shape[1], BLOCK):
+        at = slice(first, first + BLOCK)
+        x, y, z = points[0][at], points[1][at], points[2][at]
+        left, bottom, right, top = bounds_of(x, y, x, y)
+        bounds = min(left, x0), min(bottom, y0), max(right, x0), max(top, y0)
+        for face in range(len(faces)):
+            if meets(bounds, faces[face, 0], faces[face, 1], faces[face, 2], faces[face, 3]):
+                ax, ay, bx, by = (
+                    faces[face, 0] - x0,
+                    faces[face, 1] - y0,
+                    faces[face, 2] - x0,
+                    faces[face, 3] - y0,
+                )
+                low, high, weight, own = faces[face, 4], faces[face, 5], weights[face], sums[rows[face]][at]
+                for n in range(len(own)):
+                    share = crossing(ax, ay, bx, by, x[n] - x0, y[n] - y0)
+                    height = z0 + (z[n] - z0) * share
+                    own[n] += weight if (share < 1) & (low <= height) & (height < high) else 0.0
 
 
-@compiled()
-def _shortlist(starts: np.ndarray, ends: np.ndarray, faces: np.ndarray, near: np.ndarray) -> int:
-    """Fill `near` with the faces that meet these paths' bounding box, and count them."""
-    low, high, count = starts[0].copy(), starts[0].copy(), 0
-    for path in range(len(starts)):
-        for axis in range(3):
-            low[axis] = min(low[axis], starts[path, axis], ends[path, axis])
-            high[axis] = max(high[axis], starts[path, axis], ends[path, axis])
-    for face in range(len(faces)):
-        ax, ay, bx, by = faces[face, 0], faces[face, 1], faces[face, 2], faces[face, 3]
-        if (
-            max(ax, bx) >= low[0]
-            and min(ax, bx) <= high[0]
-            and max(ay, by) >= low[1]
-            and min(ay, by) <= high[1]
-            and faces[face, 5] > low[2]
-            and faces[face, 4] <= high[2]
-        ):
-            near[count] = face
-            count += 1
-    return count
+@kernel
+def enclosed(edges: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Whether each point is inside the polygons with these edges (e, 4), by the even-odd rule."""
+    odd = np.zeros(len(x), np.bool_)
+    if not len(x):
+        return odd
+    left, bottom, _, top = bounds_of(x, y, x, y)
+    for edge in range(len(edges)):
+        ax, ay, bx, by = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
+        if ay != by and max(ay, by) >= bottom and min(ay, by) <= top and max(ax, bx) >= left:
+            slope = (bx - ax) / (by - ay)
+            for n in range(len(x)):
+                odd[n] ^= ((ay > y[n]) != (by > y[n])) & (x[n] < ax + (y[n] - ay) * slope)
+    return odd
+
+
+@kernel
+def storey_of(frame: tuple[int, float, float, int], along_m: float) -> int:
+    """Of a place this far along the axis of a `Sheet.frame`."""
+    _, first_m, stride_m, storeys = frame
+    return int(min(max((along_m - first_m) / stride_m, 0.0), storeys - 1.0))

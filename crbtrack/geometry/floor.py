@@ -35,21 +35,23 @@ def random_points(area: shapely.Geometry, count: int, rng: np.random.Generator) 
     return points[:count]
 
 
-def confine(area: shapely.Geometry, xy_m: np.ndarray, metric: np.ndarray | None = None) -> np.ndarray:
-    """Move each point (n, 2) outside the area to its edge: the nearest place in the metric (n, 2, 2)."""
+def confine(area: shapely.Geometry, xy_m: np.ndarray) -> np.ndarray:
+    """Move each point (n, 2) outside the area to the nearest place on its edge."""
     outside = ~inside(area, xy_m)
     if not outside.any():
         return xy_m
-    rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(area))]
-    starts = np.vstack([ring[:-1] for ring in rings])
-    edges = np.vstack([np.diff(ring, axis=0) for ring in rings])
-    weight = np.eye(2) if metric is None else metric[outside]
-    offsets, weighted_edges = xy_m[outside, None] - starts, edges @ weight
-    along = np.clip(
-        np.vecdot(offsets, weighted_edges) / np.maximum(np.vecdot(edges, weighted_edges), 1e-30), 0, 1
-    )
+    starts, ends = np.hsplit(edges_of(area), 2)
+    edges = ends - starts
+    offsets = xy_m[outside, None] - starts
+    along = np.clip(np.vecdot(offsets, edges) / np.maximum(np.vecdot(edges, edges), 1e-30), 0, 1)
     gaps = offsets - along[..., None] * edges
-    nearest = np.vecdot(gaps @ weight, gaps).argmin(axis=1)
+    nearest = np.vecdot(gaps, gaps).argmin(axis=1)
     confined = xy_m.copy()
     confined[outside] = starts[nearest] + along[np.arange(len(nearest)), nearest, None] * edges[nearest]
     return confined
+
+
+def edges_of(area: shapely.Geometry) -> np.ndarray:
+    """Every side of its outlines and holes, as rows of two corners."""
+    rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(area))]
+    return np.vstack([np.hstack([ring[:-1], ring[1:]]) for ring in rings])

@@ -44,37 +44,43 @@ class Obstacles:
     def __bool__(self) -> bool:
         return bool(self.walls) or len(self.floors) > 1
 
-    def free_share(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
-        """How much of each step (n,) can be taken before a wall."""
-        return self._crossed(starts_m[None], ends_m[None], self._losses_db)[1][0]
-
     def loss_db(self, points_m: np.ndarray, anchors_m: np.ndarray) -> np.ndarray:
         """What radio loses (points, anchors) on the straight path. From `BLOCKED_DB` on, all of it."""
-        starts, ends = self._paths(points_m, anchors_m)
-        loss_db = self._crossed(starts, ends, self._losses_db)[0][..., 0]
-        for floor, slab in zip(self.floors, self._slabs, strict=True):
-            if floor.loss_db:
-                loss_db += floor.loss_db * _pierces(starts, ends, floor.z_m, slab)
+        points, loss_db = (
+            np.ascontiguousarray(np.transpose(points_m), float),
+            np.empty((len(anchors_m), len(points_m))),
+        )
+        for own, anchor in zip(loss_db, self._mounted(anchors_m), strict=True):
+            own[:] = self._crossed(anchor, points, self._losses_db)[0]
+            for floor, slab in zip(self.floors, self._slabs, strict=True):
+                if floor.loss_db:
+                    own += floor.loss_db * _pierces(anchor, points, floor.z_m, slab)
         return loss_db.T
 
     def crossings(self, points_m: np.ndarray, anchor_m: ArrayLike) -> np.ndarray:
         """How often (points, walls + floors) the path to one anchor passes each wall, and then each slab."""
-        starts, ends = self._paths(points_m, np.reshape(anchor_m, (1, 3)))
-        walls = self._crossed(starts, ends, np.ones(len(self.walls)), by_wall=True)[0][0]
+        points, (anchor,) = (
+            np.ascontiguousarray(np.transpose(points_m), float),
+            self._mounted(np.reshape(anchor_m, (1, 3))),
+        )
+        walls = self._crossed(anchor, points, np.ones(len(self.walls)), by_wall=True)
         slabs = [
-            _pierces(starts, ends, f.z_m, slab)[0] for f, slab in zip(self.floors, self._slabs, strict=True)
+            _pierces(anchor, points, f.z_m, slab) for f, slab in zip(self.floors, self._slabs, strict=True)
         ]
-        return np.column_stack([walls, *slabs])
+        return np.vstack([walls, *slabs]).T
+
+    def segments(self, floor: Floor) -> np.ndarray:
+        """A floor's walls on the plan, as rows of two corners."""
+        return self._faces[self._are_on(floor), :4]
 
     def hidden(self, camera: Camera, floor: Floor, reach_m: float) -> shapely.Geometry:
         """The plan of what this floor's walls hide from a camera, to at least `reach_m` from it."""
-        z_m, faces = floor.z_m + HEADROOM_M / 2, self._faces
         opaque = np.array([not wall.transparent for wall in self.walls], bool)
+        segments = self._faces[opaque[self._wall_of] & self._are_on(floor), :4]
         eye, ahead = (camera.position_m[:2] + m * camera.R[2, :2] for m in (ON_OUTLINE_M, MOUNT_M))
-        starts, ends = np.array([[[(*eye, z_m)]], [[(*ahead, z_m)]]])
-        if self._crossed(starts, ends, opaque.astype(float))[0].any():
+        ends = segments.reshape(-1, 2, 2)
+        if shapely.intersects(shapely.linestrings(ends), shapely.LineString([eye, ahead])).any():
             eye = ahead
-        ends = faces[opaque[self._wall_of] & (faces[:, 4] <= z_m) & (z_m < faces[:, 5]), :4].reshape(-1, 2, 2)
         ways = _unit(ends - eye)
         # With a corner between the two, a wall that fills nearly half of the view still casts a long shadow.
         far = eye + 2 * reach_m * np.stack([ways[:, 1], _unit(ways.sum(axis=1)), ways[:, 0]], axis=1)
@@ -88,33 +94,34 @@ class Obstacles:
         above = [z_m for z_m in stacked if z_m >= floor.z_m + HEADROOM_M]
         return -ENDLESS_M if is_lowest else floor.z_m, min(above, default=ENDLESS_M)
 
-    def _paths(self, points_m: np.ndarray, anchors_m: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _are_on(self, floor: Floor) -> np.ndarray:
+        """A mask of the faces."""
+        return np.array([wall.floor in (None, floor.id) for wall in self.walls], bool)[self._wall_of]
+
+    def _mounted(self, anchors_m: np.ndarray) -> np.ndarray:
         anchors_m = np.array(anchors_m, float)
         for floor in self.floors if self.walls else ():
             on_edge = shapely.dwithin(floor.polygon.boundary, shapely.points(anchors_m), ON_OUTLINE_M)
             if on_edge.any():
                 anchors_m[on_edge, :2] = confine(floor.polygon.buffer(-ON_OUTLINE_M), anchors_m[on_edge, :2])
-        return np.broadcast_arrays(anchors_m[:, None], points_m)
+        return anchors_m
 
     def _crossed(
-        self, starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, by_wall: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The sum (m, n, 1) of the weights of the walls on each path, or each wall's, and its free share."""
-        sums = np.zeros((*starts.shape[:2], len(self.walls) if by_wall else 1))
-        if not self.walls:
-            return sums, np.ones(starts.shape[:2])
-        from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
+        self, anchor: np.ndarray, points: np.ndarray, weights: np.ndarray, by_wall: bool = False
+    ) -> np.ndarray:
+        """The sum (1, n) of the weights of the walls on the path to each point (3, n), or each wall's."""
+        sums = np.zeros((len(self.walls) if by_wall else 1, points.shape[1]))
+        if self.walls:
+            from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
 
-        starts, ends = np.array(starts, float, order="C"), np.array(ends, float, order="C")
-        return sums, add_crossed(
-            starts, ends, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums
-        )
+            add_crossed(anchor, points, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums)
+        return sums
 
 
-def _pierces(starts: np.ndarray, ends: np.ndarray, z_m: float, slab: shapely.Geometry) -> np.ndarray:
-    through = (starts[..., 2] >= z_m) != (ends[..., 2] >= z_m)
-    start, way = starts[through], ends[through] - starts[through]
-    through[through] = inside(slab, start[:, :2] + way[:, :2] * (z_m - start[:, 2:]) / way[:, 2:])
+def _pierces(anchor: np.ndarray, points: np.ndarray, z_m: float, slab: shapely.Geometry) -> np.ndarray:
+    through = (anchor[2] >= z_m) != (points[2] >= z_m)
+    ways = points[:, through] - anchor[:, None]
+    through[through] = inside(slab, (anchor[:2, None] + ways[:2] * ((z_m - anchor[2]) / ways[2])).T)
     return through
 
 

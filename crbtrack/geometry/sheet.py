@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import Building, Floor
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.obstacles import HEADROOM_M, Obstacles
+from crbtrack.geometry.floor import edges_of
+from crbtrack.geometry.obstacles import Obstacles
 
 GAP_M = 40.0  # between storeys: no region, gate or view reaches half as far past a floor's edge
 OPEN_M = 1000.0  # how far a camera may see past the edge of a site's only floor
@@ -31,9 +32,12 @@ class Sheet:
         self.plans = [self._with_stairs(floor) for floor in floors]
         """Where people can be on each storey, on the plan."""
         low, high = np.reshape(shapely.total_bounds(self.plans), (2, 2))
-        self._axis = axis = int((high - low).argmax())  # end to end, which leaves the least of it blank
-        self._first_m, self._stride_m = low[axis] - GAP_M / 2, np.ceil(high[axis] - low[axis] + GAP_M)
-        self.shifts_m = np.outer(np.arange(len(floors)), self._stride_m * np.eye(2)[axis])
+        axis = int((high - low).argmax())  # end to end, which leaves the least of it blank
+        stride_m = float(np.ceil(high[axis] - low[axis] + GAP_M))
+        self.frame = axis, float(low[axis] - GAP_M / 2), stride_m, len(floors)
+        """The axis along which the storeys lie, where they begin, their spacing and their number."""
+        self.shifts_m = np.outer(np.arange(len(floors)), stride_m * np.eye(2)[axis])
+        self._borders_m = self.frame[1] + stride_m * np.arange(1, len(floors))
         self.z_m = np.array([floor.z_m for floor in floors])
         self.areas = [self.drawn(plan, storey) for storey, plan in enumerate(self.plans)]
         self.area = self.areas[0] if len(floors) == 1 else shapely.union_all(self.areas)
@@ -56,8 +60,7 @@ class Sheet:
 
     def storeys(self, xy_m: np.ndarray) -> np.ndarray:
         """The storey of each place (..., 2) on the sheet."""
-        along = np.nan_to_num(xy_m[..., self._axis] - self._first_m) / self._stride_m
-        return along.clip(0, len(self.floors) - 1).astype(np.intp)
+        return self._borders_m.searchsorted(xy_m[..., self.frame[0]])
 
     def storey_under(self, point_m: ArrayLike) -> int:
         """Of a camera or an anchor: the highest floor below it, unless only others are anywhere near."""
@@ -73,7 +76,7 @@ class Sheet:
 
     def plan(self, xy_m: np.ndarray) -> np.ndarray:
         """From the sheet to the plan."""
-        return xy_m if len(self.floors) == 1 else xy_m - self.shifts_m[self.storeys(xy_m)]
+        return xy_m if len(self.floors) == 1 else xy_m - self.shifts_m.take(self.storeys(xy_m), axis=0)
 
     def world(self, xy_m: np.ndarray, height_m: float) -> np.ndarray:
         """Points (..., 3) in the building, this high over places on the sheet."""
@@ -100,17 +103,31 @@ class Sheet:
             camera, T_m=camera.T_m - camera.R @ moved_m, floor=floor.id, clear=self.drawn(clear, storey)
         )
 
-    def free_share(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
-        """How much of each step (n, 2) on the sheet can be taken before a wall of its first storey."""
-        if not self.building.walls:
-            return np.ones(len(starts_m))
-        ends = (starts := self.world(starts_m, HEADROOM_M / 2)).copy()
-        ends[:, :2] += ends_m - starts_m
-        return self.obstacles.free_share(starts, ends)
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Of the area, as rows of two corners."""
+        return edges_of(self.area)
+
+    @cached_property
+    def walls(self) -> np.ndarray:
+        """Their straight pieces on the sheet, as rows of two corners."""
+        shifts_m = np.tile(self.shifts_m, 2)
+        return np.vstack(
+            [self.obstacles.segments(floor) + shifts_m[n] for n, floor in enumerate(self.floors)]
+        )
+
+    @cached_property
+    def barriers(self) -> np.ndarray:
+        """The walls and the edges."""
+        return np.vstack([self.walls, self.edges])
 
     def stops(self, starts_m: np.ndarray, ends_m: np.ndarray) -> np.ndarray:
-        """Whether a wall is in the way of each step."""
-        return self.free_share(starts_m, ends_m) < 1
+        """Whether a wall is in the way of each step (n, 2) on the sheet."""
+        if not self.building.walls:
+            return np.zeros(len(starts_m), bool)
+        from crbtrack.geometry.crossing import free_shares  # numba is slow to import
+
+        return free_shares(self.walls, *np.array([*starts_m.T, *ends_m.T], float)) < 1
 
     def in_sight(self, from_m: np.ndarray, to_m: np.ndarray) -> np.ndarray:
         """Whether one could walk straight from one place (2,) to each of others (n, 2)."""
@@ -119,17 +136,19 @@ class Sheet:
         return clear
 
     @cached_property
-    def flights(self) -> list[tuple[shapely.Geometry, np.ndarray]]:
-        """Each staircase on the sheet, once for each storey, with the shifts (k, 2) to the next storeys."""
-        flights, ids = [], [floor.id for floor in self.floors]
+    def flights(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges of all stairs on the sheet, and a row for each staircase on each storey.
+
+        A row holds that storey, the start and the end of its edges, and the next storeys down and up.
+        """
+        edges, rows, ids = np.zeros((0, 4)), [], [floor.id for floor in self.floors]
         for stairs in self.building.stairs:
             served = sorted({ids.index(id_) for id_ in stairs.floors if id_ in ids}, key=self.z_m.item)
             for rank, storey in enumerate(served if len(served) > 1 else ()):
                 others = [one for one in served[max(rank - 1, 0) : rank + 2] if one != storey]
-                flights.append(
-                    (self.drawn(stairs.polygon, storey), self.shifts_m[others] - self.shifts_m[storey])
-                )
-        return flights
+                first, edges = len(edges), np.vstack([edges, edges_of(self.drawn(stairs.polygon, storey))])
+                rows.append((storey, first, len(edges), others[0], others[-1]))
+        return edges, np.array(rows, np.intp).reshape(-1, 5)
 
     def _with_stairs(self, floor: Floor) -> shapely.Geometry:
         """Stairs belong to each floor that they serve, also where its outline leaves a well for them."""

@@ -36,11 +36,16 @@ class Location(NamedTuple):
 
 
 def on_plan(at: Location, sheet: Sheet) -> Location:
-    """From the sheet, on which estimates are made."""
-    if math.isnan(at.xy_m[0]) or not sheet.building.floors:
+    """From the sheet, unless it has a floor, and so is on the plan already."""
+    if at.floor or math.isnan(at.xy_m[0]) or not sheet.building.floors:
         return at
     storey = int(sheet.storeys(xy := np.array(at.xy_m)))
     x, y = sheet.plan(xy).tolist()
     return at._replace(
         xy_m=(x, y), region=sheet.drawn(at.region, storey, back=True), floor=sheet.floors[storey].id
     )
+
+
+def on_sheet(at: Location, sheet: Sheet) -> tuple[float, float]:
+    x, y = sheet.place(at.xy_m, sheet.storey_of(at.floor) if at.floor else 0).tolist()
+    return x, y

@@ -49,14 +49,17 @@ class Locator:
         if not self.time_s <= time_s < math.inf:
             raise InputError(f"Time must be finite and not go back: {time_s:g} s after {self.time_s:g} s.")
         self.time_s = time_s
-        for tag, rows in self._tags.take(time_s).items():
+        heard = self._tags.take(time_s)
+        count = len(self._followers.keys() | heard.keys())
+        for tag, rows in heard.items():
             if tag not in self._followers:
+                is_paper = self.method == "paper"
                 self._followers[tag] = (
-                    FixWindow(self.site, tag)
-                    if self.method == "paper"
-                    else RadioFilter(self._monitor, tag, rows)
+                    FixWindow(self.site, tag) if is_paper else RadioFilter(self._monitor, tag, rows)
                 )
-            self._followers[tag].hear(rows)
+            if isinstance(follower := self._followers[tag], RadioFilter):
+                follower.share_out(count)
+            follower.hear(rows)
         locations = [
             Location.unknown(time_s, tag)
             if self._tags[tag].has_lapsed(time_s)
@@ -107,7 +110,7 @@ def _smoothed(
         future, will_fit = later.pop()
         both = past.joined(future, site.sheet) if past and future else past or future
         yield (
-            on_plan(placed(site, both, tag, time_s, level), site.sheet)
+            placed(site, both, tag, time_s, level)
             if both and fits and will_fit
             else Location.unknown(time_s, tag)
         )

@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 import shapely
 
+import crbtrack
 from building import house
+from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.filtering.filter import RadioFilter
+from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.running.locating import locate
+from radio_sites import RSS
 
 # West room, east room, back, upstairs, and into its east room.
 TOUR = house.route(
@@ -96,3 +101,28 @@ def test_a_systems_positions_change_storey_at_once(tmp_path):
     found = list(locate(house.site(tmp_path), Positions.of(np.arange(12), "tag", **keys)))
     assert [at.floor for at in found] == ["ground"] * 6 + ["first"] * 6
     assert found[6].xy_m == pytest.approx((2, 2), abs=0.3)
+
+
+def test_losses_that_the_file_overstates_are_learnt(tmp_path):
+    text = (
+        house.site_text()
+        .replace("loss_db = 12.0", "loss_db = 26.0")
+        .replace("loss_db = 6.0", "loss_db = 13.0")
+    )
+    floor, zone, held, _ = scores(list(locate(house.site(tmp_path, text), house.hear(TOUR, TOUR_S)))[15:])
+    assert floor > 0.9 and zone > 0.85 and held > 0.85
+
+
+def test_a_tag_costs_the_same_in_a_long_building():
+    """It walks past 80 anchors, of which it hears the nearest dozen."""
+    places = np.array([(3.0 * n, 6.0 * (n % 2), 2.5) for n in range(80)])
+    anchors = tuple(Anchor(f"a{n}", tuple(place), **RSS) for n, place in enumerate(places))
+    site, times_s = crbtrack.Site(shapely.box(0, 0, 240, 6), anchors), np.arange(150.0)
+    true_m = np.column_stack([10 + 1.4 * times_s, np.full(150, 3.0)])
+    values = site.model.sample(true_m, np.random.default_rng(0))
+    rows, heard = np.nonzero(np.abs(true_m[:, :1] - places[:, 0]) < 18)
+    readings = Readings.of(times_s[rows], "tag", anchor=heard, value=values[rows, heard])
+    radio = RadioFilter(SiteMonitor(site), "tag", readings)
+    radio.hear(readings)
+    assert len(radio.likelihood.states.channels) == 32 and len(set(heard)) > 75
+    assert radio.location(149).region.contains(shapely.Point(true_m[-1]))

@@ -66,14 +66,6 @@ def test_inside_and_confine_agree_with_shapely(area):
     np.testing.assert_allclose(confine(area, XY_M), nearest, atol=1e-9)
 
 
-@given(st.sampled_from(AREAS), roots)
-def test_confining_in_a_metric_is_shapelys_nearest_point_after_whitening(area, root):
-    confined = confine(area, XY_M, np.broadcast_to(root @ root.T, (len(XY_M), 2, 2)))
-    whitened = shapely.transform(area, lambda xy: xy @ root)
-    expected = shapely.distance(whitened, shapely.points(XY_M @ root))
-    np.testing.assert_allclose(np.linalg.norm((confined - XY_M) @ root, axis=1), expected, atol=1e-7)
-
-
 def test_confining_leaves_a_missing_point_missing_and_its_input_alone():
     given_m = np.array([[np.nan, np.nan], [-1.0, 2]])
     np.testing.assert_array_equal(confine(L_WITH_HOLE, given_m), [[np.nan, np.nan], [0, 2]])

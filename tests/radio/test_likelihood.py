@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from crbtrack.radio.filtering import likelihood as module
-from crbtrack.radio.filtering.likelihood import Likelihood
+from crbtrack.radio.filtering.error_states import STIR_M_S
+from crbtrack.radio.filtering.likelihood import BLUR, Likelihood
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.filtering.observations import Observation
 from radio_sites import room
@@ -24,18 +25,20 @@ def test_a_paths_likelihood_is_that_of_lasting_and_white_errors(monkeypatch, sha
     paths = np.array([[3, 3], [3.5, 2.6], [2.6, 3.6]]) + steps[:, None, None] * step_m.T
     away = paths[:, :, None] - [anchor.position_m[:2] for anchor in site.anchors]
     bearings = np.degrees(np.arctan2(away[..., 1], away[..., 0]))
-    change_m = np.hypot(STEP_M, module.STIR_M_S * STEP_S)
+    change_m = np.hypot(STEP_M, STIR_M_S * STEP_S)
     lasting = np.exp(-np.abs(steps - steps[:, None]) * change_m / CORRELATION_M)
     law = multivariate_normal(cov=SIGMA**2 * (share * lasting + (1 - share) * np.eye(STEPS)))
     values = bearings[:, 0] + law.rvs(6, random_state=0).T
 
-    likelihood.speed_m_s, errors, total = STEP_M / STEP_S, likelihood.prior(3), np.zeros(3)
+    likelihood.states.speed_m_s, errors, total = STEP_M / STEP_S, likelihood.states.prior(3), np.zeros(3)
     for time_s, xy_m, row in zip(STEP_S * steps, paths, values, strict=True):
-        likelihood.predict(errors, (time_s - STEP_S, time_s), step_m)
-        errors[likelihood.fault] = 0
+        likelihood.states.predict(errors, (time_s - STEP_S, time_s), step_m)
         observation = Observation(time_s, np.arange(6), row, np.ones(6), site.model.sigma, None)
         evidence = likelihood.observe(observation, xy_m[0])
+        errors = likelihood.states.opened(errors, evidence.slots)
+        errors[likelihood.states.fault] = 0
         residuals = likelihood.residuals(evidence, xy_m, errors)
-        total += likelihood.update(evidence, residuals, errors, blur=np.zeros(1)).log_likelihood
+        residuals[BLUR] = 0
+        total += likelihood.update(evidence, residuals, errors).log_likelihood
     expected = law.logpdf((values[:, None] - bearings).T).sum(axis=0)
     assert np.ptp(expected) > 3 and total == pytest.approx(expected, abs=0.01)

@@ -99,7 +99,9 @@ def test_an_asset_never_claims_the_person_who_pushes_it(with_trolley):
     run = OwnRun(with_trolley, walks, readings, 6)
     assert not any(frame.tracks for frame in run.frames)
     assert run.held("trolley", walks[ANN], 1) >= 0.85 and run.error_m("trolley", walks[ANN], 1) < 0.3
-    assert ANN in OwnRun(replace(with_trolley, assets={}), walks, readings, 3).tracked_on("trolley")
+    assert ANN in OwnRun(replace(with_trolley, assets={}, tag_height_m=0.1), walks, readings, 3).tracked_on(
+        "trolley"
+    )
 
 
 @pytest.mark.parametrize("method", ["filter", "paper", "track"])

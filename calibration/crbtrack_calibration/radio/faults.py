@@ -36,7 +36,14 @@ def find_faults(plain: PlainFit, lines: Lines, reference: Anchor | None) -> list
     site, samples, residuals = plain.site, plain.samples, plain.residuals(lines)
     patch_m = np.ptp(site.sheet.plan(samples.xy_m), axis=0).max() / PATCHES_ACROSS
     # Walls lengthen a range, and on stairs the tag's height is unknown.
-    stairs = shapely.union_all([flight for flight, _ in site.sheet.flights])
+    stairs = shapely.union_all(
+        [
+            site.sheet.drawn(one.polygon, storey)
+            for one in site.building.stairs
+            for storey in range(len(site.floors))
+            if site.floors[storey].id in one.floors
+        ]
+    )
     telling = (plain.noisier == 1) & ~shapely.intersects_xy(stairs, samples.xy_m)
     faults, patches = [], {}
     limit = 5 * plain.sigmas(residuals)

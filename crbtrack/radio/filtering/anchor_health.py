@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crbtrack.compiling import kernel
+from crbtrack.radio.filtering.variances import NEVER_S
+
 MEMORY_S, MEMORY_READINGS = 15.0, 20  # an anchor's record covers at least this much of both
 # Mean squared residuals, in sigmas: what chance explains, a fault, and the most that one reading counts for.
 ORDINARY, FAULTY, WORST = 1.7, 6.0, 25.0
@@ -24,15 +27,11 @@ class AnchorHealth:
     """
 
     def __init__(self, channels: int, ids: Sequence[str] = ()) -> None:
-        self._ids, self._record, self._heard_s = ids, np.ones(channels), np.full(channels, -math.inf)
+        self._ids, self._record, self._heard_s = ids, np.ones(channels), np.full(channels, NEVER_S)
         self._is_faulty, self._has_recovered = np.zeros((2, channels), bool)
-        self._usual = ORDINARY
+        self.onset_per_s = np.full(channels, ONSET_PER_S)
         self.excess = np.zeros(channels)
         """The variance, in sigmas squared, of each anchor's errors beyond the stated ones."""
-
-    @property
-    def onset_per_s(self) -> np.ndarray:
-        return ONSET_PER_S + RELAPSE_PER_S * (np.maximum(self._record - self._usual, 0) / WORST) ** 2
 
     @property
     def faulty(self) -> list[str]:
@@ -41,17 +40,19 @@ class AnchorHealth:
 
     def note(self, time_s: float, heard: np.ndarray, squared: np.ndarray) -> None:
         """The squared residuals, in sigmas, of a tag for which some place fits most anchors."""
-        rate = np.minimum(np.abs(time_s - self._heard_s[heard]) / MEMORY_S, 1 / MEMORY_READINGS)
-        self._record[heard] += rate * (np.minimum(squared, WORST) - self._record[heard])
-        self._heard_s[heard], record = time_s, self._record[heard]
-        others = np.sort(self._record[np.abs(time_s - self._heard_s) < MEMORY_S])
-        common = others[math.ceil(len(others) * (1 - MOST_FAULTY)) - 1] - ORDINARY_FOR_MANY
-        self.excess[heard] = np.maximum(record - ORDINARY, max(HIDDEN_BY_FIT * common, 0))
-        self._usual = ORDINARY + max(common, 0)
-        was = self._is_faulty[heard]
-        self._is_faulty[heard] = now = record > self._usual * np.where(was, 1, FAULTY / ORDINARY)
+        squared = np.asarray(squared, float)
+        changed = _note(
+            time_s,
+            heard,
+            squared,
+            self._record,
+            self._heard_s,
+            self.excess,
+            self.onset_per_s,
+            self._is_faulty,
+        )
         # Once each: a loose cable would fill the log.
-        for channel in heard[(now != was) & ~self._has_recovered[heard]].tolist() if self._ids else ():
+        for channel in heard[changed & ~self._has_recovered[heard]].tolist() if self._ids else ():
             self._has_recovered[channel] = not self._is_faulty[channel]
             if self._is_faulty[channel]:
                 logger.warning(
@@ -63,3 +64,42 @@ class AnchorHealth:
                 logger.warning(
                     "Anchor %r agrees with the others again, and is back in use.", self._ids[channel]
                 )
+
+
+@kernel
+def _note(
+    time_s: float,
+    heard: np.ndarray,
+    squared: np.ndarray,
+    record: np.ndarray,
+    heard_s: np.ndarray,
+    excess: np.ndarray,
+    onset_per_s: np.ndarray,
+    is_faulty: np.ndarray,
+) -> np.ndarray:
+    """Returns which of the heard anchors have become faulty, or sound."""
+    for h, channel in enumerate(heard):
+        rate = min(abs(time_s - heard_s[channel]) / MEMORY_S, 1 / MEMORY_READINGS)
+        record[channel] += rate * (min(squared[h], WORST) - record[channel])
+        heard_s[channel] = time_s
+    # The record that the worst `MOST_FAULTY` of the anchors lately heard exceed. Only a bad one matters.
+    bad, count, lately = np.empty(len(record)), 0, 0
+    for channel in range(len(record)):
+        if abs(time_s - heard_s[channel]) < MEMORY_S:
+            bad[count], lately = record[channel], lately + 1
+            count += record[channel] > ORDINARY_FOR_MANY
+    common, worse = 0.0, lately - math.ceil(lately * (1 - MOST_FAULTY))
+    for one in bad[: count * (count > worse)]:
+        rank = 0
+        for other in bad[:count]:
+            rank += other >= one
+        if rank > worse:
+            common = max(common, one - ORDINARY_FOR_MANY)
+    usual, changed = ORDINARY + common, np.empty(len(heard), np.bool_)
+    for channel in range(len(record)):
+        onset_per_s[channel] = ONSET_PER_S + RELAPSE_PER_S * (max(record[channel] - usual, 0.0) / WORST) ** 2
+    for h, channel in enumerate(heard):
+        excess[channel], was = max(record[channel] - ORDINARY, HIDDEN_BY_FIT * common), is_faulty[channel]
+        is_faulty[channel] = record[channel] > usual * (1 if was else FAULTY / ORDINARY)
+        changed[h] = is_faulty[channel] != was
+    return changed

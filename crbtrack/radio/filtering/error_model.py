@@ -10,6 +10,7 @@ import numpy as np
 from crbtrack.geometry.floor import grid_points
 from crbtrack.radio.anchors import FARTHEST_SIGMAS, model_of, moments
 from crbtrack.radio.filtering.loss_table import LossTable
+from crbtrack.radio.filtering.predicting import by_channel
 from crbtrack.radio.mixed import Mixed
 from crbtrack.radio.models import FunctionModel, MeasurementModel
 from crbtrack.radio.noise import Noise, StudentT
@@ -23,6 +24,7 @@ POSITIONS = FunctionModel(lambda xy_m: xy_m, 2, 1.0, StudentT(6.0))  # a commerc
 OFFSETS_DB, OFFSETS_SIGMAS, FARTHEST_OFFSET_M = (0.4, 3.0, 10.0), (0.1, 0.5, 3.0), 2.0
 OFFSET_DRIFT = {"rss": 3.0**2 / 1500, "range": 0.05**2 / 600}  # variance a second: a pocket; a warming chip
 SLOPE_NODES = 100
+PER_SIGMA = 100.0  # entries in the table of a density
 
 
 class ErrorModel:
@@ -43,9 +45,14 @@ class ErrorModel:
         self.radio_map = None if positions else site.radio_map
         anchors, size = () if positions else site.anchors, self.model.size
         laws = [self.radio_map.noise if self.radio_map else _law_of(self.model, n) for n in range(size)]
-        self.laws = [(law, _mass(law), np.array([law == own for own in laws])) for law in dict.fromkeys(laws)]
-        """Each noise law, the integral of its density, and a mask of the channels that follow it."""
-        self.mean, self.deviation = np.array([moments(law) for law in laws], np.float32).T
+        distinct = list(dict.fromkeys(laws))
+        self.densities, self.laws = (
+            np.array([_tabled(law) for law in distinct]),
+            np.array([distinct.index(law) for law in laws]),
+        )
+        """A table of each noise law's density, and each channel's index into those."""
+        self.moments = np.array([moments(law) for law in laws], np.float32)
+        self.deviation = self.moments[:, 1].astype(float)
         self.persistent_share = np.array([a.persistent_share for a in anchors] or [None] * size, float)
         """NaN where the site does not say."""
         self.correlation_m = float(
@@ -56,9 +63,13 @@ class ErrorModel:
             [anchor.kind for anchor in anchors] if self.is_the_sites else [""] * size
         )
         self.is_rss, self.is_tdoa = kinds == "rss", kinds == "tdoa"
+        self.has_tdoa, self.is_all_rss = bool(self.is_tdoa.any()), bool(self.is_rss.all())
+        self.needs_place = bool(self.radio_map or (self.losses and not self.is_all_rss))
+        """Whether the size of the errors depends on where the tag is."""
         shifted = [kind for kind in ("rss", "range") if kind in kinds]
         self.offset_channels = np.array(shifted, str)[:, None] == kinds
         """(kinds, channels): where each of a tag's own offsets applies."""
+        self.offset_kinds = np.array([shifted.index(kind) if kind in shifted else -1 for kind in kinds])
         self.offset_sigmas = np.reshape([self._offset_sigmas(kind) for kind in shifted], (-1, 3))
         self.offset_drift = np.array([OFFSET_DRIFT[kind] for kind in shifted])
         boxes = [area.envelope for area in site.sheet.areas]
@@ -69,6 +80,19 @@ class ErrorModel:
         self.precision_m = float(np.min(self.model.sigma / (self.slope + 1e-9)))
         """Of the best channel's reading."""
 
+    def predicted(
+        self, model: MeasurementModel, channels: np.ndarray, xy_m: np.ndarray, loss_factor: float
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The readings (channels, n) here, and the loss in them. `model` is the open one, cut down."""
+        predicted = by_channel(model, self.sheet, xy_m)
+        if self.radio_map:
+            predicted += self.radio_map.offset.take(self.radio_map.cells(xy_m), axis=0).T[channels]
+        if not self.losses:
+            return predicted, None
+        loss_db = self.losses.at(xy_m, channels, loss_factor)
+        predicted -= loss_db if self.is_all_rss else loss_db * self.is_rss[channels, None]
+        return predicted, loss_db
+
     def _offset_sigmas(self, kind: str) -> np.ndarray:
         if kind == "rss":
             return np.array(OFFSETS_DB)
@@ -76,9 +100,11 @@ class ErrorModel:
         return np.maximum(sigma_m * np.array(OFFSETS_SIGMAS), [0, 0, FARTHEST_OFFSET_M])
 
 
-def _mass(law: Noise) -> float:
-    z = np.linspace(-FARTHEST_SIGMAS, FARTHEST_SIGMAS, 4001)
-    return float(np.trapezoid(np.exp(law.log_density(z)), z))
+@lru_cache(maxsize=64)
+def _tabled(law: Noise) -> np.ndarray:
+    z = np.linspace(-FARTHEST_SIGMAS, FARTHEST_SIGMAS, round(2 * FARTHEST_SIGMAS * PER_SIGMA) + 1)
+    density = np.exp(np.maximum(law.log_density(z), -40))
+    return (density / np.trapezoid(density, z)).astype(np.float32)
 
 
 def _law_of(model: MeasurementModel, channel: int) -> Noise:

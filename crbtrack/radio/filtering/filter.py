@@ -18,10 +18,14 @@ from crbtrack.radio.filtering.recovery import Past, Recovery
 from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Readings
 
-PARTICLES = 1500  # at least: with radio alone, enough that chance adds little to the error
+# At least. With radio alone, the first is enough for chance to add next to nothing to the error. Among many
+# tags each gets a share of the budget, down to the second, which costs a few per cent.
+PARTICLES, FEWEST, BUDGET = 2500, 400, 100_000
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
 FIRST_S = 1.0  # time for every anchor to be heard
 MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles have this much of the weight
+SAMPLED = np.linspace(0.02, 0.98, 24)  # the quantiles of the particles that stand for all in a rough mean
+SWOLLEN = 4  # times the particles that a set needs once it has found its tag
 ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
 
@@ -59,6 +63,10 @@ class RadioFilter:
         self.integrity = Integrity(monitor, tag, likelihood, time_s)
         self._recovery = Recovery(self.particles, time_s)
 
+    def share_out(self, tags: int) -> None:
+        """So many tags are being followed by radio alone."""
+        self.particles.fewest = min(max(BUDGET // tags, FEWEST), PARTICLES)
+
     def hear(self, rows: Heard, others: Alternatives | None = None, together_s: float = TOGETHER_S) -> None:
         """Take in this tag's readings, each at its own time."""
         for observation in observations(self._site, rows, together_s):
@@ -84,7 +92,9 @@ class RadioFilter:
         if likelihood.known.model is POSITIONS and len(particles.sheet.floors) > 1:
             particles.move_to(particles.sheet.storeys(observation.values))  # the system has said which
         unseen = particles.weights.sum()
-        evidence = likelihood.observe(observation, particles.middle_m)
+        evidence = likelihood.observe(
+            observation, particles.middle_m if likelihood.known.needs_place else None
+        )
         fit, foreseen = particles.update(evidence)
         other_means: list = [0.0] * 4
         if others and len(others.weights):
@@ -96,14 +106,24 @@ class RadioFilter:
             particles.reweigh(ratios[0])
             others.reweigh(ratios[1:], ratios[0])
             other_means = [values @ others.weights for values in (other.outliers, other.residuals, *rest)]
-        own = fit.outliers, fit.residuals, particles.errors, np.hypot(*particles.state[2:])
+        own = (
+            fit.outliers,
+            fit.residuals,
+            particles.errors,
+            np.sqrt(particles.state[2] ** 2 + particles.state[3] ** 2),
+        )
         weights = particles.weights.astype(np.float32)
-        outliers, residuals, errors, likelihood.speed_m_s = (
+        outliers, residuals, errors, likelihood.states.speed_m_s = (
             values @ weights + mean for values, mean in zip(own, other_means, strict=True)
         )
         self.integrity.check(evidence, residuals, errors, particles)
-        if time_s - self._moved_s >= MOVE_EVERY_S and particles.weights.sum() > WORTH_MOVING:
-            self._moved_s = time_s
+        unseen = particles.weights.sum()
+        if time_s - self._moved_s >= MOVE_EVERY_S and unseen > WORTH_MOVING:
+            self._moved_s, known = time_s, likelihood.known
+            if known.losses and not known.radio_map and unseen > 0.5:  # a map was fitted with the losses
+                some = particles.weights.cumsum().searchsorted(SAMPLED * particles.weights.sum())
+                loss_db = known.losses.at(particles.xy_m[some], observation.heard).sum(axis=1) / len(some)
+                likelihood.learnt.learn_losses(evidence, loss_db, residuals)
             mirror(particles, likelihood, self.integrity.relied_on(time_s), self.rng)
             usual = 0 if likelihood.window_s else 1  # an average over a path belongs to no one place
             for _ in range(ODD_SLIDES if self.integrity.is_odd else usual):
@@ -115,8 +135,10 @@ class RadioFilter:
                 others.reweigh(np.full(len(others.weights), kept), ratio)
             particles.reweigh(kept)
             particles.add(found)
+        if len(particles.weights) > SWOLLEN * max(particles.fewest, FEWEST):
+            particles.resample()  # at once, or a thousand tags that begin together would fill the memory
 
     def _is_one_curve(self) -> bool:
         """Whether all that has been heard is one anchor's range or bearing, which singles out no place."""
-        heard = np.flatnonzero(np.isfinite(self.likelihood.white_noise.heard_s))
+        heard = self.likelihood.states.channels
         return len(heard) == 1 and self.likelihood.known.kinds[heard[0]] in ("range", "tdoa", "aoa")

@@ -23,14 +23,15 @@ class ImmFilter:
     def __init__(self, likelihood: Likelihood, usual: Motion, xy_m: np.ndarray, time_s: float) -> None:
         self._likelihood, self._motions, self.time_s = likelihood, (STEADY, usual, STANDING), time_s
         self._last: tuple[float, Gaussian] | None = None
-        self._chances, self._errors = PACE_CHANCES, likelihood.prior(len(PACE_CHANCES))
+        self._chances, self._errors = PACE_CHANCES, likelihood.states.prior(len(PACE_CHANCES))
         self._means = np.tile(np.pad(xy_m, (0, 2)), (len(PACE_CHANCES), 1))
         self._covariances = np.tile(np.diag(FIRST_SIGMAS**2), (len(PACE_CHANCES), 1, 1))
 
     @property
     def is_lost(self) -> bool:
         """At a wrong place, the readings are put down to faulty anchors."""
-        return bool(self._errors[self._likelihood.fault].mean(axis=0) @ self._chances > MOST_FAULTY)
+        faults = self._errors[self._likelihood.states.fault] @ self._chances
+        return bool(faults.sum() > MOST_FAULTY * len(faults))
 
     def at(self, time_s: float) -> Gaussian:
         """The mean and covariance of x, y and their speeds."""
@@ -49,10 +50,12 @@ class ImmFilter:
         self._means, self._covariances = _merged(origins, self._means, self._covariances)
         self._errors = self._errors @ origins.T.astype(np.float32)
         means, covariances = self._moved(elapsed_s)
-        likelihood.speed_m_s = float(chances @ np.hypot(*means[:, 2:].T))
-        likelihood.predict(self._errors, (self.time_s - elapsed_s, self.time_s), means[:, 2:].T * elapsed_s)
+        likelihood.states.speed_m_s = float(chances @ np.hypot(*means[:, 2:].T))
+        step_m = np.ascontiguousarray(means[:, 2:].T * elapsed_s)
+        likelihood.states.predict(self._errors, (self.time_s - elapsed_s, self.time_s), step_m)
         root = np.linalg.cholesky(covariances[:, XY, XY])
         evidence = likelihood.observe(observation, means[0, XY])
+        self._errors = likelihood.states.opened(self._errors, evidence.slots)
         fit = likelihood.update_gaussians(evidence, means[:, XY], root, self._errors)
         gain = covariances[..., XY] @ np.linalg.inv(root).mT
         self._means = means + (gain @ fit.shift.T[..., None])[..., 0]

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from crbtrack.radio.filtering.likelihood import Evidence, Likelihood
+from crbtrack.radio.filtering.modes import ROAMING
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.filtering.observations import Observation
-from crbtrack.radio.filtering.particles import ROAMING, ParticleSet
+from crbtrack.radio.filtering.particles import ParticleSet
 from crbtrack.radio.filtering.snapshots import Snapshot
 
 # After an anchor's last reading: it still votes; it still shapes the posterior.
@@ -38,8 +39,10 @@ class Integrity:
         return self.fits and not self._is_outside
 
     def relied_on(self, time_s: float) -> np.ndarray:
-        """A mask of the channels on which the posterior rests."""
-        return (self._likelihood.white_noise.heard_s > time_s - RELIED_ON_S) & (self._fault < 0.5)
+        """The channels on which the posterior rests."""
+        return ((self._likelihood.variances.heard_s > time_s - RELIED_ON_S) & (self._fault < 0.5)).nonzero()[
+            0
+        ]
 
     def check(
         self, evidence: Evidence, residuals: np.ndarray, errors: np.ndarray, particles: ParticleSet
@@ -49,9 +52,10 @@ class Integrity:
         Leaving anchors out is believed only if most agree, and more of them than a position needs.
         """
         likelihood, time_s = self._likelihood, evidence.observation.time_s
-        self._fault, silent_s = errors[likelihood.fault], time_s - likelihood.white_noise.heard_s
-        faulty = self._fault[silent_s < IN_RANGE_S].sum()
-        has_fault, sound = faulty > 0.9, (silent_s < IN_RANGE_S).sum() - faulty
+        states, silent_s = likelihood.states, time_s - likelihood.variances.heard_s
+        self._fault[states.channels], in_range = errors[states.fault], silent_s < IN_RANGE_S
+        faulty = float(self._fault @ in_range)
+        has_fault, sound = faulty > 0.9, np.count_nonzero(in_range) - faulty
         self._is_misfit = bool(has_fault and sound < max(FEWEST_SOUND, faulty))
         settled = -math.expm1(-max(time_s - self._checked_s, 0) / MISFIT_MEMORY_S)
         self._misfit_share += (self._is_misfit - self._misfit_share) * settled
@@ -62,11 +66,16 @@ class Integrity:
             likelihood.health.note(time_s, evidence.observation.heard, squared)
         if time_s - self._reported_s < REPORT_EVERY_S:
             return
-        self._reported_s, known, offset = time_s, likelihood.known, errors[likelihood.offset]
+        self._reported_s, known, offset = time_s, likelihood.known, errors[states.offset]
         is_offset = (np.abs(offset) > ODD_OFFSET * known.offset_sigmas[:, 1]).any()
-        self.is_odd = has_fault or self._is_outside or is_offset or likelihood.health.excess.max() > 1
+        self.is_odd = (
+            has_fault
+            or self._is_outside
+            or is_offset
+            or likelihood.health.excess[evidence.observation.heard].max() > 1
+        )
         ages_s = np.where(self._fault < 0.5, silent_s, np.inf)
-        snapshot = Snapshot(likelihood.white_noise.values.copy(), silent_s, offset @ known.offset_channels)
+        snapshot = Snapshot(likelihood.variances.values.copy(), silent_s, offset @ known.offset_channels)
         self.latest = evidence.observation, snapshot._replace(age_s=ages_s)
         if known.is_the_sites and self._tag not in self._monitor.site.assets:
             self._monitor.note(time_s, snapshot, self.is_odd)

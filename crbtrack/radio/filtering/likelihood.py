@@ -11,29 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crbtrack.radio.filtering import weighing
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
-from crbtrack.radio.filtering.error_model import ErrorModel
+from crbtrack.radio.filtering.error_model import PER_SIGMA, ErrorModel
+from crbtrack.radio.filtering.error_states import TRAIL_POINTS, ErrorStates, Slots
 from crbtrack.radio.filtering.learnt_errors import LearntErrors
-from crbtrack.radio.filtering.observations import Observation, WhiteNoise
+from crbtrack.radio.filtering.observations import Observation
+from crbtrack.radio.filtering.variances import Variances
 from crbtrack.radio.losses import doubt_db2, noise_factor
+from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.motion import WALKING
 
-LEAST_SHARE = 0.02  # of the variance, in each of its two parts: no model is exact
-OUTLIER_SHARE, FAULT_WIDTH_SIGMAS = 0.01, 20.0  # a spike, like a faulty reading, is anywhere in this width
-FAULT_CREDIT = 1.3  # in log-likelihood: one fault, once found, costs little more, or a wrong place would win
-OUTLYING_SIGMAS = 3.0  # a reading this far out counts half in a regression
-PRIOR_WHITE_SHARE = 0.6  # of the variance indoors, where the site does not say
-FIRST_FAULT_CHANCE = 0.03  # of each anchor, before it is heard: site files have mistakes
-RECOVERY_S = 30.0  # how long a fault is expected to last
-OFFSET_CHANCES = (0.7, 0.2, 0.1)  # of the error model's three sizes
-STIR_M_S = 0.04  # shadowing changes with no step taken, as if at this speed: a body turns, somebody passes
-OWN_SPEED_SHARE = 0.25  # of the speed by which a hypothesis's shadowing fades; the rest is the tag's mean
-EXCESS_FADING = 0.1  # errors beyond the stated ones come mostly from wrong values, and so last longer
-# Of what a reading seems to tell of the offset: the rest is the shadowing that it shares.
-OFFSET_LEARNING = 0.3
+OUTLIER_SHARE = 0.01
 STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])  # in sigmas
-TRAIL_POINTS = 6  # past places that stand for a receiver's averaging window
 INDEPENDENT_MEANS_S = 5.0  # a receiver's running means that come more often than this share their noise
+HEARD_THROUGH_DB = 15.0  # a range that has arrived has met no more loss, wherever the tag was thought to be
+Z, SCALE, PERSISTENT, BLUR = range(4)
+"""The layers of residuals (4, heard, hypotheses). `Z` is in units of `SCALE`, which is in the readings' unit.
+The others are variances: of what lasts, and over the patch of floor that a hypothesis stands for."""
 
 
 class Evidence(NamedTuple):
@@ -43,16 +38,7 @@ class Evidence(NamedTuple):
     white: np.ndarray
     persistent: np.ndarray
     spread: np.ndarray
-
-
-class Residuals(NamedTuple):
-    """Arrays (heard, hypotheses), or ones that broadcast to that."""
-
-    z: np.ndarray
-    """In units of `scale`."""
-    scale: np.ndarray
-    """In the readings' unit."""
-    persistent: np.ndarray
+    slots: Slots
 
 
 class Fit(NamedTuple):
@@ -70,180 +56,123 @@ class Fit(NamedTuple):
 
 
 class Likelihood:
-    """One tag's. The slices name the rows of `errors`; shadowing is in units of its own deviation."""
+    """One tag's."""
 
     def __init__(
         self, known: ErrorModel, health: AnchorHealth, learnt: LearntErrors, window_s: float
     ) -> None:
         self.known, self.health, self.learnt, self.window_s = known, health, learnt, window_s
-        self.previous_s, self.gap_s = -np.inf, np.zeros(0)
+        self.states, self.variances = ErrorStates(known, health, window_s), Variances(known.model.size)
+        self.previous_s = self._latest_s = -np.inf
+        self.gap_s = np.zeros(0)
         """Before the latest observation: the time of the last one, and each heard channel's silence."""
-        self.speed_m_s = WALKING.speed_m_s
-        """The tag's mean speed over all hypotheses, which the filter keeps up to date."""
-        size, kinds = known.model.size, len(known.offset_sigmas)
-        ends = np.cumsum([0, kinds, kinds, size, size, size, 2 * TRAIL_POINTS * (window_s > 0)]).tolist()
-        rows = list(map(slice, ends, ends[1:]))
-        self.offset, self.offset_variance, self.shadow, self.shadow_variance, self.fault, self.trail = rows
-        self.size, self.white_noise = ends[-1], WhiteNoise(size)
-        self._correlation_m, self._windows_s = known.correlation_m, np.zeros(size)
-        self.persistent, self._fading = np.ones((2, size), np.float32)
-        """Each channel's latest persistent variance."""
 
-    def prior(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Errors of which nothing is known yet. With `rng`, the columns share out the sizes of offset."""
-        errors = np.zeros((self.size, count), np.float32)
-        sizes = rng.choice(3, count, p=OFFSET_CHANCES) if rng else [1]
-        errors[self.offset_variance] = self.known.offset_sigmas[:, sizes] ** 2
-        errors[self.shadow_variance] = 1
-        errors[self.fault] = (1 - (1 - FIRST_FAULT_CHANCE) / (1 + self.health.onset_per_s * RECOVERY_S))[
-            :, None
-        ]
-        return errors
-
-    def predict(self, errors: np.ndarray, span_s: tuple[float, float], step_m: np.ndarray) -> None:
-        """Let time pass, in which each hypothesis moved by `step_m` (2, n)."""
-        elapsed_s, onset_per_s = span_s[1] - span_s[0], self.health.onset_per_s
-        # Mostly by the tag's speed: by each one's own, the mere size of the errors would pick among them.
-        own, common = (step_m**2).sum(axis=0), (self.speed_m_s * elapsed_s) ** 2
-        stir = (STIR_M_S * elapsed_s) ** 2
-        change_m = (own + stir) ** (OWN_SPEED_SHARE / 2) * (common + stir) ** ((1 - OWN_SPEED_SHARE) / 2)
-        fading = self._fading[:, None] if self._fading.min() < 1 else 1
-        decay = change_m / self._correlation_m
-        if self.window_s:  # a running mean's shadowing cannot change faster than its window is refilled
-            decay = decay / (1 + decay * self._windows_s[:, None] / elapsed_s)
-        kept = np.exp(-decay.astype(np.float32) * fading)
-        errors[self.shadow] *= kept
-        errors[self.shadow_variance] *= kept**2
-        errors[self.shadow_variance] += 1 - kept**2
-        errors[self.offset_variance] += self.known.offset_drift[:, None] * elapsed_s
-        rate = onset_per_s + 1 / RECOVERY_S
-        settled = -np.expm1(-rate * elapsed_s)
-        errors[self.fault] *= (1 - settled).astype(np.float32)[:, None]
-        errors[self.fault] += (settled * onset_per_s / rate).astype(np.float32)[:, None]
-        if self.window_s:
-            trail, every_s = errors[self.trail], self.window_s / TRAIL_POINTS
-            for _ in range(min(int(span_s[1] // every_s - span_s[0] // every_s), TRAIL_POINTS)):
-                trail[2:], trail[:2] = trail[:-2].copy(), step_m / 2
-            trail -= np.tile(step_m, (TRAIL_POINTS, 1))
-
-    def observe(self, observation: Observation, near_m: np.ndarray) -> Evidence:
-        """Call this once for each observation, in time order. `near_m` is roughly where the tag is."""
-        known, noise, heard = self.known, self.white_noise, observation.heard
-        self.previous_s, self.gap_s = noise.heard_s.max(), observation.time_s - noise.heard_s[heard]
+    def observe(self, observation: Observation, near_m: np.ndarray | None) -> Evidence:
+        """Call this once for each observation, in time order, with a rough place if `known.needs_place`."""
+        known, states, variances, heard = self.known, self.states, self.variances, observation.heard
+        self.previous_s, self._latest_s = self._latest_s, max(self._latest_s, observation.time_s)
+        self.gap_s = observation.time_s - variances.heard_s[heard]
         share, spread = known.persistent_share[heard], np.ones(len(heard))
+        if known.losses and not known.is_all_rss:
+            assert near_m is not None
+            # The same for all hypotheses, or a parked tag would be drawn to the edge of a wall's shadow.
+            loss_db = np.minimum(known.losses.at(near_m[None], heard)[:, 0], HEARD_THROUGH_DB)
+            spread = np.sqrt(noise_factor(loss_db, known.is_rss[heard]), dtype=float)
+        common = spread
         if radio_map := known.radio_map:
+            assert near_m is not None
             cell = radio_map.cells(near_m)
-            unmapped, spread = radio_map.unmapped[cell, heard], radio_map.spread[cell, heard]
+            unmapped, spread = radio_map.unmapped[cell, heard], spread * radio_map.spread[cell, heard]
+            common = np.where(known.is_rss[heard], spread, common)
             share = radio_map.persistent_share + unmapped * (share - radio_map.persistent_share)
-            self._correlation_m = radio_map.correlation_m + unmapped.mean() * (
+            states.correlation_m = radio_map.correlation_m + unmapped.mean() * (
                 known.correlation_m - radio_map.correlation_m
             )
-        stated = np.maximum(np.where(np.isnan(share), PRIOR_WHITE_SHARE, 1 - share), LEAST_SHARE)
-        change = known.model.residual(observation.values, noise.values) / (
-            observation.sigma * known.deviation
+        change = known.model.residual(observation.values, variances.values) / known.deviation
+        white, persistent = variances.split(
+            observation, change, share, spread, self.health.excess, states.fading
         )
-        noise.learn(observation, change[heard] / spread, stated)
-        white = stated * noise.factor
-        share = np.maximum(np.where(np.isnan(share), 1 - stated * noise.usual_factor, share), LEAST_SHARE)
-        excess = self.health.excess[heard] * np.maximum(white, 1)
-        self.persistent[heard] = share + excess
-        self._fading[heard] = (share + EXCESS_FADING * excess) / (share + excess)
-        white = white / observation.counts[heard]
-        self._windows_s[heard] = 0 if observation.window_s is None else observation.window_s[heard]
+        if self.window_s:
+            states.windows_s[heard] = 0 if observation.window_s is None else observation.window_s[heard]
         if observation.window_s is not None:
             overlap = INDEPENDENT_MEANS_S / np.maximum(self.gap_s, 0.1) * (observation.window_s[heard] > 0)
-            white *= np.maximum(overlap, 1)
             beyond_trail_m = WALKING.speed_m_s * np.maximum(observation.window_s - self.window_s, 0) / 2
-            white += (beyond_trail_m * known.slope / observation.sigma)[heard] ** 2
-        return Evidence(observation, *np.array([white, share + excess, spread], np.float32)[..., None])
+            white[:, 0] *= np.maximum(overlap, 1)
+            white[:, 0] += (beyond_trail_m * known.slope / observation.sigma)[heard] ** 2
+        slots = states.assign(heard, observation.time_s - variances.heard_s)
+        return Evidence(observation, white, persistent, common[:, None], slots)
 
-    def residuals(self, evidence: Evidence, xy_m: np.ndarray, errors: np.ndarray) -> Residuals:
-        """Of the hypotheses at `xy_m` (n, 2), before their own errors are taken off."""
-        observation, model, radio_map = evidence.observation, self.known.model, self.known.radio_map
-        heard, predicted, persistent = observation.heard, self.predicted(xy_m), evidence.persistent
+    def residuals(self, evidence: Evidence, xy_m: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Of the hypotheses at `xy_m` (n, 2), with their own errors still in. `BLUR` is the caller's."""
+        observation, known, heard = evidence.observation, self.known, evidence.observation.heard
+        model, channels = known.open_model.among(heard)
+        predicted, loss_db = self.predicted(model, channels, xy_m)
         if self.window_s and observation.window_s is not None:
-            past = self.predicted(xy_m + errors[self.trail].reshape(TRAIL_POINTS, 2, -1).mT)
-            ages_s = (np.arange(TRAIL_POINTS)[:, None] + 0.5) * self.window_s / TRAIL_POINTS
-            within = (ages_s < observation.window_s)[:, None]
-            predicted += (model.residual(past, predicted) * within).sum(0) / np.maximum(within.sum(0), 1)
-        weights = (observation.counts > 0) / observation.sigma
-        z = model.whiten(model.residual(observation.values, predicted), weights)
-        if (shared := self.known.is_tdoa & ((weights > 0) | self.known.is_reference)).sum() > 3:
-            # Whitening took off the differences' mean, which one faulty anchor would spread to all.
-            z[:, shared] -= (
-                np.median(z[:, shared] * model.sigma[shared], axis=1, keepdims=True) / model.sigma[shared]
+            predicted = self._averaged(
+                model, channels, xy_m, predicted, errors, observation.window_s[channels]
             )
-        z = z.T[heard].astype(np.float32)
-        scale = observation.sigma[heard, None].astype(np.float32)
-        if radio_map:
+        weights = ((observation.counts[channels] > 0) / observation.sigma[channels]).astype(np.float32)
+        z = model.whiten(
+            model.residual(observation.values[channels].astype(np.float32), predicted.T), weights
+        )
+        if (
+            known.has_tdoa
+            and (shared := known.is_tdoa[channels] & ((weights > 0) | known.is_reference[channels])).sum() > 3
+        ):
+            # Whitening took off the differences' mean, which one faulty anchor would spread to all.
+            sigma = model.sigma[shared]
+            z[:, shared] -= np.median(z[:, shared] * sigma, axis=1, keepdims=True) / sigma
+        own = rows_of(heard, channels)
+        residuals = np.empty((4, len(heard), len(xy_m)), np.float32)
+        residuals[Z], residuals[SCALE] = z.T[own], observation.sigma[heard, None]
+        residuals[PERSISTENT], is_level = evidence.persistent, known.is_rss[heard, None]
+        if radio_map := known.radio_map:
             # Fading is alike everywhere: a small spread of signal strength must not draw a quiet tag to it.
             spread = radio_map.spread.take(radio_map.cells(xy_m), axis=0).T[heard]
-            spread = np.where(self.known.is_rss[heard, None], evidence.spread, spread)
-            z, scale = z / spread, scale * spread
-        if losses := self.known.losses:
-            loss_db, is_level = losses.at(xy_m, heard), self.known.is_rss[heard, None]
-            if not is_level.all():
-                weakened = np.sqrt(noise_factor(loss_db, is_level))
-                z, scale = z / weakened, scale * weakened
-            persistent = persistent + doubt_db2(loss_db, is_level) / scale**2
+            _widen(residuals, np.where(is_level, np.float32(1), spread))
+        if known.needs_place:
+            _widen(residuals, evidence.spread.astype(np.float32))
+        if loss_db is not None:
+            residuals[PERSISTENT] += doubt_db2(loss_db[own], is_level) / residuals[SCALE] ** 2
         if self.learnt.has_map:
-            shadowing, unexplained = self.learnt.at(xy_m, heard)
-            z, persistent = z - shadowing, persistent * unexplained
-        return Residuals(z, scale, persistent)
+            self.learnt.take_off(xy_m, heard, residuals[Z], residuals[PERSISTENT])
+        return residuals
 
     def update(
         self,
         evidence: Evidence,
-        residuals: Residuals,
+        residuals: np.ndarray,
         errors: np.ndarray,
-        blur: np.ndarray,
         unknowns: np.ndarray | None = None,
     ) -> Fit:
-        """Bayes' rule, on `errors` in place.
+        """Bayes' rule, on `errors` in place, which must have been `opened`.
 
-        `blur` is the residuals' variance over the patch of floor that each hypothesis stands for. `unknowns`
-        (k, heard, n) is what one sigma of each of k further unknowns would add to the residuals.
+        `unknowns` (k, heard, n) is what one sigma of each of k further unknowns would add to the residuals.
         """
-        known, heard, (z, scale, persistent) = self.known, evidence.observation.heard, residuals
-        rows = heard + np.array([[self.shadow.start], [self.shadow_variance.start], [self.fault.start]])
-        shadow, shadow_variance, fault = errors[rows]
-        mean, deviation = known.mean[heard, None], known.deviation[heard, None]
-        lasting = np.sqrt(persistent)
-        width = np.sqrt(evidence.white + persistent * shadow_variance + blur)
-        reach = known.offset_channels[:, heard, None] / scale
-        expected = (reach * errors[self.offset, None]).sum(axis=0) + mean + lasting * deviation * shadow
-        innovation = (z - expected) / (width * deviation)
-        offset_sigma = np.sqrt(errors[self.offset_variance])
-        design = reach * offset_sigma[:, None]
-        design = design if unknowns is None else np.concatenate([design, unknowns])
-        innovation, shift, spread, log_likelihood = _regress(
-            design / (width * deviation), innovation, 1 - fault
+        known, heard, first = self.known, evidence.observation.heard, self.states.first
+        rows, moments, offsets = (
+            first + 3 * evidence.slots.indices,
+            known.moments[heard],
+            len(known.offset_sigmas),
         )
-
-        sound = self._density(innovation * deviation + mean, heard) * (
-            (1 - OUTLIER_SHARE) * (1 - fault) / width
+        unknowns = residuals[:0] if unknowns is None else np.ascontiguousarray(unknowns, np.float32)
+        innovation, width, design = weighing.innovate(
+            errors,
+            rows,
+            known.offset_kinds[heard],
+            moments,
+            evidence.white.ravel(),
+            residuals,
+            unknowns,
+            offsets,
         )
-        anywhere = 1 / (FAULT_WIDTH_SIGMAS * np.maximum(width, 1))
-        total = sound + (fault + OUTLIER_SHARE * (1 - fault)) * anywhere
-        faults = np.maximum(errors[self.fault].sum(axis=0), 1)
-        credit = FAULT_CREDIT * (fault**2 * anywhere / total).sum(axis=0) / faults
-        explained, fault = sound / total, np.minimum(fault * anywhere / total, 1 - 1e-4)
-        left = innovation * width + lasting * shadow
-        gain = explained * shadow_variance * lasting / width
-        # A faulty anchor's shadowing is unknown again by the time that it recovers.
-        kept = 1 - fault**2
-        shadow = (shadow + gain * innovation) * kept
-        shadow_variance = 1 + (shadow_variance * (1 - gain * lasting / width) - 1) * kept
-        errors[rows] = shadow, shadow_variance, fault
-        kinds = len(offset_sigma)
-        errors[self.offset] += offset_sigma * shift[:kinds]
-        errors[self.offset_variance] /= 1 + OFFSET_LEARNING * (
-            1 / spread[:, range(kinds), range(kinds)].T - 1
+        left, shift, spread, log_likelihood = weighing.regress(design, innovation, errors, rows)
+        laws = known.densities, known.laws[heard], PER_SIGMA, OUTLIER_SHARE
+        outliers = weighing.absorb(
+            errors, first, rows, moments, *laws, residuals, left, width, log_likelihood
         )
-        log_likelihood = log_likelihood + np.log(total / scale).sum(axis=0) + credit
-        return Fit(
-            log_likelihood, (1 - explained).sum(axis=0), left, shift[kinds:], spread[:, kinds:, kinds:]
-        )
+        weighing.learn_offsets(errors, offsets, shift, spread)
+        return Fit(log_likelihood, outliers, left, shift[offsets:], spread[offsets:, offsets:].T)
 
     def update_gaussians(
         self,
@@ -256,48 +185,42 @@ class Likelihood:
         """Of places (k, 2) whose covariances have these Cholesky factors. Updates `errors` in place."""
         # The residuals a sigma to each side give the slope, of a radio map too.
         points = (xy_m[:, None] + STENCIL @ root.mT).reshape(-1, 2)
-        around = self.residuals(evidence, points, errors.repeat(len(STENCIL), axis=1))
-        z = around.z.reshape(len(around.z), -1, len(STENCIL))
-        slopes = np.moveaxis(z[..., 3:] - z[..., 1:3], -1, 0) / 2
-        centre = Residuals(*(part[:, :: len(STENCIL)] for part in around))
-        bends = (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
-        centre = centre._replace(z=centre.z - body_shadow + bends.sum(axis=-1))
-        return self.update(evidence, centre, errors, 2 * (bends**2).sum(axis=-1), slopes)
+        around = self.residuals(
+            evidence, points, errors.repeat(len(STENCIL), axis=1) if self.window_s else errors
+        )
+        z, centre = around[Z].reshape(-1, len(xy_m), len(STENCIL)), around[..., :: len(STENCIL)].copy()
+        slopes, bends = (z[..., 3:] - z[..., 1:3]) / 2, (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
+        centre[Z] += bends[..., 0] + bends[..., 1] - body_shadow
+        centre[BLUR] = 2 * np.vecdot(bends, bends)
+        return self.update(evidence, centre, errors, slopes.transpose(2, 0, 1))
 
-    def predicted(self, xy_m: np.ndarray) -> np.ndarray:
-        predicted, radio_map = self.known.open_model.predict(xy_m), self.known.radio_map
-        if self.known.losses and self.known.is_rss.any():
-            predicted -= np.moveaxis(self.known.losses.at(xy_m), 0, -1) * self.known.is_rss
-        return predicted + (radio_map.offset.take(radio_map.cells(xy_m), axis=0) if radio_map else 0)
+    def predicted(
+        self, model: MeasurementModel, channels: np.ndarray, xy_m: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.known.predicted(model, channels, xy_m, self.learnt.loss_factor)
 
-    def _density(self, z: np.ndarray, heard: np.ndarray) -> np.ndarray:
-        densities = np.empty_like(z)
-        for law, mass, follows in self.known.laws:
-            rows = slice(None) if len(self.known.laws) == 1 else follows[heard]
-            densities[rows] = np.exp(np.maximum(law.log_density(z[rows]), -60)) / mass
-        return densities
+    def _averaged(
+        self,
+        model: MeasurementModel,
+        channels: np.ndarray,
+        xy_m: np.ndarray,
+        now: np.ndarray,
+        errors: np.ndarray,
+        windows_s: np.ndarray,
+    ) -> np.ndarray:
+        """The prediction (channels, n) of receivers' means over each hypothesis's trail."""
+        trail = xy_m + errors[self.states.trail].reshape(TRAIL_POINTS, 2, -1).mT
+        past = self.predicted(model, channels, trail.reshape(-1, 2))[0].T.reshape(TRAIL_POINTS, len(xy_m), -1)
+        ages_s = (np.arange(TRAIL_POINTS)[:, None] + 0.5) * self.window_s / TRAIL_POINTS
+        within = (ages_s < windows_s)[:, None]
+        return now + ((model.residual(past, now.T) * within).sum(0) / np.maximum(within.sum(0), 1)).T
 
 
-def _regress(
-    design: np.ndarray, values: np.ndarray, trust: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Robust Bayesian regression of `values` (heard, n) on `design` (k, heard, n), with a unit prior.
+def rows_of(wanted: np.ndarray, channels: np.ndarray) -> np.ndarray | slice:
+    """Where the wanted channels are among those that a model was cut down to."""
+    return slice(None) if channels is wanted else np.equal.outer(wanted, channels).argmax(axis=1)
 
-    Returns what is left of the values, the posterior's mean (k, n) and covariance (n, k, k), and the log of
-    the Occam factor.
-    """
-    left, allowed = values, 1 + (design**2).sum(axis=0)
-    for _ in range(1 + (len(design) > 1)):
-        weighted = design * (trust / (1 + (left**2 / (OUTLYING_SIGMAS**2 * allowed)) ** 2))
-        pull = (weighted * values).sum(axis=1)
-        if len(design) == 1:  # the particles' usual case, in which LAPACK's overhead would be all of the cost
-            variance = 1 / (1 + (weighted[0] * design[0]).sum(axis=0))
-            shift, spread, volume = pull * variance, variance[:, None, None], variance
-        else:
-            precision = np.einsum(
-                "ihn,jhn->nij", weighted, np.broadcast_to(design, weighted.shape), dtype=float
-            )
-            spread = np.linalg.inv(precision + np.eye(len(design)))
-            shift, volume = np.einsum("nij,jn->in", spread, pull).astype(np.float32), np.linalg.det(spread)
-        left, allowed = values - (design * shift[:, None]).sum(axis=0), 1
-    return left, shift, spread, (np.log(volume) - (shift**2).sum(axis=0)) / 2
+
+def _widen(residuals: np.ndarray, factor: np.ndarray) -> None:
+    residuals[Z] /= factor
+    residuals[SCALE] *= factor

@@ -1,6 +1,5 @@
 """A tag's readings as observations: one value for each channel that was heard at about one time."""
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,11 +9,6 @@ from crbtrack.radio.readings import Heard, Positions, Readings
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
-
-SUCCESSIVE_S = 2.5  # three readings that span more than this differ by the walk, not only by noise
-PRIOR_WORTH = 15.0  # of the stated variance, in readings
-MOST_WORTH = 300.0  # readings remembered, so that a change of pocket or of place is followed
-SPIKE_SQUARED_SIGMAS = 9.0
 
 
 class Observation(NamedTuple):
@@ -71,43 +65,3 @@ def _windows_s(site: "Site", rows: Readings) -> np.ndarray | None:
     windows_s = np.zeros(site.model.size)
     windows_s[rows.anchor] = rows.windows_s(site.windows_s)
     return windows_s if windows_s.any() else None
-
-
-class WhiteNoise:
-    """The part of a tag's errors that is new in each reading: its variance is `factor` times the stated one.
-
-    It is measured by how far a reading lies from the line through its neighbours, which a steady walk and
-    the errors that belong to a place both leave alone.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.factor, self.usual_factor, self._worth = 1.0, 1.0, PRIOR_WORTH
-        self._times_s, self._counts = np.full((2, size), -math.inf), np.ones((2, size))
-        self.values, self._last_change = np.zeros((2, size))
-
-    @property
-    def heard_s(self) -> np.ndarray:
-        """When each channel was last heard, with `values`."""
-        return self._times_s[1]
-
-    def learn(self, observation: Observation, change: np.ndarray, stated: np.ndarray) -> None:
-        """For each heard channel: its `change` since `values`, and the `stated` variance in that unit."""
-        time_s, heard = observation.time_s, observation.heard
-        times_s, counts, count = self._times_s[:, heard], self._counts[:, heard], observation.counts[heard]
-        close = (times_s[0] > time_s - SUCCESSIVE_S) & (change != 0)
-        if close.any() and observation.window_s is None:
-            first_s, middle_s = np.where(close, times_s - time_s, -1)
-            late = 1 - middle_s / np.minimum(first_s, -1e-6)
-            off_line = (1 - late) * self._last_change[heard] - late * change
-            squared = off_line**2 / (stated * ((1 - late) ** 2 / counts[0] + 1 / counts[1] + late**2 / count))
-            close &= squared < SPIKE_SQUARED_SIGMAS * max(self.factor, 1)
-            self._worth += close.sum()
-            self.factor += float((squared - self.factor) @ close) / min(
-                self._worth, max(MOST_WORTH, len(close))
-            )
-            self.usual_factor += float((squared - self.usual_factor) @ close) / min(
-                self._worth, 20 * MOST_WORTH
-            )
-        self._times_s[0, heard], self._times_s[1, heard] = times_s[1], time_s
-        self._counts[:, heard] = counts[1], count
-        self._last_change[heard], self.values[heard] = change, observation.values[heard]

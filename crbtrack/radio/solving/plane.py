@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from crbtrack.compiling import compiled
+from crbtrack.geometry import floor
 
 Vector = tuple[float, float]
 Matrix = tuple[float, float, float]
@@ -35,12 +36,9 @@ def inverse(matrix: Matrix, added: float) -> Matrix:
 
 def edges_of(polygons: Iterable[shapely.Geometry]) -> tuple[np.ndarray, np.ndarray]:
     """Rows (n, 4) of a corner and the next, and the range (polygons, 2) of each polygon's rows."""
-    edges, ends = [np.zeros((0, 4))], [0]
-    for polygon in polygons:
-        rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(polygon))]
-        edges += [np.hstack([ring[:-1], ring[1:]]) for ring in rings]
-        ends.append(ends[-1] + sum(len(ring) - 1 for ring in rings))
-    return np.vstack(edges), np.column_stack([ends[:-1], ends[1:]]).astype(np.intp)
+    edges = [floor.edges_of(polygon) for polygon in polygons]
+    ends = np.cumsum([0, *map(len, edges)])
+    return np.vstack([np.zeros((0, 4)), *edges]), np.column_stack([ends[:-1], ends[1:]]).astype(np.intp)
 
 
 @inner

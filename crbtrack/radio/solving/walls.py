@@ -27,7 +27,7 @@ def walls_of(obstacles: Obstacles | None, channels: np.ndarray) -> Walls:
     anchors_m = np.column_stack([channels[axis] for axis in "xyz"])[: None if obstacles else 0]
     obstacles = obstacles or Obstacles((), ())
     return Walls(
-        obstacles._paths(np.zeros((1, 3)), anchors_m)[0][:, 0].copy(),
+        obstacles._mounted(anchors_m),
         obstacles._faces,
         obstacles._losses_db[obstacles._wall_of],
         0 * obstacles._wall_of,
@@ -39,17 +39,17 @@ def walls_of(obstacles: Obstacles | None, channels: np.ndarray) -> Walls:
 @inner
 def add_losses(walls: Walls, channels: np.ndarray, heard: np.ndarray, at_m: Any, rows: np.ndarray) -> None:
     """To the residuals of signal strength."""
-    starts, ends = np.empty((1, len(heard), 3)), np.empty((1, len(heard), 3))
-    losses_db = np.empty((1, len(heard), 1))
+    tag, anchors, losses_db = np.empty(3), np.empty((3, len(heard))), np.zeros((1, len(heard)))
+    tag[0], tag[1], tag[2] = at_m[0], at_m[1], at_m[2]
     for path in range(len(heard)):
         for axis in range(3):
-            starts[0, path, axis], ends[0, path, axis] = walls.anchors_m[heard[path], axis], at_m[axis]
-        ends[0, path, 2] += channels[heard[path]].tag_height_m
-        losses_db[0, path, 0] = 0.0
-    add_crossed(starts, ends, walls.faces, walls.losses_db, walls.columns, losses_db)
+            anchors[axis, path] = walls.anchors_m[heard[path], axis]
+        if channels[heard[path]].formula == LEVEL:
+            tag[2] = at_m[2] + channels[heard[path]].tag_height_m
+    add_crossed(tag, anchors, walls.faces, walls.losses_db, walls.columns, losses_db)
     for path in range(len(heard)):
-        loss_db, to_z = losses_db[0, path, 0], ends[0, path, 2]
-        x, y, z = starts[0, path, 0], starts[0, path, 1], starts[0, path, 2]
+        loss_db, to_z = losses_db[0, path], tag[2]
+        x, y, z = anchors[0, path], anchors[1, path], anchors[2, path]
         for slab in range(len(walls.slabs)):
             if (z >= walls.slabs[slab, 0]) != (to_z >= walls.slabs[slab, 0]):
                 share = (walls.slabs[slab, 0] - z) / (to_z - z)
