@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from crbtrack.fusion.association_likelihood import NO_ERROR, Candidates, correct_bank, fit_targets
+from crbtrack.fusion.places import Places
 from crbtrack.fusion.radio_track import RadioTrack
-from crbtrack.fusion.registration import Places
 from crbtrack.fusion.track_bank import XY, TrackBank
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.filter import RadioFilter
@@ -49,6 +49,7 @@ class TagAssociation:
         """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""
         self.estimate: Estimate | None = None
         """Of the particles, when it was last needed."""
+        self._estimated: tuple[np.ndarray | None, float] = None, -math.inf
         self.radio_track = RadioTrack(radio_monitor, tag)
         self.height_m = PERSON_HEIGHT_M
         """Of the wearer, as cameras have lately seen them."""
@@ -62,17 +63,24 @@ class TagAssociation:
 
     @property
     def weights(self) -> np.ndarray:
-        return self.joint[:, 1:].sum(axis=0)
+        return self.joint[0, 1:].copy() if len(self.joint) == 1 else self.joint[:, 1:].sum(axis=0)
 
     @property
     def unseen(self) -> float:
-        return float(self.joint[:, 0].sum())
+        return self.joint.item(0) if len(self.joint) == 1 else float(self.joint[:, 0].sum())
 
     def likeliest_m(self, bank: TrackBank) -> np.ndarray:
         """Roughly, and by this tag's evidence alone."""
         if self.unseen < 0.5:
             return bank.mean[bank.rows[self.targets[self.weights.argmax()]], XY]
         return self.estimate.likeliest.mean[XY] if self.estimate else self.radio.particles.middle_m
+
+    def renew_estimate(self, time_s: float, pause_s: float) -> None:
+        """Within `pause_s` of the last, only if the particles have moved since."""
+        state, last_s = self._estimated
+        if not self.estimate or time_s - last_s >= pause_s or state is not self.radio.particles.state:
+            self.estimate = self.radio.estimate(time_s)
+            self._estimated = self.radio.particles.state, time_s
 
     def note_height(self, height_m: float, elapsed_s: float) -> None:
         self.height_m += (height_m - self.height_m) * min(elapsed_s / HEIGHT_MEMORY_S, 1)
@@ -109,9 +117,11 @@ class TagAssociation:
 
     def hear(self, bank: TrackBank, places: Places) -> None:
         """Weigh each hypothesis by the queued readings, if they are due."""
+        if not self._waiting:
+            return
         doubt = 1.0 if self._is_precise else 1 - self.weights.max(initial=0)
         every_s = next(seconds for least, seconds in HEAR_EVERY_S if doubt >= least)
-        if not self._waiting or bank.time_s - self._heard_s < every_s:
+        if bank.time_s - self._heard_s < every_s:
             return
         rows = [bank.rows[id_] for id_ in self.targets]
         facing = np.reshape([bank.targets[row].facing for row in rows], (-1, 2))
@@ -160,10 +170,11 @@ class TagAssociation:
             likelihood.learnt.learn(evidence, state, facing, fit.residuals[:, best], likelihood.gap_s)
         return fit, errors, candidates.pace_m_s
 
-    def hand_over(self, confusions: Sequence[tuple[int, int, float]]) -> None:
+    def hand_over(self, confusions: Mapping[int, list[tuple[int, float]]]) -> None:
         """Let the tag pass between targets that a camera may have confused, and on to their successors."""
-        own = {id_: column for column, id_ in enumerate(self.targets)}
-        moves = [(own[old], new, chance) for old, new, chance in confusions if old in own]
+        moves = [
+            (column, *move) for column, id_ in enumerate(self.targets) for move in confusions.get(id_, ())
+        ]
         if not moves or self.has_left:
             return
         sources, news, chances = zip(*moves, strict=True)
@@ -184,13 +195,19 @@ class TagAssociation:
 
         `errors` are those that each weight brings with it, times that weight.
         """
-        kept, origins = np.flatnonzero(weights > LEAST / 10), self.joint[:, 0] / self.unseen
-        carried = self._blank(len(kept)) * weights[kept]
-        if errors is not None:
-            carried[len(NO_ERROR) :] = errors[:, kept]
-        self._gain(
-            self._columns_of([targets[index] for index in kept]), np.outer(origins, weights[kept]), carried
-        )
+        kept, origins = (weights > LEAST / 10).nonzero()[0], self.joint[:, 0] / self.unseen
+        if len(kept):
+            gains = weights[kept]
+            carried = (
+                self._blank(len(kept)) * gains
+                if errors is None
+                else np.vstack([NO_ERROR[:, None] * gains, errors[:, kept]])
+            )
+            self._gain(
+                self._columns_of([targets[index] for index in kept.tolist()]),
+                origins[:, None] * gains,
+                carried,
+            )
         self.joint[:, 0] = origins * self.radio.particles.weights.sum()
         self._normalise()
 

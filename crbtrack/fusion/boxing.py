@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crbtrack.fusion.registration import Registration
+from crbtrack.fusion.camera_bias import CameraBias
 from crbtrack.fusion.results import State, Track
 from crbtrack.fusion.track_bank import XY, InCamera, TrackBank
 from crbtrack.geometry.body import body_width_m
@@ -60,7 +60,7 @@ class _Guess(NamedTuple):
 
 
 class Boxing:
-    """One camera's view at one time. `rows` are those of the bank that may be in it."""
+    """One camera's view at one time. `rows` are the bank's that may be in it. `seen_m` has every place."""
 
     def __init__(
         self,
@@ -69,19 +69,19 @@ class Boxing:
         time_s: float,
         bank: TrackBank,
         rows: np.ndarray,
-        registration: Registration,
+        bias: CameraBias,
+        seen_m: np.ndarray,
     ) -> None:
         self._name = name
         self._camera = camera
         self._time_s = time_s
         self._bank = bank
-        self._registration = registration
+        self._bias, self._seen_m = bias, seen_m
         self._rows = rows
         self._indices = {bank.targets[row].id: index for index, row in enumerate(rows.tolist())}
 
     def tracks(self, tags: Sequence[Named], radio: Mapping[str, Gaussian]) -> list[Track]:
-        """`radio` has the radio's own tracks, where they are sharp."""
-        tags = [one for one in tags if one.target is None or one.target in self._indices]
+        """`radio` has the radio's own tracks, where they are sharp. A tag's target is among the rows."""
         places = {
             one.tag: place
             for one in tags
@@ -94,7 +94,7 @@ class Boxing:
             heights_m = [one.height_m for one in tags if one.tag in places]
             boxes = person_box(
                 self._camera,
-                states[:, XY] - self._registration[self._name].shifts_m(states),
+                states[:, XY] - self._bias.bias.shifts_m(states),
                 heights_m,
                 [body_width_m(height_m) for height_m in heights_m],
             )
@@ -114,9 +114,7 @@ class Boxing:
                 if seen and seen.box and seen.boxed_s == self._time_s:
                     others.append(seen.box)
                 elif seen or self._camera.is_clear(self._bank.mean[self._bank.rows[id_], XY]):
-                    others.append(
-                        Box(left, top, width, height).moved(*self._registration[self._name].sway_px)
-                    )
+                    others.append(Box(left, top, width, height).moved(*self._bias.sway_px))
         return track._replace(others=tuple(others)) if others else track
 
     def _track(self, named: Named, heard: _Guess | None) -> Track | None:
@@ -126,7 +124,7 @@ class Boxing:
         bank, chance, index = self._bank, named.chances[named.target], self._indices[named.target]
         target = bank.targets[row := bank.rows[named.target]]
         own = target.cameras.get(self._name) or InCamera()
-        xy = self._registration.place(target, bank.mean[row])
+        xy = self._seen_m[row]
         is_seen = own.is_seen and target.existence > CONFIRMED
         if own.box and own.boxed_s == self._time_s:
             state: State = "tracked" if is_seen and chance > SURE else "coasting"
@@ -175,7 +173,7 @@ class Boxing:
         return np.maximum(np.sqrt(own), own.mean()) * own.mean()  # in a crowd, the hidden have no target
 
     def _cut(self, tag: str, guess: _Guess, is_tracked: bool, confidence: float) -> Track | None:
-        whole = Box(*guess.box.tolist()).moved(*self._registration[self._name].sway_px)
+        whole = Box(*guess.box.tolist()).moved(*self._bias.sway_px)
         (x, y) = guess.xy_m.tolist()
         box = whole.clipped(self._camera.size_px)
         if box.w * box.h <= SLIVER * whole.w * whole.h:

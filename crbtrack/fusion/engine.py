@@ -7,14 +7,16 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import shapely
 
-from crbtrack.fusion import transitions
+from crbtrack.fusion import claims, transitions
 from crbtrack.fusion.appearance import Appearance
 from crbtrack.fusion.association import TagAssociation
+from crbtrack.fusion.camera_bias import CameraBias
 from crbtrack.fusion.companions import Companions
 from crbtrack.fusion.coverage import Coverage
 from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
 from crbtrack.fusion.mode import ParallelMap
-from crbtrack.fusion.registration import CameraRegistration, Registration
+from crbtrack.fusion.places import Places
+from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.scheduling import Scheduler
 from crbtrack.fusion.smoother import Round, Smoother
@@ -35,6 +37,7 @@ SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
 PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
 CROWD = 3  # targets that may be confused at once; the cameras can be left to sort out fewer
+MANY_TAGS, PAUSE_S_A_TAG, LONGEST_PAUSE_S = 50, 0.007, 0.7  # beyond these, each adds to every tag's pause
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
@@ -108,11 +111,7 @@ class Engine:
             }
         if self._smoother:
             self._smoother.keep(time_s, list(cameras), self.bank, self._registration, self._radio)
-        return [
-            track
-            for camera, rows in self._rows_near(cameras).items()
-            for track in self._extraction.tracks(camera, time_s, rows, self._radio)
-        ]
+        return self._extraction.tracks(time_s, self._rows_near(cameras), self._radio)
 
     def receive(self, camera: str, report: Report) -> None:
         """Take in a report, however late, unless its targets could have gone anywhere since."""
@@ -139,12 +138,12 @@ class Engine:
             self._coverage.add(camera, self._site.camera(camera))
             floor = self._coverage.floors[camera]
             middle = shapely.get_coordinates((self._site.area if floor.is_empty else floor).centroid)[0]
-            self._registration[camera] = CameraRegistration(camera, middle, self._site.camera(camera).clear)
+            self._registration[camera] = CameraBias(camera, middle)
             self._scheduler.planned_s = -math.inf
 
     def _lose_everyone(self) -> None:
         """After a long gap between frames, whoever stands where someone stood is a stranger."""
-        everyone, places = np.ones(len(self.bank.targets), bool), self._registration.places(self.bank)
+        everyone, places = np.ones(len(self.bank.targets), bool), self._places()
         for tag in self._tags.values():
             transitions.release(tag, self.bank, places, everyone, ~everyone)
         self.bank.keep(~everyone)
@@ -222,31 +221,38 @@ class Engine:
         ]
         coverage.count_strangers(len(over) - sum(1 - tag.unseen for tag in self._tags.values()), elapsed_s)
         births = np.array([changes.births.get(id_, 0) for id_ in bank.rows]) * ~over
-        places = self._registration.places(bank)
+        places = self._places()
+        claimants, pause_s = (
+            claims.Claimants.of(bank, places, births / coverage.strangers_per_m2),
+            self._pause_s(),
+        )
+        successors: dict[int, list[tuple[int, float]]] = {}
+        for old, new, chance in confusions:
+            successors.setdefault(old, []).append((new, chance))
         for tag in self._worn():
             particles = tag.radio.particles
-            tag.hand_over(confusions)
+            tag.hand_over(successors)
             if tag.is_new:
                 transitions.meet(
                     tag, list(bank.rows), coverage.watched(particles.xy_m), coverage.strangers_per_m2
                 )
-            elif transitions.is_claim_due(tag, time_s, births.any()):
+            elif claims.is_due(tag, bank, claimants, pause_s):
                 particles.predict(time_s)
-                watched, births_m2 = coverage.watched(particles.xy_m), births / coverage.strangers_per_m2
-                transitions.claim(tag, bank, places, births_m2, watched, self._is_heard(tag.tag))
+                claims.claim(
+                    tag, time_s, claimants, coverage.watched(particles.xy_m), self._is_heard(tag.tag)
+                )
         self._appearance.weigh(time_s, self._tags, confusions, bank.rows, self._is_heard)
         for tag in self._tags.values():
             tag.hear(bank, places)
             transitions.release(tag, bank, places, over, left)
         bank.keep(~over)
         self._registration.learn(self._site, bank, self._worn())
-        confused = {old for old, _, _ in confusions}
-        self._extract(time_s, elapsed_s, confused if len(confused) > CROWD else set())
+        self._extract(time_s, elapsed_s, set(successors) if len(successors) > CROWD else set())
 
     def _extract(self, time_s: float, elapsed_s: float, confused: set[int]) -> None:
         for name in self._registry.expire(time_s):
             del self._tags[name]
-        tags = list(self._tags.values())
+        tags, pause_s = list(self._tags.values()), self._pause_s()
         posteriors = [
             Posterior(
                 tag.tag,
@@ -263,8 +269,10 @@ class Engine:
         sharing = self._companions.sharing(posteriors, set(filter(self._is_heard, self._tags)), elapsed_s)
         chances, self._wearer_chances = joint_chances(posteriors, sharing), {}
         for tag, own in zip(tags, chances, strict=True):
-            is_needed = 1 - sum(own.values()) > SHAPING or self._smoother
-            tag.estimate = tag.radio.estimate(time_s) if is_needed else None
+            if 1 - sum(own.values()) > SHAPING or self._smoother:
+                tag.renew_estimate(time_s, pause_s)
+            else:
+                tag.estimate = None
             for target, chance in own.items():
                 self._wearer_chances[target] = self._wearer_chances.get(target, 0) + chance
                 if chance > SEEN and self.bank.targets[row := self.bank.rows[target]].is_seen:
@@ -272,7 +280,9 @@ class Engine:
                     tag.note_height(self.bank.mean[row, HEIGHT], elapsed_s)
         posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
         self._seek(zip(tags, chances, strict=True), confused)
-        self._extraction = Extraction(self._site, self.bank, self._registration, posteriors, chances)
+        self._extraction = Extraction(
+            self._site, self.bank, self._registration, posteriors, chances, self._extraction
+        )
         if self._smoother:
             self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
             for tag in tags:
@@ -298,6 +308,13 @@ class Engine:
                 if target := self._manager.propose(camera, sharp, tag.height_m):
                     self._wearer_chances[target] = 1.0
         self._scheduler.note_unplaced(unplaced)
+
+    def _places(self) -> Places:
+        return Places(self.bank, self._registration, self._site.cameras)
+
+    def _pause_s(self) -> float:
+        """Among many tags, each one's particles are looked at only this often, besides when it is heard."""
+        return min(max(len(self._tags) - MANY_TAGS, 0) * PAUSE_S_A_TAG, LONGEST_PAUSE_S)
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

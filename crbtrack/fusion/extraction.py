@@ -1,12 +1,14 @@
 """State extraction: from the posteriors at one moment to boxes and floor regions. Smoothing shares this."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from crbtrack.fusion.boxing import Boxing, Named, chance_near
 from crbtrack.fusion.jpda import marginals
+from crbtrack.fusion.places import Places
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import XY, TrackBank
@@ -65,6 +67,8 @@ def likeliest(posterior: Posterior, chances: Mapping[int, float]) -> int | None:
 
 
 class Extraction:
+    """A tag that is on no target keeps its location from `before`, if its estimate is still the same one."""
+
     def __init__(
         self,
         site: Site,
@@ -72,69 +76,101 @@ class Extraction:
         registration: Registration,
         posteriors: Sequence[Posterior],
         chances: Sequence[dict[int, float]],
+        before: "Extraction | None" = None,
     ) -> None:
         self._site, self._bank, self._registration = site, bank, registration
         self._tags = list(zip(posteriors, chances, map(likeliest, posteriors, chances), strict=True))
-        self._named = [
-            Named(
-                posterior.tag,
-                own,
-                target,
-                posterior.weight_on(target),
-                posterior.estimate and posterior.estimate.likeliest,
-                posterior.height_m,
-                posterior.was_shown,
-            )
-            for posterior, own, target in self._tags
-            if target is not None or (posterior.estimate and posterior.tag not in site.assets)
-        ]
-        self._estimates = {posterior.tag: posterior.estimate for posterior in posteriors}
-        self._worn = {one.target for one in self._named}
-        self._has_unseen = None in self._worn
+        self._on_target: dict[int, list[int]] = {}
+        self._unseen: list[int] = []
+        self._located: dict[str, tuple[Estimate, Location]] = {}
+        for index, (posterior, _, target) in enumerate(self._tags):
+            if target is not None:
+                self._on_target.setdefault(target, []).append(index)
+            elif posterior.estimate:
+                self._unseen += [index] * (posterior.tag not in site.assets)
+                if (
+                    before
+                    and (known := before._located.get(posterior.tag))
+                    and known[0] is posterior.estimate
+                ):
+                    self._located[posterior.tag] = known
+        self._places: Places | None = None
 
     def tracks(
-        self, camera: str, time_s: float, rows: np.ndarray, radio: Mapping[str, Gaussian]
+        self, time_s: float, rows: Mapping[str, np.ndarray], radio: Mapping[str, Gaussian]
     ) -> list[Track]:
-        """`rows` are those of the bank that may be in this camera's view."""
-        lens = self._site.cameras[camera]
-        if not (self._has_unseen or any(self._bank.targets[row].id in self._worn for row in rows.tolist())):
-            return []
-        named = (
-            self._named if lens.clear is None else [one for one in self._named if self._may_show(one, lens)]
-        )
-        return Boxing(camera, lens, time_s, self._bank, rows, self._registration).tracks(named, radio)
-
-    def _may_show(self, named: Named, camera: Camera) -> bool:
-        """A door shows a sliver of the corridor, and a tag that is somewhere out there is seldom in that."""
-        if named.target is not None:
-            return True
-        estimate, bank = self._estimates[named.tag], self._bank
-        if not (estimate and camera.is_clear(estimate.likeliest.mean[XY])):
-            return False
-        spokes, rows = Spokes.of(estimate, self._site.sheet), [bank.rows[id_] for id_ in named.chances]
-        chances = np.array([*named.chances.values()])
-        unseen = (
-            (1 - chances.sum()) * spokes.weights.ravel() @ camera.is_clear(spokes.points_m.reshape(2, -1).T)
-        )
-        return bool(unseen + chances @ camera.is_clear(bank.mean[rows, XY]) > 0.5)
+        """By camera, `rows` are the bank's that may be in view. Call this whenever the bank has changed."""
+        bank, tracks = self._bank, list[Track]()
+        self._places = places = Places(bank, self._registration, self._site.cameras)
+        for camera, own in rows.items():
+            lens = self._site.cameras[camera]
+            shown = [index for row in own.tolist() for index in self._on_target.get(bank.targets[row].id, ())]
+            if shown := sorted(shown + self._unseen_in(lens)):
+                boxing = Boxing(camera, lens, time_s, bank, own, self._registration[camera], places.seen_m)
+                tracks += boxing.tracks([self._named(index) for index in shown], radio)
+        return tracks
 
     def locations(self, time_s: float, level: float) -> list[Location]:
         """A region joins the ellipses of the likeliest hypotheses, drawn to hold `level` between them."""
-        bank, locations, cases = self._bank, [], self._registration.cases(self._bank)
+        locations = []
         for posterior, chances, best in self._tags:
-            parts, unseen = [], 1 - sum(chances.values())
-            if posterior.estimate and unseen > LEAST_PART:
-                own = posterior.estimate
-                parts.append((unseen * own.chances, own.means[:, XY], own.covariances[:, XY, XY]))
-            elif unseen > 0.5:
-                locations.append(Location.unknown(time_s, posterior.tag))
+            if known := self._located.get(posterior.tag):
+                locations.append(known[1]._replace(time_s=time_s))
                 continue
-            for id_, chance in chances.items():
-                row = bank.rows[id_]
-                parts.append((chance * cases.chances[row], cases.means[row], cases.covariances[row]))
-            mixture = Estimate(*map(np.concatenate, zip(*parts, strict=True)))
-            seen_m = None
-            if best is not None:
-                seen_m = self._registration.place(bank.targets[bank.rows[best]], bank.mean[bank.rows[best]])
-            locations.append(placed(self._site, mixture, posterior.tag, time_s, level, seen_m))
+            locations.append(at := self._location(posterior, chances, best, time_s, level))
+            if best is None and posterior.estimate:
+                self._located[posterior.tag] = posterior.estimate, at
         return locations
+
+    def _location(
+        self, posterior: Posterior, chances: dict[int, float], best: int | None, time_s: float, level: float
+    ) -> Location:
+        self._places = self._places or Places(self._bank, self._registration, self._site.cameras)
+        own, unseen, rows = posterior.estimate, 1 - sum(chances.values()), self._bank.rows
+        if not own and unseen > 0.5:
+            return Location.unknown(time_s, posterior.tag)
+        parts, cases = [], self._places.cases
+        if own and unseen > LEAST_PART:
+            parts.append((unseen * own.chances, own.means[:, XY], own.covariances[:, XY, XY]))
+        for id_, chance in chances.items():
+            parts.append(
+                (chance * cases.chances[rows[id_]], cases.means[rows[id_]], cases.covariances[rows[id_]])
+            )
+        mixture = Estimate(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
+        seen_m = None if best is None else self._places.seen_m[rows[best]]
+        return placed(self._site, mixture, posterior.tag, time_s, level, seen_m)
+
+    def _named(self, index: int) -> Named:
+        posterior, chances, target = self._tags[index]
+        unseen = posterior.estimate.likeliest if posterior.estimate else None
+        return Named(
+            posterior.tag,
+            chances,
+            target,
+            posterior.weight_on(target),
+            unseen,
+            posterior.height_m,
+            posterior.was_shown,
+        )
+
+    @cached_property
+    def _unseen_m(self) -> np.ndarray:
+        estimates = [self._tags[index][0].estimate for index in self._unseen]
+        return np.reshape([estimate.likeliest.mean[XY] for estimate in estimates if estimate], (-1, 2))
+
+    def _unseen_in(self, camera: Camera) -> list[int]:
+        """Those on no target that may have a box in this camera."""
+        if camera.clear is None or not self._unseen:
+            return self._unseen
+        clear = [self._unseen[n] for n in camera.is_clear(self._unseen_m).nonzero()[0].tolist()]
+        return [index for index in clear if self._chance_in_sight(camera, *self._tags[index][:2]) > 0.5]
+
+    def _chance_in_sight(self, camera: Camera, posterior: Posterior, chances: dict[int, float]) -> float:
+        """A door shows a sliver of the corridor, and a tag that is somewhere out there is seldom in that."""
+        assert posterior.estimate
+        spokes, bank = Spokes.of(posterior.estimate, self._site.sheet), self._bank
+        points = np.vstack(
+            [spokes.points_m.reshape(2, -1).T, bank.mean[[bank.rows[id_] for id_ in chances], XY]]
+        )
+        weights = np.append((1 - sum(chances.values())) * spokes.weights, [*chances.values()])
+        return float(weights @ camera.is_clear(points))

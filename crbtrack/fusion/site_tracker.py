@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from crbtrack.perception.steering import Steering
 
 MODES = ("fused", "paper", "vision", "radio")
-MOST_TAGS = 200  # followed at once
+MOST_TAGS = 1000  # followed at once
 BACKLOG_S = 60.0  # older readings say nothing of where a tag is now
 ANY_SIZE_PX = (10**6, 10**6)
 

@@ -94,12 +94,8 @@ class Smoother:
             if moment.round:
                 latest, chances = moment.round, joint_chances(moment.round.posteriors, moment.round.sharing)
             extraction = Extraction(self._site, bank, moment.registration, latest.posteriors, chances)
-            rows = np.arange(len(bank.targets))
-            tracks = [
-                track
-                for camera in moment.cameras
-                for track in extraction.tracks(camera, moment.time_s, rows, moment.radio)
-            ]
+            rows = dict.fromkeys(moment.cameras, np.arange(len(bank.targets)))
+            tracks = extraction.tracks(moment.time_s, rows, moment.radio)
             yield tracks, extraction.locations(moment.time_s, level)
 
     def _revise_targets(self, moment: Moment, later: Moment) -> None:

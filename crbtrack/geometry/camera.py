@@ -8,7 +8,6 @@ import shapely
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.floor import inside
 from crbtrack.geometry.lens import Lens, LensModel, Terms
 
 NEAREST_DEPTH_M = 1e-3
@@ -114,7 +113,10 @@ class Camera:
     def is_clear(self, xy_m: ArrayLike) -> np.ndarray:
         """Whether each place (..., 2) is on its storey, with no wall in the way: the one visibility test."""
         xy = np.asarray(xy_m, float)
-        return np.ones(xy.shape[:-1], bool) if self.clear is None else inside(self.clear, xy)
+        if self.clear is None:
+            return np.ones(xy.shape[:-1], bool)
+        shapely.prepare(self.clear)
+        return shapely.intersects_xy(self.clear, xy[..., 0], xy[..., 1])
 
     def clear_part(self, floor: shapely.Geometry) -> shapely.Geometry:
         """The part of a floor region that `is_clear`."""

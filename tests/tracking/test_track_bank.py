@@ -7,8 +7,9 @@ import pytest
 from filterpy.common import van_loan_discretization
 from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter, rts_smoother, update
 
+from crbtrack.fusion.camera_bias import CameraBias
 from crbtrack.fusion.extraction import Posterior
-from crbtrack.fusion.registration import CameraRegistration, Registration
+from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.smoother import Round, Smoother, step_back
 from crbtrack.fusion.track_bank import HEIGHT, MOTION, OFFSETS, InCamera, TrackBank
 from crbtrack.geometry.person import person_box
@@ -132,7 +133,7 @@ def test_step_back_is_the_rauch_tung_striebel_smoother():
 
 def registered():
     registration = Registration()
-    registration["front"] = CameraRegistration("front", np.array([7.0, 4.0]))
+    registration["front"] = CameraBias("front", np.array([7.0, 4.0]))
     return registration
 
 

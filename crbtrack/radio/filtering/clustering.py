@@ -166,7 +166,7 @@ def _cut(
     covariance: np.ndarray,
     halves: np.ndarray,
 ) -> bool:
-    """If the particles have two humps or a bend, sort them by side, and give `halves` the spans of those that count."""
+    """If the cloud has two humps or a bend, sort it by side, and give `halves` the spans that count."""
     x, y, weights, along = (
         cloud[0][first:end],
         cloud[1][first:end],

@@ -30,10 +30,16 @@ def mirror(
     centre_x, centre_y, across, along, angle = _line_through(known.places_m, used)
     if across > FLATNESS**2 * along + 1e-6:
         return
-    normal = np.array([-math.sin(angle), math.cos(angle)]) if along > 1e-6 else rng.standard_normal(2)
-    flip, here = np.eye(2) - 2 * np.outer(normal, normal) / (normal @ normal), particles.xy_m
+    here = particles.xy_m
+    # Round a single anchor any line will do, and each particle has its own.
+    angles = np.full(len(here), angle) if along > 1e-6 else rng.uniform(0, math.pi, len(here))
+    cos, sin = np.cos(2 * angles), np.sin(2 * angles)
+
+    def flipped(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.array([cos * x + sin * y, sin * x - cos * y])
+
     centres = known.sheet.place((centre_x, centre_y), known.sheet.storeys(here))
-    there = (here - centres) @ flip + centres
+    there = flipped(*(here - centres).T).T + centres
     change, channels = _change(likelihood, used, here, there)
     cost = (
         READINGS_REMEMBERED
@@ -41,11 +47,11 @@ def mirror(
         / 2
     )
     within = enclosed(known.sheet.edges, *np.ascontiguousarray(there.T))
-    moving = np.flatnonzero((rng.random(len(cost)) < np.exp(-cost) / 2) & within)
-    particles.state[:2, moving] = there[moving].T
-    particles.state[2:, moving] = flip @ particles.state[2:, moving]
-    trail = particles.errors[likelihood.states.trail].reshape(-1, 2, len(cost))
-    trail[..., moving] = flip @ trail[..., moving]
+    # With one line for all, a sure jump would only swap the two sides.
+    moving = (rng.random(len(cost)) < np.exp(-cost) / (1 + (along > 1e-6))) & within
+    np.copyto(particles.state, np.vstack([there.T, flipped(*particles.state[2:])]), where=moving)
+    for point in particles.errors[likelihood.states.trail].reshape(-1, 2, len(cost)):
+        np.copyto(point, flipped(*point), where=moving)
 
 
 def slide(

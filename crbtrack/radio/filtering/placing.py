@@ -74,6 +74,8 @@ def placed(
             xy_m = confine(zone.polygon, xy_m[None])[0]
     else:
         xy_m = seen_m - shift_m
+        if sheet.obstacles and not _prepared(plan).contains(region) and shapely.intersects_xy(plan, *xy_m):
+            region = region.intersection(plan)
     (x, y), floor = xy_m.tolist(), sheet.floors[storey].id
     return Location(
         time_s,

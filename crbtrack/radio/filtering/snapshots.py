@@ -1,5 +1,6 @@
 """Least-squares fixes from a tag's last readings alone: a second opinion that owes nothing to its filter."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -26,9 +27,18 @@ def fixes(site: "Site", values: np.ndarray, age_s: np.ndarray) -> tuple[Fixes, n
 
     A reading counts for less the further its `age_s` is from zero, since the tag has walked meanwhile.
     """
-    solver, model, heard = site.least_squares, site.least_squares.model, np.isfinite(values)
-    slope = np.median(np.hypot(*model.linearise(np.reshape(site.area.bounds, (2, 2)).mean(axis=0))[1]))
-    worth = 1 / (1 + (slope * WALKING.speed_m_s * np.where(heard, age_s, 0) / model.sigma) ** 2 / 2)
-    found = solver.solve(values, worth)
-    residuals = np.where(heard, model.residual(values, model.predict(found.xy_m)), 0)
-    return found, model.whiten(residuals, heard * np.sqrt(worth) / model.sigma)
+    solver, heard = site.least_squares, np.isfinite(values)
+    ages_s = np.where(heard, age_s, 0)
+    worth = 1 / (1 + (_usual_slope(site) * WALKING.speed_m_s * ages_s / solver.model.sigma) ** 2 / 2)
+    found, residuals = solver.solve(values, worth), np.zeros(values.shape)
+    model, channels = solver.model.among(heard.reshape(-1, solver.model.size).any(axis=0).nonzero()[0])
+    gaps = np.where(heard[..., channels], model.residual(values[..., channels], model.predict(found.xy_m)), 0)
+    residuals[..., channels] = model.whiten(gaps, (heard * np.sqrt(worth))[..., channels] / model.sigma)
+    return found, residuals
+
+
+@lru_cache(maxsize=64)
+def _usual_slope(site: "Site") -> float:
+    """How much a reading changes over a metre, in the middle of the first floor."""
+    middle_m = np.reshape(site.sheet.areas[0].bounds, (2, 2)).mean(axis=0)
+    return float(np.median(np.hypot(*site.least_squares.model.linearise(middle_m)[1])))

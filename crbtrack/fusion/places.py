@@ -1,0 +1,75 @@
+"""Where a tag would be on each target of the bank, by the radio's reckoning, at one moment."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+
+import numpy as np
+import shapely
+
+from crbtrack.fusion.camera_bias import Bias, CameraBias
+from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, TrackBank
+from crbtrack.geometry.camera import Camera
+from crbtrack.radio.filtering.estimate import Estimate
+
+# Nobody's middle is nearer to a wall. Someone who is seen far beyond one shows that the plan is wrong.
+OFF_WALL_M, MISJUDGED_M = 0.1, 1.0
+
+
+class Places:
+    """Each target goes by the camera that saw it last."""
+
+    def __init__(
+        self, bank: TrackBank, biases: Mapping[str, CameraBias], cameras: Mapping[str, Camera]
+    ) -> None:
+        self._mean, self._covariance = bank.mean[:, MOTION].copy(), bank.covariance[:, MOTION, MOTION].copy()
+        columns: dict[str, int] = {}
+        own = [columns.setdefault(target.seen_last_by, len(columns)) for target in bank.targets]
+        each = [biases[name].bias for name in columns] or [CameraBias("", np.zeros(2)).bias]
+        self._bias = Bias(*(np.array(part).take(own, axis=0) for part in zip(*each, strict=True)))
+        rooms = [_room(cameras[name]) for name in columns]
+        self._rooms = np.array(rooms, object).take(own) if any(room is not None for room in rooms) else None
+
+    @cached_property
+    def seen_m(self) -> np.ndarray:
+        """(n, 2): the place that results give."""
+        return self._on_its_side(self._mean[:, XY] + self._bias.shifts_m(self._mean))
+
+    @cached_property
+    def cases(self) -> Estimate:
+        """For each target, a mixture over its camera's two cases."""
+        means, covariances = self._bias.cases(self._mean, self._covariance)
+        means[:, 0], means[:, 1] = self._on_its_side(means[:, 0]), self._on_its_side(means[:, 1])
+        return Estimate(self._bias.chances, means, covariances)
+
+    @cached_property
+    def state(self) -> np.ndarray:
+        """(n, 4), with the cases merged."""
+        return np.hstack([(self._bias.shares[:, None] @ self.cases.means)[:, 0], self._mean[:, VELOCITY]])
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """(n, 2, 2), of that place."""
+        gaps, shares = self.cases.means - self.state[:, None, XY], self._bias.shares[..., None, None]
+        return (shares * (self.cases.covariances + gaps[..., None] * gaps[..., None, :])).sum(axis=1)
+
+    @cached_property
+    def lead_s(self) -> np.ndarray:
+        return np.vecdot(self._bias.shares, self._bias.means[..., 2])
+
+    def _on_its_side(self, xy_m: np.ndarray) -> np.ndarray:
+        """Those who are placed just past a wall are brought back."""
+        if self._rooms is not None:
+            for row in np.flatnonzero(~shapely.intersects_xy(self._rooms, xy_m[:, 0], xy_m[:, 1])).tolist():
+                if (room := self._rooms[row]) is not None:
+                    within = shapely.get_coordinates(shapely.shortest_line(room, shapely.points(xy_m[row])))
+                    if len(within) and np.hypot(*(within[0] - xy_m[row])) < MISJUDGED_M:
+                        xy_m[row] = within[0]
+        return xy_m
+
+
+@lru_cache(maxsize=1024)
+def _room(camera: Camera) -> shapely.Geometry | None:
+    if camera.clear is None:
+        return None
+    shapely.prepare(room := camera.clear.buffer(-OFF_WALL_M, join_style="mitre"))
+    return room
