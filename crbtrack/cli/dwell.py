@@ -2,14 +2,13 @@
 
 import json
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crbtrack.errors import InputError
+from crbtrack.cli.spans import check_span, parse_span
 
 if TYPE_CHECKING:
     from crbtrack.evaluation.dwell import Dwell
@@ -38,46 +37,27 @@ def dwell(
 ) -> None:
     """Sum the time that each tag spent in each zone, and count its visits."""
     from crbtrack.evaluation.dwell import Dwell, dwell_times
-    from crbtrack.io.events_file import events_path, read_events
+    from crbtrack.io.events_file import events_paths, read_pieces
     from crbtrack.io.writing import check_outputs, write_table
 
-    paths = [events_path(path) for path in events]
-    check_outputs([out] if out else [], paths)
-    files = {path: read_events(path) for path in paths}
-    from_s, to_s = _limit_s("--from", start, -math.inf, files), _limit_s("--to", end, math.inf, files)
-    if from_s >= to_s:
-        raise InputError(f"--to {end} is not after --from {start}.")
+    files = {path: rows for given in events for path, rows in read_pieces(events_paths(given)).items()}
+    check_outputs([out] if out else [], files)
+    from_s, to_s = parse_span(start, end)
+    for path, rows in files.items():
+        if rows:
+            check_span(start, end, path, rows[0].time_s, rows[-1].time_s)
     _warn_of_lost_zeros(files)
     found = dwell_times(list(files.values()), from_s, to_s)
     if unsure := sum(one.open_visits for one in found):
         logger.warning(
-            "Visits that lack an enter or a leave, as after a killed run: %d. They count as far as their "
-            "file goes%s.",
+            "Visits that lack an enter or a leave, as after a killed run or a deleted piece: %d. "
+            "They count as far as their file goes%s.",
             unsure,
             ", or in the latest file up to --to" if end else "",
         )
     if out:
         write_table(out, Dwell._fields, found)
     print(json.dumps([one._asdict() for one in found], indent=2) if as_json else _table(found))
-
-
-def _limit_s(
-    option: str, text: str | None, default_s: float, files: Mapping[Path, Sequence["EventRow"]]
-) -> float:
-    from crbtrack.io.times import UNIX_FROM_S, parse_time, show_span
-
-    if text is None:
-        return default_s
-    try:
-        time_s = parse_time(text)
-    except InputError as error:
-        raise InputError(f"{option} is {error}") from None
-    for path, rows in files.items():
-        if rows and (rows[0].time_s >= UNIX_FROM_S) != (time_s >= UNIX_FROM_S):
-            form = "seconds" if time_s >= UNIX_FROM_S else "a date and a time"
-            span = show_span(rows[0].time_s, rows[-1].time_s)
-            raise InputError(f"{option} is {text!r}, but {path} runs {span}. Give {form}.")
-    return time_s
 
 
 def _warn_of_lost_zeros(files: Mapping[Path, Sequence["EventRow"]]) -> None:

@@ -1,12 +1,10 @@
 """Opening what the live options describe. Commands import this inside their functions."""
 
 import math
-import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,10 +16,11 @@ from crbtrack.io.live.link import Link
 from crbtrack.io.live.publishers import Background, JsonLines, Messages, MqttResults
 from crbtrack.io.live.roster import Roster
 from crbtrack.io.live.sources import LineReadings, MqttReadings
+from crbtrack.io.rotation import Keeper
 from crbtrack.io.writing import check_outputs
 from crbtrack.radio.readings import Heard
 from crbtrack.running.live import LiveRun, Moment
-from crbtrack.running.live_recording import recorded
+from crbtrack.running.recorder import recorded
 from crbtrack.site import Site
 
 if TYPE_CHECKING:
@@ -61,6 +60,12 @@ class Connections(ExitStack):
             )
         self.publishes, self.page = bool(targets), Page()
         self._sends: list[Callable[[Messages], None]] = []
+        self.keeper: Keeper | None = None
+        self.recording: Path | None = None
+
+    def keep(self, rotate_minutes: float | None, keep_days: float | None) -> None:
+        """Have a live run's files written in pieces. Call it before any is opened."""
+        self.keeper = self.enter_context(Keeper(rotate_minutes, keep_days)) if self.live else None
 
     def table(self, path: str | Path) -> Heard:
         """A recorded table's readings of the wanted tags."""
@@ -82,7 +87,7 @@ class Connections(ExitStack):
             if text in paths and paths[text].suffix.lower() not in (".jsonl", ".ndjson", ".json", ""):
                 raise InputError(f"--publish {text}: JSON lines go to a .jsonl file; tables go to --out.")
             outlet = self._outlets.get(text)
-            publisher = MqttResults(outlet, self._tls) if outlet else JsonLines(paths.get(text))
+            publisher = MqttResults(outlet, self._tls) if outlet else JsonLines(paths.get(text), self.keeper)
             self.enter_context(publisher)
             self._sends.append((self.enter_context(Background(publisher)) if self.live else publisher).send)
 
@@ -105,15 +110,20 @@ class Connections(ExitStack):
         self.enter_context(run)
         self.callback(lambda: print(*run.summary(), sep="\n", file=sys.stderr))
         moments = run.ticks(every_s, seconds or math.inf) if every_s else run.moments(seconds or math.inf)
-        if record:
-            folder = unused_folder(record)
-            moments = self.enter_context(closing(recorded(moments, folder, self._site, cameras or ())))
+        if record and self.keeper:
+            self.recording = folder = self.keeper.new_folder(record)
+            moments = self.enter_context(
+                closing(recorded(moments, folder, self._site, cameras or (), self.keeper))
+            )
         print(f"Running{f', and recording in {folder}' if record else ''}. Ctrl-C ends it.", file=sys.stderr)
         return self.page.hearing(moments, run)
 
     def say_written(self, path: Path | None) -> None:
         if path:
-            print(f"Wrote {path}", file=sys.stderr if "-" in self._targets else sys.stdout)
+            print(
+                f"Wrote {path}{'' if path.exists() else ', in pieces'}",
+                file=sys.stderr if "-" in self._targets else sys.stdout,
+            )
 
     def _stop_on(self, number: int, run: LiveRun) -> None:
         def stop(*_: object) -> None:
@@ -140,20 +150,6 @@ class Connections(ExitStack):
         address = _broker(text, "--publish")
         same = not self._broker or str(address) == str(self._broker)
         return address.with_login("CRBTRACK_PUBLISH", *["CRBTRACK_MQTT"] * same)
-
-
-def unused_folder(folder: Path) -> Path:
-    """The folder, or if it holds anything, the next of its run-2, run-3, ..."""
-    if not folder.exists() or not any(folder.iterdir()):
-        return folder
-    earlier = (re.fullmatch(r"run-(\d+)", path.name) for path in folder.iterdir())
-    return folder / f"run-{max((int(match[1]) for match in earlier if match), default=1) + 1}"
-
-
-def unused_file(path: Path) -> Path:
-    """The path, or if an earlier run has it, the first free one of NAME-2, NAME-3, ..."""
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(name for name in names if not name.is_file())
 
 
 def _broker(text: str, what: str) -> Address:

@@ -26,6 +26,13 @@ MaxTags = Annotated[
     int, typer.Option(metavar="N", max=2000, help="Live: the most tags at once, besides named ones.")
 ]
 Record = Annotated[Path | None, typer.Option(metavar="DIR", help="Live: keep the inputs, to replay them.")]
+RotateMinutes = Annotated[
+    float | None,
+    typer.Option(metavar="M", help="Live: begin new files this often. 60 by default; 0 is never."),
+]
+KeepDays = Annotated[
+    float | None, typer.Option(metavar="N", help="Live: delete results and recordings that are older.")
+]
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Live: stop after this long.")]
 Serve = Annotated[
     bool, typer.Option("--serve", help="Show the run on a web page. A recording plays at its own pace.")
@@ -56,7 +63,9 @@ def check_arguments(context: typer.Context) -> None:
     if not given["out"]:
         refuse_options("needs --out.", render=given.get("render"))
     if given["readings"] != "-" and not is_address(given["readings"]):
-        live_only = {name: given.get(name) for name in ("record", "seconds", "latency")}
+        live_only = {
+            name: given.get(name) for name in ("record", "seconds", "latency", "rotate_minutes", "keep_days")
+        }
         refuse_options("is for live readings, from mqtt://HOST/TOPIC or standard input.", **live_only)
     if given["seconds"] is not None and not given["seconds"] > 0:
         raise InputError(f"--seconds is above 0, not {given['seconds']:g}.")

@@ -39,6 +39,8 @@ def locate(
     tag: shared.Tags = None,
     publish: shared.Publish = None,
     record: shared.Record = None,
+    rotate_minutes: shared.RotateMinutes = None,
+    keep_days: shared.KeepDays = None,
     seconds: shared.Seconds = None,
     max_tags: shared.MaxTags = 50,
     serve: shared.Serve = False,
@@ -47,7 +49,7 @@ def locate(
     client_cert: shared.ClientCert = None,
 ) -> None:
     """Find each tag on the floor from radio alone, with a 95% region."""
-    from crbtrack.cli.live import Connections, unused_file
+    from crbtrack.cli.live import Connections
     from crbtrack.io.live.addresses import Tls
     from crbtrack.io.live.roster import Roster
     from crbtrack.io.site_file import load_site
@@ -69,6 +71,7 @@ def locate(
     if events and not place.building.zones:
         raise InputError(f"{site}: --events needs zones, a [[zone]] table for each.")
     with Connections(place, readings, publish or [], roster, Tls(ca_file, client_cert)) as links:
+        links.keep(rotate_minutes, keep_days)
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         inputs = [site, readings, ca_file, client_cert, *(replay.files if replay else ())]
         check_outputs(outputs, inputs[2:])
@@ -76,9 +79,9 @@ def locate(
         locator = locating.Locator(place, method)
         links.open_publishers([*inputs, *outputs])
         batches: Iterable[tuple[float, list[Location]]]
-        if links.live:
+        if keeper := links.keeper:
             shared.refuse_options("needs the whole recording. Add --record, and smooth that.", smooth=smooth)
-            out, events = out and unused_file(out), events and unused_file(events)
+            out, events = out and keeper.new_file(out), events and keeper.new_file(events)
             batches = locate_moments(locator, links.run_live(seconds, record, every_s=every), every)
         elif replay and not smooth:
             batches = locate_moments(locator, links.page.hearing(replay.moments(False)), every)
@@ -87,7 +90,7 @@ def locate(
             times_s = locating.ticks(heard.time_s, every)
             batches = _moments((at for time_s in times_s for at in locator.at(time_s)), every)
         else:
-            heard = links.table(replay.readings_path if replay else readings)
+            heard = links.page.hear(replay.readings()) if replay else links.table(readings)
             locations = locating.locate(place, heard, every, method, smooth=smooth)
             locations = replay.on_computers_clock(locations) if replay else locations
             batches = _moments(with_progress(locations, "Locating"), every)
@@ -118,21 +121,25 @@ def _write(
     events_out: Path | None,
 ) -> None:
     from crbtrack.running.events import Event, ZoneEvents
+    from crbtrack.running.live_outputs import moment_sink
     from crbtrack.running.live_results import event_messages, position_messages
-    from crbtrack.running.outputs import position_header, position_rows, table_sink
+    from crbtrack.running.outputs import position_header, position_rows
 
     def report(events: list[Event]) -> None:
         if events:
             links.publish(event_messages(events))
             links.page.show_events(events)
-            write_events(events)
+        write_events(time_s, events)
 
-    header, zones = position_header(site), ZoneEvents(site)
-    with table_sink(out, header) as write_positions, table_sink(events_out, Event._fields) as write_events:
+    header, zones, time_s = position_header(site), ZoneEvents(site), 0.0
+    with (
+        moment_sink(out, header, links.keeper) as write_positions,
+        moment_sink(events_out, Event._fields, links.keeper) as write_events,
+    ):
         for time_s, locations in batches:
             rows = position_rows(locations, header)
             if links.publishes:
                 links.publish(position_messages(rows, header))
-            write_positions(rows)
+            write_positions(time_s, rows)
             report(zones.update(time_s, locations))
         report(zones.finish())

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crbtrack.cli import demo, dwell, evaluate, locate, plan, reid, simulate, track
+from crbtrack.cli import clips, demo, dwell, evaluate, locate, plan, reid, simulate, track
 from crbtrack.cli.console import spell_out_missing_characters
 from crbtrack.errors import InputError, SetupError
 from crbtrack.screening import screen_error, screened
@@ -35,7 +35,7 @@ def _options(
     """Wireless-assisted visual tracking: a radio tag says who, the camera says where."""
 
 
-for module in (demo, track, locate, dwell, plan, simulate, evaluate, reid):
+for module in (demo, track, locate, dwell, clips, plan, simulate, evaluate, reid):
     module.register(app)
 for plugin in entry_points(group="crbtrack.commands"):
     plugin.load()(app)

@@ -1,7 +1,7 @@
 """`crbtrack track`."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -14,11 +14,12 @@ from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
-from crbtrack.cli.videos import open_cameras
+from crbtrack.cli.videos import footage_of, open_cameras
 from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
     from crbtrack.cli.live import Connections
+    from crbtrack.io.footage_file import Footage
     from crbtrack.perception.detectors import Detector
     from crbtrack.running.steps import Step
     from crbtrack.site import Site
@@ -72,6 +73,8 @@ def track(
     tag: shared.Tags = None,
     publish: shared.Publish = None,
     record: shared.Record = None,
+    rotate_minutes: shared.RotateMinutes = None,
+    keep_days: shared.KeepDays = None,
     seconds: shared.Seconds = None,
     latency: Annotated[
         list[str] | None, repeated("[CAMERA=]S", "Live: how long a picture takes to get here.")
@@ -84,7 +87,7 @@ def track(
 ) -> None:
     """Follow each tag's wearer through videos or live cameras."""
     from crbtrack.cli import live_cameras
-    from crbtrack.cli.live import Connections, unused_folder
+    from crbtrack.cli.live import Connections
     from crbtrack.fusion.site_tracker import SiteTracker
     from crbtrack.io.live.addresses import Tls
     from crbtrack.io.live.roster import Roster
@@ -98,6 +101,7 @@ def track(
     place, sources, tls = load_site(site), parse_pairs("--video", video), Tls(ca_file, client_cert)
     roster, secure = Roster(tag or (), max_tags), any(map(live_cameras.uses_tls, sources.values()))
     with Connections(place, readings, publish or [], roster, tls, secure) as links:
+        links.keep(rotate_minutes, keep_days)
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         track_files = parse_pairs("--tracks", tracks)
         cameras = replay.cameras if replay else list({**sources, **track_files})
@@ -144,7 +148,7 @@ def track(
         engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
         inputs: list[str | Path | None] = [site, readings, starts, detector]
         inputs += [*sources.values(), *box_files.values(), *track_files.values()]
-        out = unused_folder(out) if out and links.live else out
+        out = links.keeper.new_folder(out) if out and links.keeper else out
         links.open_publishers(inputs)
         if links.live:
             feeds = live_cameras.open_cameras(place, sources, latency, tls)
@@ -172,7 +176,9 @@ def track(
             )
             rate = max(each.fps for each in videos.values())
         steps = links.page.show_steps(steps, engine)
-        _write(steps, links, place, cameras, out, rate if render else None, inputs, bool(track_files))
+        recording = replay.folder if replay else links.recording
+        footage = footage_of(place, cameras, {} if links.live or replay else videos, recording, mode)
+        _write(steps, links, place, footage, out, rate if render else None, inputs, bool(track_files))
     links.say_written(out and out / "tracks.csv")
     links.page.hold()
 
@@ -203,39 +209,36 @@ def _write(
     steps: Iterable["Step"],
     links: "Connections",
     site: "Site",
-    cameras: list[str],
+    footage: "Footage",
     out: Path | None,
     render_fps: float | None,
     inputs: list[str | Path | None],
     with_ids: bool,
 ) -> None:
     from crbtrack.running.events import Event, ZoneEvents
+    from crbtrack.running.live_outputs import step_sink
     from crbtrack.running.live_results import StepMessages, event_messages
-    from crbtrack.running.outputs import TrackFiles, position_header
+    from crbtrack.running.outputs import position_header
 
-    def report(events: list[Event]) -> None:
+    def report(step: "Step | None", events: list[Event]) -> None:
         if events:
             links.publish(event_messages(events))
             links.page.show_events(events)
-            if out:
-                files.add_events(events)
+        if out:
+            write(step, events)
 
     messages, zones = StepMessages(with_ids, position_header(site)), ZoneEvents(site)
     with ExitStack() as stack:
-        sinks: list[Callable[[Step], None]] = [lambda step: links.publish(messages(step))] * links.publishes
         if out:
-            files = TrackFiles(out, cameras, inputs, ["tracks.mp4"] if render_fps else [], site, with_ids)
-            sinks.append(stack.enter_context(files).add)
-        if out and render_fps:
-            from crbtrack.running.render import Renderer
-
-            sinks.append(stack.enter_context(Renderer(site, cameras, out / "tracks", render_fps)).add)
+            write = stack.enter_context(
+                step_sink(out, site, footage, inputs, with_ids, render_fps, links.keeper)
+            )
         try:
             for step in steps:
-                for sink in sinks:
-                    sink(step)
-                report(zones.update(step.time_s, step.locations))
-            report(zones.finish())
+                if links.publishes:
+                    links.publish(messages(step))
+                report(step, zones.update(step.time_s, step.locations))
+            report(None, zones.finish())
         except KeyboardInterrupt:
             if out:
                 logger.warning("Stopped. The results so far are in %s.", out / "*.partial.*")

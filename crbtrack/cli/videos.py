@@ -12,6 +12,7 @@ from crbtrack.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
+    from crbtrack.io.footage_file import Footage
     from crbtrack.io.track_file import BlankVideo
     from crbtrack.io.video import Video
     from crbtrack.radio.readings import Heard
@@ -67,6 +68,25 @@ def open_cameras(
         end_s = max([*ends_s, min(readings.time_s[-1], last_s + HEARD_ON_S)])
         blanks = {name: one.until(end_s) for name, one in blanks.items()}
     return site, {**videos, **blanks}, tracks
+
+
+def footage_of(
+    site: "Site",
+    cameras: list[str],
+    videos: Mapping[str, "Video | BlankVideo"],
+    recording: Path | None,
+    mode: str,
+) -> "Footage":
+    """What the run's folder is to remember, for `clips`."""
+    from crbtrack.io.footage_file import Footage, Source, video_digest
+    from crbtrack.io.track_file import BlankVideo
+
+    sources = {name: Source(site.camera(name).size_px) for name in cameras}
+    for name, video in videos.items():
+        sources[name] = sources[name]._replace(fps=video.fps, start_s=video.start_s)
+        if not isinstance(video, BlankVideo):
+            sources[name] = sources[name]._replace(path=video.path, digest=video_digest(video.path))
+    return Footage(sources, recording, knows_others=mode == "fused")
 
 
 def _clocks(

@@ -57,23 +57,24 @@ def dwell_times(
 
 def _stays(rows: Sequence[EventRow], file: int, end_s: float) -> Iterator[tuple[tuple[str, str], _Stay]]:
     """A stay that lacks an event reaches only as far as the file shows that the run went on."""
-    since_s: dict[tuple[str, str], float] = {}
+    since: dict[tuple[str, str], EventRow] = {}
     seen, before_s = set[tuple[str, str]](), rows[0].time_s
     for time_s, together in groupby(rows, key=lambda row: row.time_s):
         # Sorting may have swapped an enter and a leave of one time, and the stay so far says which is first.
-        for row in sorted(set(together), key=lambda r: (r.enters == ((r.tag, r.zone) in since_s), r)):
-            if (key := (row.tag, row.zone)) in since_s:
-                yield (
-                    key,
-                    _Stay(since_s.pop(key), before_s if row.enters else time_s, True, not row.enters, file),
-                )
+        for row in sorted(set(together), key=lambda r: (r.enters == ((r.tag, r.zone) in since), r)):
+            has_leave = not (row.enters or row.is_carried)
+            if first := since.pop(key := (row.tag, row.zone), None):
+                last_s = before_s if row.enters else time_s
+                yield key, _Stay(first.time_s, last_s, not first.is_carried, has_leave, file)
             elif not row.enters:
-                yield key, _Stay(time_s if key in seen else rows[0].time_s, time_s, False, True, file)
+                yield key, _Stay(time_s if key in seen else rows[0].time_s, time_s, False, has_leave, file)
             if row.enters:
-                since_s[key] = time_s
+                since[key] = row
             seen.add(key)
         before_s = time_s
-    yield from ((key, _Stay(first_s, end_s, True, False, file)) for key, first_s in since_s.items())
+    yield from (
+        (key, _Stay(one.time_s, end_s, not one.is_carried, False, file)) for key, one in since.items()
+    )
 
 
 def _united(stays: list[_Stay]) -> Iterator[_Stay]:

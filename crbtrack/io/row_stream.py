@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from crbtrack.io.atomic import check_writable
+from crbtrack.io.pieces import partial_path
 from crbtrack.io.writing import table_row
 
 
@@ -21,9 +22,9 @@ class RowStream:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         for number in count(1):  # what a failed run left is not written over
-            self._partial = path.with_suffix(f".partial{number if number > 1 else ''}{path.suffix}")
+            self.growing_as = partial_path(path, number)
             with suppress(FileExistsError):
-                self._file = self._partial.open("xb", buffering=0)
+                self._file = self.growing_as.open("xb", buffering=0)
                 break
         self.write([header] if header else [])
 
@@ -37,16 +38,16 @@ class RowStream:
         except OSError as error:  # a full disk must not leave half a line
             self._file.truncate(whole_lines_end)
             self._file.seek(whole_lines_end)
-            raise OSError(error.errno, error.strerror, str(self._partial)) from None
+            raise OSError(error.errno, error.strerror, str(self.growing_as)) from None
 
     def close(self) -> None:
         self._file.close()
 
     def finish(self) -> None:
         self.close()
-        with self._partial.open("rb+") as file:
+        with self.growing_as.open("rb+") as file:
             os.fsync(file.fileno())
-        self._partial.replace(self.path)
+        self.growing_as.replace(self.path)
 
     def __enter__(self) -> Self:
         return self

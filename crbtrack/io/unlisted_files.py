@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crbtrack.errors import InputError
+from crbtrack.io.footage_file import OTHER_COLUMNS, OTHERS, SOURCES
 from crbtrack.io.own_files import foreign_file
 from crbtrack.io.tables import read_table
 from crbtrack.io.writing import file_stems
@@ -34,8 +35,11 @@ def tracked(folder: Path, cameras: Iterable[str]) -> Iterator[str]:
     yield from ("tracks.csv", "positions.csv")
     if _start(folder / "events.csv").startswith(EVENTS):
         yield "events.csv"
+    for name, start in ((OTHERS, f"{','.join(OTHER_COLUMNS)}\n"), (SOURCES, '{\n "format_version"')):
+        if _start(folder / name).startswith(start.encode()):
+            yield name
     for name, mark in (("tracks.mp4", b"mvex"), ("tracks.webm", b"V_VP8")):  # fragmented, as few videos are
-        if mark in (start := _start(folder / name)) and b"Lavf" in start:
+        if mark in (head := _start(folder / name)) and b"Lavf" in head:
             yield name
     with suppress(InputError, OSError):
         table, ids, rows = read_table(folder / "tracks.csv", ["tag"]), dict[str, int](), defaultdict(list)

@@ -1,17 +1,15 @@
 """Reading a video file or a folder of images, one frame at a time."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from crbtrack.errors import InputError, file_path
-from crbtrack.io.frames import Frame
+from crbtrack.io.frames import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from crbtrack.io.frames import Frame, images_in
 from crbtrack.io.video_file import NoFrameRate, VideoFile
 from crbtrack.opencv import cv2
-
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -31,7 +29,7 @@ class Video:
             raise InputError(f"{path}: the frame rate must be between 0 and 10000, not {fps:g}.")
         if not self.path.exists():
             raise InputError(f"{path}: no such file or folder.")
-        self._images = _images_in(self.path) if self.path.is_dir() else []
+        self._images = images_in(self.path) if self.path.is_dir() else []
         if self._images and fps is None:
             raise NoFrameRate(f"{path}: a folder of images has no frame rate. Give one with --fps.")
         self._file = None if self._images else VideoFile(self.path, fps)
@@ -64,11 +62,3 @@ class Video:
         for number, stamp_s, image in self._file or in_folder:
             elapsed_s = (number - 1) / self._given_fps if self._given_fps else stamp_s
             yield Frame(number, self.start_s + elapsed_s, image)
-
-
-def _images_in(folder: Path) -> list[Path]:
-    """In the order of their numbers, so that 2.jpg comes before 10.jpg."""
-    paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{folder}: the folder holds no images.")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name))

@@ -11,6 +11,7 @@ import numpy as np
 
 from crbtrack.errors import InputError, SetupError
 from crbtrack.io.atomic import atomic_path, check_writable
+from crbtrack.io.pieces import partial_path
 from crbtrack.io.pyav import av
 from crbtrack.opencv import cv2
 
@@ -51,7 +52,7 @@ class VideoWriter:
         if self._encode is None:
             self._shape, size_px = (height, width), (width + width % 2, height + height % 2)
             self._first_s = time_s
-            temporary = self._stack.enter_context(
+            self.growing_as = temporary = self._stack.enter_context(
                 (_partial if self._keep_partial else atomic_path)(self.path)
             )
             self._encode = self._stack.enter_context(
@@ -75,7 +76,7 @@ class VideoWriter:
 def _partial(path: Path) -> Iterator[Path]:
     check_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    names = (path.with_suffix(f".partial{n if n > 1 else ''}{path.suffix}") for n in count(1))
+    names = (partial_path(path, n) for n in count(1))
     partial = next(name for name in names if not name.exists())  # what a failed run left is kept
     try:
         yield partial

@@ -1,136 +1,118 @@
-"""Recording a live run as a folder, and playing it back moment for moment."""
+"""Playing a live run's recording back, moment for moment."""
 
 import csv
 import json
 import logging
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.fusion.results import Location
 from crbtrack.geometry.camera import Camera
-from crbtrack.io.atomic import write_text
 from crbtrack.io.cleaning import Sieve
 from crbtrack.io.floor_column import NO_STOREY, storey_named
+from crbtrack.io.frames import Frame
 from crbtrack.io.live.intake import Position, Reading, Row, heard_of
 from crbtrack.io.live.roster import Roster
-from crbtrack.io.readings_file import position_columns
-from crbtrack.io.row_stream import RowStream
+from crbtrack.io.pieces import Piece, coming_pieces, folder_pieces, run_folders
+from crbtrack.io.readings_file import read_readings
 from crbtrack.io.writing import file_stems, unguarded
 from crbtrack.radio.anchors import MAX_WINDOW_S
-from crbtrack.radio.readings import Heard, Readings
+from crbtrack.radio.readings import Heard, coded_tags, joined
 from crbtrack.running.live import Moment
+from crbtrack.running.recorder import FORMAT_VERSION, MANIFEST, READINGS, STEPS
+from crbtrack.running.recorder import recorded as recorded
 from crbtrack.site import Site
-
-if TYPE_CHECKING:
-    from crbtrack.io.video import Frame
-    from crbtrack.io.video_writer import VideoWriter
-
-MANIFEST, FORMAT_VERSION = "recording.json", 1
-STEP_COLUMNS = ("time_s", "camera", "frame", "clock_step_s")
-NOMINAL_FPS = 30  # each frame has its own time stamp
 
 Item = TypeVar("Item")
 
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def growing_table(path: Path, header: Sequence[str]) -> Iterator[RowStream]:
-    with closing(RowStream(path, header)) as rows:
-        yield rows
-        rows.finish()
-
-
-def recorded(
-    moments: Iterable[Moment], folder: Path, site: Site, cameras: Iterable[str] = ()
-) -> Generator[Moment, None, None]:
-    """Pass the moments on, and write each once it has been used, so that recording delays no result."""
-    stems = file_stems(cameras)
-    if (folder / MANIFEST).exists():
-        raise InputError(f"{folder} already holds a recording.")
-    with ExitStack() as stack:
-        videos = {camera: stack.enter_context(_video_writer(folder / stem)) for camera, stem in stems.items()}
-        manifest = {"format_version": FORMAT_VERSION, "cameras": list(stems)}
-        write_text(folder / MANIFEST, json.dumps(manifest) + "\n")
-        steps = stack.enter_context(growing_table(folder / "steps.csv", STEP_COLUMNS))
-        readings = None
-        for moment in moments:
-            yield moment
-            if moment.heard:
-                columns = _columns(moment.heard, site, moment.time_s)
-                readings = readings or stack.enter_context(
-                    growing_table(folder / "readings.csv", list(columns))
-                )
-                readings.write(zip(*columns.values(), strict=True))
-            for camera, frame in moment.frames.items():
-                videos[camera].write(frame.image, frame.time_s)
-            shown: list[tuple[object, object]] = [
-                (camera, frame.number) for camera, frame in moment.frames.items()
-            ]
-            steps.write((moment.time_s, *cells, moment.clock_step_s) for cells in shown or [(None, None)])
+class StepRow(NamedTuple):
+    time_s: float
+    clock_step_s: float
+    camera: str
+    frame: int
 
 
 class Replay:
-    """A recording, also one whose run was killed. Each reading comes in the moment that first used it."""
+    """One run's recording, in all its pieces, also after a kill. A reading comes when it was first used."""
 
     def __init__(self, folder: str | Path, site: Site, roster: Roster | None = None) -> None:
-        self.folder, self._site, self._roster = Path(folder), site, roster or Roster()
-        path = self.folder / MANIFEST
-        if not path.is_file():
-            raise InputError(f"{folder}: a folder with no {MANIFEST}, so not one that --record made.")
-        try:
-            manifest = json.loads(path.read_bytes())
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path}: made by a newer crbtrack. Upgrade this one.")
-            self._stems = file_stems(manifest["cameras"])
-        except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
-            raise InputError(f"{path}: damaged. It needs format_version and cameras.") from None
-        self.cameras, self.readings_path = list(self._stems), self._path("readings", ".csv")
-        videos = [self._path(stem, ".mp4") for stem in self._stems.values()]
-        self.files = [path, self.readings_path, self._path("steps", ".csv"), *videos]
+        self._site, self._roster = site, roster or Roster()
+        runs = [run for run in run_folders(Path(folder)) if folder_pieces(run, STEPS)]
+        self.folder = runs[0] if runs else Path(folder)
+        if runs[1:] or self.folder != Path(folder):
+            later = (
+                f" Later runs are in {runs[1]}{f' to {runs[-1].name}' if runs[2:] else ''}."
+                if runs[1:]
+                else ""
+            )
+            logger.warning("Replaying the run in %s.%s", self.folder, later)
+        self._pieces = folder_pieces(self.folder, STEPS)
+        self._stems = video_stems(self._pieces[-1] if runs else Piece(self.folder))
+        if not runs:
+            raise InputError(f"{folder}: the recording has no {STEPS}.")
+        self.cameras = list(self._stems)
+        names = [MANIFEST, READINGS, STEPS, *(f"{stem}.mp4" for stem in self._stems.values())]
+        self.files = [piece.path(name) for piece in self._pieces for name in names]
 
     def moments(self, with_frames: bool = True) -> Iterator[Moment]:
-        videos = {camera: self._frames(stem) for camera, stem in self._stems.items()} if with_frames else {}
         sieve = Sieve(self._site)
-        batches = groupby(self._readings(sieve), key=lambda item: item[0])
+        for piece in coming_pieces(self.folder, STEPS):
+            yield from self._moments(piece, sieve, with_frames)
+        if summary := sieve.summary():
+            logger.warning("%s: %s", self.folder, summary)
+
+    def readings(self) -> Heard:
+        """All at once, with their steady times."""
+        paths = [path for piece in self._pieces if (path := piece.path(READINGS)).exists()]
+        parts = [read_readings(path, self._site) for path in paths if _has_rows(path)]
+        heard = _joined(parts) if parts else None
+        if not heard or not (wanted := np.array([self._roster.wants(tag) for tag in heard.tags])).any():
+            raise InputError(f"{self.folder}: the recording has no readings, or none that match --tag.")
+        return heard[wanted[heard.tag]]
+
+    def _moments(self, piece: Piece, sieve: Sieve, with_frames: bool) -> Iterator[Moment]:
+        videos = {camera: _frames(piece, stem) for camera, stem in self._stems.items()} if with_frames else {}
+        batches = groupby(self._readings(piece.path(READINGS), sieve), key=lambda item: item[0])
         used_s, batch = next(batches, (math.inf, iter(())))
-        for (time_s, clock_step_s), steps in groupby(self._steps(), key=lambda item: item[0]):
+        for (time_s, clock_step_s), steps in groupby(step_rows(piece), key=lambda step: step[:2]):
             rows: list[Row] = []
             while used_s <= time_s:
                 rows += [row for _, row in batch]
                 used_s, batch = next(batches, (math.inf, iter(())))
             frames = {}
-            for _, camera in steps:
+            for *_, camera, number in steps:
                 if camera in videos and (frame := next(videos[camera], None)):
-                    frames[camera] = frame._replace(time_s=time_s, image=self._unpadded(camera, frame.image))
+                    frames[camera] = Frame(number, time_s, self._unpadded(camera, frame.image))
                 elif videos.pop(camera, None):
-                    logger.warning("%s: the video of %r ends before the run does.", self.folder, camera)
+                    logger.warning("%s: the video of %r ends before the run does.", piece.folder, camera)
             yield Moment(time_s, frames, heard_of(rows), clock_step_s)
-        if summary := sieve.summary():
-            logger.warning("%s: %s", self.readings_path, summary)
 
     def on_computers_clock(self, locations: Iterable[Location]) -> Iterator[Location]:
-        """For results that were made from `readings_path` alone, whose times are steady."""
-        steps = [next(same)[0] for _, same in groupby(self._steps(), key=lambda item: item[0][1])]
+        """For results that were made from `readings` alone, whose times are steady."""
+        every = (step for piece in self._pieces for step in step_rows(piece))
+        steps = [next(same) for _, same in groupby(every, key=lambda step: step.clock_step_s)]
         for at in locations:
-            since = bisect_right(steps, at.time_s, key=lambda step: step[0])
-            yield at._replace(time_s=at.time_s + (steps[max(since - 1, 0)][1] if steps else 0))
+            since = bisect_right(steps, at.time_s, key=lambda step: step.time_s)
+            yield at._replace(time_s=at.time_s + (steps[max(since - 1, 0)].clock_step_s if steps else 0))
 
     def scaled_cameras(self) -> dict[str, Camera]:
         """Each camera that has frames, in their pixels."""
         cameras = {}
         for camera, stem in self._stems.items():
-            if first := next(self._frames(stem), None):
+            if first := next((frame for piece in self._pieces for frame in _frames(piece, stem)), None):
                 size_px = self._unpadded(camera, first.image).shape[1::-1]
-                cameras[camera] = self._site.camera(camera).at_size(size_px, str(self._path(stem, ".mp4")))
+                cameras[camera] = self._site.camera(camera).at_size(size_px, str(self.folder / f"{stem}.mp4"))
         return cameras
 
     def _unpadded(self, camera: str, image: np.ndarray) -> np.ndarray:
@@ -140,26 +122,7 @@ class Replay:
             image[:height, :width] if image.shape[:2] == (height + height % 2, width + width % 2) else image
         )
 
-    def _path(self, stem: str, suffix: str) -> Path:
-        whole, partial = self.folder / f"{stem}{suffix}", self.folder / f"{stem}.partial{suffix}"
-        return partial if partial.exists() and not whole.exists() else whole
-
-    def _frames(self, stem: str) -> "Iterator[Frame]":
-        from crbtrack.io.video import Video
-
-        try:
-            video = Video(self._path(stem, ".mp4"))
-        except InputError:  # the run was killed before the first frames were written out
-            return
-        yield from video
-
-    def _steps(self) -> Iterator[tuple[tuple[float, float], str]]:
-        def parse(row: dict[str, str]) -> tuple[tuple[float, float], str]:
-            return (float(row["time_s"]), float(row.get("clock_step_s") or 0)), unguarded(row["camera"])
-
-        return _parsed(self._path("steps", ".csv"), parse)
-
-    def _readings(self, sieve: Sieve) -> Iterator[tuple[float, Row]]:
+    def _readings(self, path: Path, sieve: Sieve) -> Iterator[tuple[float, Row]]:
         floors = [str(floor.id) for floor in self._site.floors]
 
         def parse(row: dict[str, str]) -> tuple[float, Row] | None:
@@ -184,7 +147,51 @@ class Replay:
             wanted = self._roster.wants(tag)
             return (float(row["used_s"]), (float(row["time_s"]), tag, numbers)) if wanted else None
 
-        return filter(None, _parsed(self.readings_path, parse) if self.readings_path.exists() else ())
+        return filter(None, _parsed(path, parse) if path.exists() else ())
+
+
+def video_stems(piece: Piece) -> dict[str, str]:
+    """By camera."""
+    if not (path := piece.path(MANIFEST)).is_file():
+        raise InputError(f"{piece.folder}: a folder with no {MANIFEST}, so not one that --record made.")
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: made by a newer crbtrack. Upgrade this one.")
+        return file_stems(manifest["cameras"])
+    except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
+        raise InputError(f"{path}: damaged. It needs format_version and cameras.") from None
+
+
+def step_rows(piece: Piece) -> Iterator[StepRow]:
+    def parse(row: dict[str, str]) -> StepRow:
+        times_s = float(row["time_s"]), float(row.get("clock_step_s") or 0)
+        return StepRow(*times_s, unguarded(row["camera"]), int(row["frame"] or 0))
+
+    return _parsed(piece.path(STEPS), parse)
+
+
+def _has_rows(path: Path) -> bool:
+    return any(_parsed(path, bool))
+
+
+def _joined(parts: list[Heard]) -> Heard:
+    tags, codes = coded_tags([tag for part in parts for tag in part.tags])
+    firsts = np.cumsum([0, *(len(part.tags) for part in parts)])
+    tag = np.concatenate([codes[first + part.tag] for first, part in zip(firsts, parts, strict=False)])
+    rows = joined("", parts)
+    order = np.argsort(np.concatenate([part.time_s for part in parts]), kind="stable")
+    return replace(rows, tags=tags, tag=tag[order])
+
+
+def _frames(piece: Piece, stem: str) -> Iterator[Frame]:
+    from crbtrack.io.video import Video
+
+    try:
+        video = Video(piece.path(f"{stem}.mp4"))
+    except InputError:  # the camera was away, or the run was killed before its first frames were written out
+        return
+    yield from video
 
 
 def _parsed(path: Path, parse: Callable[[dict[str, str]], Item]) -> Iterator[Item]:
@@ -199,21 +206,3 @@ def _parsed(path: Path, parse: Callable[[dict[str, str]], Item]) -> Iterator[Ite
             raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
         except (ValueError, LookupError, TypeError, AttributeError, csv.Error):
             raise InputError(f"{path}, line {reader.line_num}: not as --record wrote it.") from None
-
-
-def _columns(heard: Heard, site: Site, used_s: float) -> dict[str, Any]:
-    columns = {"time_s": heard.time_s, "tag": [heard.tags[code] for code in heard.tag]}
-    used = {"used_s": [used_s] * len(heard)}
-    if isinstance(heard, Readings):
-        columns |= {"anchor": [site.anchors[at].id for at in heard.anchor], "value": heard.value}
-        # Always there, since a later reading may have one; last, so that the others keep their places.
-        return (
-            columns | used | {"window_s": [None] * len(heard) if heard.window_s is None else heard.window_s}
-        )
-    return position_columns(heard, site) | {"sigma_m": heard.sigma_m} | used
-
-
-def _video_writer(path_without_suffix: Path) -> "VideoWriter":
-    from crbtrack.io.video_writer import VideoWriter
-
-    return VideoWriter(path_without_suffix, NOMINAL_FPS, keep_partial=True, faithful=True)

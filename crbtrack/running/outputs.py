@@ -12,7 +12,9 @@ import numpy as np
 import shapely
 
 from crbtrack.fusion.results import Location
+from crbtrack.io.footage_file import OTHER_COLUMNS, OTHERS, SOURCES, Footage
 from crbtrack.io.own_files import Inputs, own_files
+from crbtrack.io.piece_ledger import unchanged_files
 from crbtrack.io.row_stream import RowStream
 from crbtrack.io.unlisted_files import tracked
 from crbtrack.io.writing import file_stems, table_row
@@ -22,6 +24,7 @@ from crbtrack.site import Site
 
 TRACK_COLUMNS = ("frame", "time_s", "camera", "tag", "x", "y", "w", "h", "state", "confidence", "x_m", "y_m")
 POSITION_COLUMNS = ("time_s", "tag", "x_m", "y_m", "region_wkt")
+PIECE_KIND = "results"
 
 Row = tuple[object, ...]
 
@@ -79,6 +82,8 @@ class TrackFiles:
 
     They take the place of an earlier run's results, and never of the run's `inputs` or of a user's files.
     `others` are the names of more results, which the caller writes inside the `with` block.
+    With `footage`, the folder also keeps what clips need. A piece of a live run goes to an unused folder:
+    it is given the MOT `ids` so far, and its files are made known to `claim`.
     """
 
     def __init__(
@@ -89,6 +94,9 @@ class TrackFiles:
         others: Iterable[str] = (),
         site: Site | None = None,
         with_ids: bool = False,
+        footage: Footage | None = None,
+        ids: dict[str, int] | None = None,
+        claim: Callable[[Path, Path | None], None] | None = None,
     ) -> None:
         folder, mot = Path(folder), {camera: f"{stem}.txt" for camera, stem in file_stems(cameras).items()}
         site = site or Site()
@@ -98,34 +106,56 @@ class TrackFiles:
             "positions.csv": self._header,
             **({"events.csv": Event._fields} if site.building.zones else {}),
             "tags.csv": ("id", "tag"),
+            **({OTHERS: OTHER_COLUMNS} if footage and footage.knows_others else {}),
             **dict.fromkeys(mot.values()),
         }
-        unlisted = partial(tracked, cameras=[*mot, *site.cameras])
         with ExitStack() as stack:
-            stack.enter_context(own_files(folder, "tracked", [*headers, *others], inputs, unlisted))
+            if not claim:
+                names = [*headers, *others, *[SOURCES] * bool(footage)]
+                unlisted = partial(_earlier_results, cameras=[*mot, *site.cameras])
+                stack.enter_context(own_files(folder, "tracked", names, inputs, unlisted))
             streams = {n: stack.enter_context(RowStream(folder / n, header)) for n, header in headers.items()}
+            if footage:
+                footage.save(folder)
+            if claim:
+                for stream in streams.values():
+                    claim(stream.path, stream.growing_as)
+                claim(folder / SOURCES, None)
+            elif footage:
+                stack.push(partial(self._save_lengths, folder, footage))
             self._stack = stack.pop_all()
         self._tracks, self._positions, self._tags = (
             streams[f"{n}.csv"] for n in ("tracks", "positions", "tags")
         )
         self._mot = {camera: streams[name] for camera, name in mot.items()}
-        self._events = streams.get("events.csv")
-        self._ids: dict[str, int] = {}
-        self._rounds, self._with_ids = Rounds(), with_ids
+        self._events, self._others = streams.get("events.csv"), streams.get(OTHERS)
+        self._ids, self._listed = {} if ids is None else ids, set[str]()
+        self._rounds, self._with_ids, self._last_frames = Rounds(), with_ids, dict[str, int]()
 
     def add(self, step: Step) -> None:
-        mot = defaultdict[str, list[Row]](list)
+        mot, others = defaultdict[str, list[Row]](list), list[Row]()
+        self._last_frames |= {camera: frame.number for camera, frame in step.frames.items()}
         for one in step.tracks:
-            if one.tag not in self._ids:
-                self._ids[one.tag] = len(self._ids) + 1
-                self._tags.write([(len(self._ids), one.tag)])
+            if one.tag not in self._listed:
+                self._listed.add(one.tag)
+                self._tags.write([(self._ids.setdefault(one.tag, len(self._ids) + 1), one.tag)])
             number = step.frames[one.camera].number
             mot[one.camera].append((number, self._ids[one.tag], *one.box, one.confidence, -1, -1, -1))
+            others += [(number, one.time_s, one.camera, one.tag, *map(round, box)) for box in one.others]
+        if others and self._others:  # first, so that a kill leaves no track without them
+            self._others.write(others)
         self._tracks.write(track_rows(step, self._with_ids))
         for camera, rows in mot.items():
             self._mot[camera].write(rows)
         if self._rounds.is_new(step.frames):
             self._positions.write(position_rows(step.locations, self._header))
+
+    def _save_lengths(self, folder: Path, footage: Footage, error_type: object, *_: object) -> None:
+        if not error_type:
+            cameras = {
+                c: one._replace(last_frame=self._last_frames.get(c)) for c, one in footage.cameras.items()
+            }
+            footage._replace(cameras=cameras).save(folder)
 
     def add_events(self, events: Sequence[Event]) -> None:
         if events and self._events:
@@ -136,3 +166,9 @@ class TrackFiles:
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
+
+
+def _earlier_results(folder: Path, cameras: Iterable[str]) -> Iterable[str]:
+    """A live run's, or else those that are known by their contents."""
+    live = [path.name for path in unchanged_files(folder, PIECE_KIND) if path.parent == folder]
+    return [name for name in live if ".partial" not in name] if live else tracked(folder, cameras)

@@ -6,8 +6,9 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from io import FileIO
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,8 @@ from crbtrack.errors import InputError
 from crbtrack.io.live.addresses import Address, Tls
 from crbtrack.io.live.broker import Broker, topic_level
 from crbtrack.io.live.link import Link
+from crbtrack.io.piece_ledger import unchanged_files
+from crbtrack.io.rotation import Keeper, Rotated
 
 Messages = Sequence[Mapping[str, Any]]
 """One moment's results. Each has a `type` and a `tag`, a track has a `camera` and an event a `zone`."""
@@ -33,29 +36,52 @@ logger = logging.getLogger(__name__)
 class JsonLines(Link):
     """Adds whole lines to the end of a file, or with no path, writes them to standard output."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, keeper: Keeper | None = None) -> None:
+        """With a `keeper`, a plain file is written in pieces."""
         super().__init__(str(path or "Standard output"))
-        self._path = path
+        is_plain = path and not path.is_symlink() and (path.is_file() or not path.exists())
+        self._path, self._keeper, self._stack = path, keeper if is_plain else None, ExitStack()
 
     def __enter__(self) -> Self:
+        self._file: Callable[[], FileIO]
+        if self._path and self._keeper:
+            pieces = Rotated(self._keeper, self._path, None, self._piece)
+            pieces.stays, self._file = True, self._stack.enter_context(pieces).writer
+            return self
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = (
-            self._path.open("ab", 0) if self._path else os.fdopen(os.dup(sys.stdout.fileno()), "wb", 0)
-        )
+        file = self._path.open("ab", 0) if self._path else os.fdopen(os.dup(sys.stdout.fileno()), "wb", 0)
+        self._stack.enter_context(file)
+        self._file = lambda: file
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self._stack.close()
+
+    @contextmanager
+    def _piece(self, pieces: Rotated[FileIO]) -> Iterator[FileIO]:
+        path = self._path
+        assert path
+        earlier = unchanged_files(path.parent, path.name).get(path) if path.exists() else None
+        is_own = bool(earlier) or not path.exists()
+        with path.open("ab", 0) as file:
+            if is_own:
+                pieces.claim(path, path)
+            else:
+                pieces.carry(path)
+            if earlier:
+                earlier.path.unlink(missing_ok=True)
+            yield file
 
     def send(self, messages: Messages) -> None:
         rest = whole = "".join(f"{_json(message)}\n" for message in messages).encode()
+        file = self._file()
         try:
             while rest:
-                rest = rest[self._file.write(rest) :]
+                rest = rest[file.write(rest) :]
         except OSError as error:
             if self._path and self._path.is_file():  # a full disk must not leave half a line
-                self._file.truncate(self._path.stat().st_size - (len(whole) - len(rest)))
+                file.truncate(self._path.stat().st_size - (len(whole) - len(rest)))
             raise OSError(error.errno, error.strerror, self.name) from None
 
 

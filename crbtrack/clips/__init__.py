@@ -1,0 +1,1 @@
+"""One person's footage from all the cameras of a run."""
