@@ -63,6 +63,8 @@ class Results:
                 if first_s > last_s or (first_s <= to_s and from_s <= last_s):
                     for name in (name for name in names if id_key(name) == id_key(tag)):
                         sightings += _sightings(piece, name, footage.knows_others, from_s, to_s)
+            if not footage.recording:  # only a live clock goes back; a spreadsheet may have sorted these
+                sightings.sort(key=lambda one: one.time_s)
             runs += [Run(footage, sightings)] * bool(sightings)
         if id_key(tag) not in map(id_key, known):
             raise InputError(

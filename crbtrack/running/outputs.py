@@ -115,14 +115,14 @@ class TrackFiles:
                 unlisted = partial(_earlier_results, cameras=[*mot, *site.cameras])
                 stack.enter_context(own_files(folder, "tracked", names, inputs, unlisted))
             streams = {n: stack.enter_context(RowStream(folder / n, header)) for n, header in headers.items()}
-            if footage:
-                footage.save(folder)
             if claim:
                 for stream in streams.values():
                     claim(stream.path, stream.growing_as)
-                claim(folder / SOURCES, None)
-            elif footage:
-                stack.push(partial(self._save_lengths, folder, footage))
+                if footage:
+                    footage.save(folder)
+                    claim(folder / SOURCES, None)
+            elif footage:  # at the end, or a failed run would pair its videos with an earlier run's boxes
+                stack.push(partial(self._save_sources, folder, footage))
             self._stack = stack.pop_all()
         self._tracks, self._positions, self._tags = (
             streams[f"{n}.csv"] for n in ("tracks", "positions", "tags")
@@ -150,7 +150,7 @@ class TrackFiles:
         if self._rounds.is_new(step.frames):
             self._positions.write(position_rows(step.locations, self._header))
 
-    def _save_lengths(self, folder: Path, footage: Footage, error_type: object, *_: object) -> None:
+    def _save_sources(self, folder: Path, footage: Footage, error_type: object, *_: object) -> None:
         if not error_type:
             cameras = {
                 c: one._replace(last_frame=self._last_frames.get(c)) for c, one in footage.cameras.items()

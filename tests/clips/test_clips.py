@@ -20,6 +20,7 @@ from crbtrack.io.site_file import load_site
 from crbtrack.io.video import Video
 from crbtrack.io.video_seek import Seeker
 from crbtrack.io.video_writer import VideoWriter
+from crbtrack.running.outputs import TrackFiles
 
 FPS, FRAMES = 5, 50
 SITE = """
@@ -127,6 +128,15 @@ def test_a_video_that_has_moved_or_changed_is_refused(clips):
     status, _, err = clips()
     assert status == 2 and "door.mp4 has changed since the run" in err and not list(Path("run").glob("clip*"))
     assert clips("--video", "door=moved.mp4", "--from", 9)[::2] == (0, "")
+
+
+def test_a_failed_run_does_not_lend_its_video_to_the_earlier_boxes(cli, clips, monkeypatch):
+    Path("other.mp4").write_bytes(Path("door.mp4").read_bytes())
+    shutil.copy(Path("run/.tracks-sources.json"), "before.json")
+    Path("run/.crbtrack-tracked.json").unlink()
+    monkeypatch.setattr(TrackFiles, "add", lambda *_: Path("missing").read_text())
+    assert "missing" in cli(*TRACK, "--video", "door=other.mp4").err
+    assert Path("run/.tracks-sources.json").read_text() == Path("before.json").read_text()
 
 
 @pytest.mark.parametrize(

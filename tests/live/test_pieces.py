@@ -151,6 +151,12 @@ def test_each_piece_of_tracks_is_whole_and_the_oldest_may_go(cli, computer):
     assert [round(one.image[:200].mean() / 20) for one in Video("run/clip-ann.mp4")] == [*range(6, 12)]
 
 
+def test_results_and_their_recording_may_share_a_folder(cli, computer):
+    assert cli(*TRACK[:-1], "run", *PIECES).status == 0
+    assert len(list(Replay("run", load_site("site.toml")).moments())) == 12
+    assert cli("clips", "run", "--tag", "box").status == 0 and len(list(Video("run/clip-box.mp4"))) == 12
+
+
 def test_a_kill_at_any_move_of_a_file_loses_nothing(cli, computer, monkeypatch):
     """The folders are copied as they stand before each renaming, which is what a kill would leave."""
     copies, used = count(), []
