@@ -50,7 +50,7 @@ class TagAssociation:
         self.estimate: Estimate | None = None
         """Of the particles, when it was last needed."""
         self._estimated: tuple[np.ndarray | None, float] = None, -math.inf
-        self.radio_track = RadioTrack(radio_monitor, tag)
+        self.radio_track = RadioTrack(radio_monitor, tag, monitor.effort)
         self.height_m = PERSON_HEIGHT_M
         """Of the wearer, as cameras have lately seen them."""
         self.in_view = 1.0

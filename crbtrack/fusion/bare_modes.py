@@ -148,7 +148,9 @@ class RadioMode:
         self._locations: list[Location] = []
 
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
-        for tag, rows in self._tags.take(time_s).items():
+        heard = self._tags.take(time_s)
+        self.monitor.effort.tags = len(self._filters.keys() | heard.keys())
+        for tag, rows in heard.items():
             if tag not in self._filters:
                 self._filters[tag] = RadioFilter(self.monitor, tag, rows)
             self._filters[tag].hear(rows)

@@ -37,7 +37,6 @@ SAME_BOX = 0.8  # first boxes that overlap by more are one person, with two tags
 PROPOSE_EVERY_S = 0.6  # about as long as the errors of a sharp radio track last
 PLACED = 0.7  # with less chance of being on any target, a tag's own region is worth a detector's search
 CROWD = 3  # targets that may be confused at once; the cameras can be left to sort out fewer
-MANY_TAGS, PAUSE_S_A_TAG, LONGEST_PAUSE_S = 50, 0.007, 0.7  # beyond these, each adds to every tag's pause
 SHAPING = 0.02  # particles with less of the weight than this add nothing to a region
 
 logger = logging.getLogger(__name__)
@@ -150,7 +149,9 @@ class Engine:
 
     def _admit(self, time_s: float) -> None:
         self._admitted_s = time_s
-        for name, rows in self._registry.take(time_s).items():
+        heard = self._registry.take(time_s)
+        self.monitor.effort.tags = len(self._tags.keys() | heard.keys())
+        for name, rows in heard.items():
             if name not in self._tags:
                 self._tags[name] = TagAssociation(self.monitor, self._radio_monitor, name, rows)
                 self._scheduler.planned_s = -math.inf
@@ -224,7 +225,7 @@ class Engine:
         places = self._places()
         claimants, pause_s = (
             claims.Claimants.of(bank, places, births / coverage.strangers_per_m2),
-            self._pause_s(),
+            self.monitor.effort.pause_s,
         )
         successors: dict[int, list[tuple[int, float]]] = {}
         for old, new, chance in confusions:
@@ -252,7 +253,7 @@ class Engine:
     def _extract(self, time_s: float, elapsed_s: float, confused: set[int]) -> None:
         for name in self._registry.expire(time_s):
             del self._tags[name]
-        tags, pause_s = list(self._tags.values()), self._pause_s()
+        tags, pause_s = list(self._tags.values()), self.monitor.effort.pause_s
         posteriors = [
             Posterior(
                 tag.tag,
@@ -311,10 +312,6 @@ class Engine:
 
     def _places(self) -> Places:
         return Places(self.bank, self._registration, self._site.cameras)
-
-    def _pause_s(self) -> float:
-        """Among many tags, each one's particles are looked at only this often, besides when it is heard."""
-        return min(max(len(self._tags) - MANY_TAGS, 0) * PAUSE_S_A_TAG, LONGEST_PAUSE_S)
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from crbtrack.geometry.gaussians import Gaussian
+from crbtrack.radio.filtering.effort import Effort
 from crbtrack.radio.filtering.error_model import POSITIONS
 from crbtrack.radio.filtering.filter import TOGETHER_S, RadioFilter
 from crbtrack.radio.filtering.imm import ImmFilter
@@ -20,7 +21,8 @@ LOST_M = 5.0  # from the tag's likeliest place: a Gaussian does not find its way
 
 
 class RadioTrack:
-    def __init__(self, monitor: SiteMonitor, tag: str) -> None:
+    def __init__(self, monitor: SiteMonitor, tag: str, effort: Effort) -> None:
+        self._effort = effort
         self._monitor, self._site, self._tag = monitor, monitor.site, tag
         self._filter: ImmFilter | None = None
         self._needed_s = self._sharp_s = self._rests_until_s = -math.inf
@@ -41,7 +43,7 @@ class RadioTrack:
             if self._filter.is_lost or math.dist(now[0][:2], xy_m) > LOST_M:
                 self._filter = None
         elif self._filter and time_s - self._sharp_s > TRIAL_S:
-            self._filter, self._rests_until_s = None, time_s + REST_S
+            self._filter, self._rests_until_s = None, time_s + REST_S * self._effort.sparing
         if not self._filter and time_s >= self._rests_until_s:
             own = radio.likelihood
             likelihood = Likelihood(

@@ -2,9 +2,11 @@
 
 import logging
 import math
+import operator
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,16 +33,18 @@ class Presence:
         self._seconds: deque[float] = deque(maxlen=RATE_SECONDS)
 
     def hear(self, times_s: np.ndarray) -> None:
-        self.last_s, seconds = max(self.last_s, float(times_s[-1])), self._seconds
-        if not seconds or times_s[-1] >= seconds[-1] + 1:
-            new = np.unique(np.floor(times_s))[-RATE_SECONDS:].tolist()
+        times, seconds = times_s.tolist(), self._seconds
+        self.last_s = max(self.last_s, times[-1])
+        if not seconds or times[-1] >= seconds[-1] + 1:
+            new = sorted(set(map(math.floor, times)))[-RATE_SECONDS:]
             seconds.extend([second for second in new if not seconds or second > seconds[-1]])
-            gaps_s = [gap_s for gap_s in np.diff(seconds).tolist() if gap_s < LONGEST_PATIENCE_S]
+            gaps_s = [later - one for one, later in pairwise(seconds) if later - one < LONGEST_PATIENCE_S]
             self._gap_s = max(gaps_s) if sum(gaps_s) >= BURST_S else FIRST_PATIENCE_S / PATIENCE_GAPS
             self.patience_s = min(max(PATIENCE_S, PATIENCE_GAPS * self._gap_s), LONGEST_PATIENCE_S)
         # Whole seconds cannot show that a tag which is heard many times a second has stopped.
-        steps_s, self._heard_s = np.diff(times_s, prepend=min(self._heard_s, times_s[0])), float(times_s[-1])
-        self._longest_s = max(self._longest_s * math.exp(-steps_s.sum() / RATE_SECONDS), steps_s.max())
+        first_s, self._heard_s = min(self._heard_s, times[0]), times[-1]
+        longest_s = max(map(operator.sub, times, [first_s, *times]))
+        self._longest_s = max(self._longest_s * math.exp((first_s - times[-1]) / RATE_SECONDS), longest_s)
         is_quick = self._gap_s == 1 and self._longest_s < QUICK_S
         self.overdue_s = self._heard_s + (2 * QUICK_S if is_quick else self._gap_s + 1)
 

@@ -50,16 +50,14 @@ class Locator:
             raise InputError(f"Time must be finite and not go back: {time_s:g} s after {self.time_s:g} s.")
         self.time_s = time_s
         heard = self._tags.take(time_s)
-        count = len(self._followers.keys() | heard.keys())
+        self._monitor.effort.tags = len(self._followers.keys() | heard.keys())
         for tag, rows in heard.items():
             if tag not in self._followers:
                 is_paper = self.method == "paper"
                 self._followers[tag] = (
                     FixWindow(self.site, tag) if is_paper else RadioFilter(self._monitor, tag, rows)
                 )
-            if isinstance(follower := self._followers[tag], RadioFilter):
-                follower.share_out(count)
-            follower.hear(rows)
+            self._followers[tag].hear(rows)
         locations = [
             Location.unknown(time_s, tag)
             if self._tags[tag].has_lapsed(time_s)
@@ -88,6 +86,8 @@ def locate(
     locator = Locator(site, method, level)
     if smooth:
         monitors = SiteMonitor(site), SiteMonitor(site, is_quiet=True)
+        for monitor in monitors:
+            monitor.effort.tags = len(readings.tags)
         tags = (
             _smoothed(monitors, tag, rows, every_s, level)
             for tag, rows in readings.on_sheet(site.sheet).by_tag()

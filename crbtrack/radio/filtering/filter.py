@@ -18,14 +18,12 @@ from crbtrack.radio.filtering.recovery import Past, Recovery
 from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Readings
 
-# At least. With radio alone, the first is enough for chance to add next to nothing to the error. Among many
-# tags each gets a share of the budget, down to the second, which costs a few per cent.
-PARTICLES, FEWEST, BUDGET = 2500, 400, 100_000
+PARTICLES = 2500  # at least: with radio alone, enough that chance adds next to nothing to the error
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
 FIRST_S = 1.0  # time for every anchor to be heard
 MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles have this much of the weight
 SAMPLED = np.linspace(0.02, 0.98, 24)  # the quantiles of the particles that stand for all in a rough mean
-SWOLLEN = 4  # times the particles that a set needs once it has found its tag
+SWOLLEN = 1500  # particles
 ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
 
@@ -50,7 +48,7 @@ class RadioFilter:
     def __init__(
         self, monitor: SiteMonitor, tag: str, first: Heard | float, particles: int = PARTICLES
     ) -> None:
-        self.tag, self._site = tag, monitor.site
+        self.tag, self._site, self._effort = tag, monitor.site, monitor.effort
         self.rng = rng = np.random.default_rng(zlib.crc32(tag.encode()))
         window_s, time_s = 0.0, first if isinstance(first, float) else float(first.time_s[0])
         if isinstance(first, Readings):
@@ -59,13 +57,9 @@ class RadioFilter:
             *monitor.source(tag, not isinstance(first, Readings)), window_s
         )
         self._began_s = self._moved_s = time_s
-        self.particles = ParticleSet(self._site, likelihood, time_s, rng, particles)
+        self.particles = ParticleSet(self._site, likelihood, time_s, rng, particles, monitor.effort)
         self.integrity = Integrity(monitor, tag, likelihood, time_s)
         self._recovery = Recovery(self.particles, time_s)
-
-    def share_out(self, tags: int) -> None:
-        """So many tags are being followed by radio alone."""
-        self.particles.fewest = min(max(BUDGET // tags, FEWEST), PARTICLES)
 
     def hear(self, rows: Heard, others: Alternatives | None = None, together_s: float = TOGETHER_S) -> None:
         """Take in this tag's readings, each at its own time."""
@@ -118,7 +112,7 @@ class RadioFilter:
         )
         self.integrity.check(evidence, residuals, errors, particles)
         unseen = particles.weights.sum()
-        if time_s - self._moved_s >= MOVE_EVERY_S and unseen > WORTH_MOVING:
+        if time_s - self._moved_s >= MOVE_EVERY_S * self._effort.sparing and unseen > WORTH_MOVING:
             self._moved_s, known = time_s, likelihood.known
             if known.losses and not known.radio_map and unseen > 0.5:  # a map was fitted with the losses
                 some = particles.weights.cumsum().searchsorted(SAMPLED * particles.weights.sum())
@@ -135,7 +129,7 @@ class RadioFilter:
                 others.reweigh(np.full(len(others.weights), kept), ratio)
             particles.reweigh(kept)
             particles.add(found)
-        if len(particles.weights) > SWOLLEN * max(particles.fewest, FEWEST):
+        if self._effort.sparing > 1 and len(particles.weights) > SWOLLEN:
             particles.resample()  # at once, or a thousand tags that begin together would fill the memory
 
     def _is_one_curve(self) -> bool:

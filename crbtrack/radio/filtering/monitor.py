@@ -6,6 +6,7 @@ from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
+from crbtrack.radio.filtering.effort import Effort
 from crbtrack.radio.filtering.error_model import ErrorModel, error_model
 from crbtrack.radio.filtering.learnt_errors import LearntErrors
 from crbtrack.radio.filtering.mistakes import Mistakes, refuse_impossible
@@ -35,6 +36,7 @@ class SiteMonitor:
     def __init__(self, site: "Site", is_quiet: bool = False) -> None:
         refuse_impossible(site)
         self.site, self._is_quiet, self.is_wrong = site, is_quiet, False
+        self.effort = Effort()
         self._sources: dict[bool, Source] = {}
         self._mistakes, self._snapshots = Mistakes(site), deque[Snapshot](maxlen=SNAPSHOTS)
         self._next_trial_s, self._pause_s, self._said = -math.inf, FIRST_PAUSE_S, set[str]()

@@ -58,11 +58,16 @@ def hold_back(
 
 
 @kernel
-def covered_m2(x: np.ndarray, y: np.ndarray, mode: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def covered_m2(
+    state: np.ndarray, mode: np.ndarray, weights: np.ndarray, frame: tuple[int, float, float, int]
+) -> np.ndarray:
     """By mode: the floor that the particles cover, and each one's part of it."""
     sums, areas, whole = np.zeros((KINDS, 7)), np.zeros((2, KINDS)), 0.0
+    plan = state[:2].copy()
+    x, y, along = plan[0], plan[1], plan[frame[0]]
     for n in range(len(mode)):
         whole += weights[n]
+        along[n] -= frame[2] * storey_of(frame, along[n])
     n = 0
     while n < len(mode):  # a run of one mode at a time, which keeps the sums in registers
         own, first = mode[n], n

@@ -12,6 +12,7 @@ from crbtrack.geometry.floor import edges_of, random_points
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.filtering import draws, modes
 from crbtrack.radio.filtering import particle_loops as loops
+from crbtrack.radio.filtering.effort import Effort
 from crbtrack.radio.filtering.likelihood import BLUR, SCALE, Evidence, Fit, Likelihood
 from crbtrack.radio.filtering.modes import FIRST_CHANCES, MODES, ROAMING, USUAL
 
@@ -54,10 +55,16 @@ class ParticleSet:
     _areas_m2: np.ndarray | None
 
     def __init__(
-        self, site: "Site", likelihood: Likelihood, time_s: float, rng: np.random.Generator, fewest: int
+        self,
+        site: "Site",
+        likelihood: Likelihood,
+        time_s: float,
+        rng: np.random.Generator,
+        fewest: int,
+        effort: Effort,
     ) -> None:
-        self._site, self._likelihood, self._rng, self.fewest = site, likelihood, rng, fewest
-        self.area, self.sheet = site.area, site.sheet
+        self._site, self._likelihood, self._rng, self._fewest = site, likelihood, rng, fewest
+        self.area, self.sheet, self._effort = site.area, site.sheet, effort
         self._speeds_m_s = np.array([motion.speed_m_s for motion in modes.motions(site.motion)]) / math.sqrt(
             2
         )
@@ -82,7 +89,7 @@ class ParticleSet:
 
     def anywhere(self, time_s: float) -> "ParticleSet":
         """Another set for the same tag, which knows nothing yet."""
-        return ParticleSet(self._site, self._likelihood, time_s, self._rng, self.fewest)
+        return ParticleSet(self._site, self._likelihood, time_s, self._rng, self._fewest, self._effort)
 
     def outside(self) -> np.ndarray:
         """A mask of the particles that have left the area."""
@@ -138,7 +145,8 @@ class ParticleSet:
         switches = modes.switches(elapsed_s, self._likelihood.window_s > 0)
         joint, chances = loops.mixed(sheet.edges, self.state, self.mode, self.weights, switches)
         wanted = PER_SQUARE_METRE * self._covered_m2()[0, :ROAMING] @ chances[:ROAMING]
-        count = int(min(max(wanted, self.fewest if total > UNLIKELY else FEWEST_UNLIKELY), MOST))
+        fewest, most = self._effort.particles(self._fewest if total > UNLIKELY else FEWEST_UNLIKELY, MOST)
+        count = int(min(max(wanted, fewest), most))
         parents, mode, weights = loops.choose(joint, chances, count, rng.random(), total)
         self.state = loops.scattered(
             sheet.edges,
@@ -157,7 +165,8 @@ class ParticleSet:
     def _start(self, time_s: float, weight: float) -> None:
         """Anywhere. A receiver's first mean needs the path before it, so the particles begin earlier."""
         rng, (within, around) = self._rng, _places(self.sheet)
-        count = min(max(PER_SQUARE_METRE * self.area.area, MOST / 2), MOST)
+        most = self._effort.particles(self._fewest, MOST)[1]
+        count = min(max(PER_SQUARE_METRE * self.area.area, most / 2), most)
         shares = (FIRST_CHANCES + loops.LEAST_SHARE) / (1 + loops.LEAST_SHARE * len(MODES))
         counts = np.round(count * shares).astype(int)
         self.mode = np.repeat(MODES, counts)
@@ -178,8 +187,7 @@ class ParticleSet:
         return self._is_swollen or shares @ shares > 2.5 / len(shares)
 
     def _covered_m2(self) -> np.ndarray:
-        x, y = np.ascontiguousarray(self.sheet.plan(self.xy_m).T)
-        return loops.covered_m2(x, y, self.mode, self.weights)
+        return loops.covered_m2(self.state, self.mode, self.weights, self.sheet.frame)
 
     def _step(self, time_s: float) -> None:
         elapsed_s, sheet = time_s - self.time_s, self.sheet
