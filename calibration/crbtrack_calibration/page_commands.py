@@ -1,4 +1,4 @@
-"""The `calibrate` commands that make a web page."""
+"""The `calibrate` commands that make a web page, or take what was saved from one."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +13,7 @@ Page = Annotated[Path, option("FILE.html", "Where to write the page.")]
 
 def register(calibrate: typer.Typer) -> None:
     calibrate.command()(trace)
+    calibrate.command()(merge)
     calibrate.command()(click)
 
 
@@ -32,7 +33,17 @@ def trace(
     if given := [path for path in pictures or () if path.suffix.lower() == ".toml"]:
         raise InputError(f"{given[0]} is not a picture. Give a site file as --site {given[0]}.")
     write_trace_page(site, pictures or [], out)
-    print(f"Open {out} in a browser. Trace the plan, save, and move the saved file to {site}.")
+    print(f"Open {out} in a browser. Trace the plan, save, and run `crbtrack calibrate merge {site} FILE`.")
+
+
+def merge(
+    site: Annotated[Path, typer.Argument(metavar="SITE", help="The site file. It need not exist yet.")],
+    saved: Annotated[Path, typer.Argument(metavar="FILE", help="What the tracing page saved.")],
+) -> None:
+    """Put what was traced into the site file, and keep all else that it holds."""
+    from crbtrack_calibration.tracing.merging import merge_tracing
+
+    print(*merge_tracing(site, saved), sep="\n")
 
 
 def click(

@@ -16,7 +16,8 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import Building, Floor
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import edges_of
-from crbtrack.geometry.obstacles import Obstacles
+from crbtrack.geometry.obstacles import HEADROOM_M, Obstacles
+from crbtrack.geometry.passages import passages
 
 GAP_M = 40.0  # between storeys: no region, gate or view reaches half as far past a floor's edge
 OPEN_M = 1000.0  # how far a camera may see past the edge of a site's only floor
@@ -29,6 +30,7 @@ class Sheet:
     def __init__(self, floors: Sequence[Floor], building: Building) -> None:
         self.floors, self.building = tuple(floors), building
         self.obstacles = Obstacles(building.floors or floors, building.walls)
+        self.stairs = (*building.stairs, *passages(building))
         self.plans = [self._with_stairs(floor) for floor in floors]
         """Where people can be on each storey, on the plan."""
         low, high = np.reshape(shapely.total_bounds(self.plans), (2, 2))
@@ -65,10 +67,11 @@ class Sheet:
     def storey_under(self, point_m: ArrayLike) -> int:
         """Of a camera or an anchor: the highest floor below it, unless only others are anywhere near."""
         x, y, z = np.asarray(point_m, float).tolist()
-        away_m = shapely.distance(self.plans, shapely.Point(x, y))
+        away_m = shapely.distance([floor.polygon for floor in self.floors], shapely.Point(x, y))
         is_below = (self.z_m < z) | (self.z_m.min() >= z)
         is_near = is_below & (away_m <= away_m[is_below].min() + MOUNTED_NEAR_M)
-        return int(np.lexsort((away_m, -self.z_m, ~is_near))[0])
+        is_top = is_near & (self.z_m > self.z_m[is_near].max() - HEADROOM_M)  # with those beside it
+        return int(np.lexsort((-self.z_m, away_m, ~is_top))[0])
 
     def place(self, plan_m: ArrayLike, storey: ArrayLike) -> np.ndarray:
         """From the plan to the sheet."""
@@ -142,7 +145,7 @@ class Sheet:
         A row holds that storey, the start and the end of its edges, and the next storeys down and up.
         """
         edges, rows, ids = np.zeros((0, 4)), [], [floor.id for floor in self.floors]
-        for stairs in self.building.stairs:
+        for stairs in self.stairs:
             served = sorted({ids.index(id_) for id_ in stairs.floors if id_ in ids}, key=self.z_m.item)
             for rank, storey in enumerate(served if len(served) > 1 else ()):
                 others = [one for one in served[max(rank - 1, 0) : rank + 2] if one != storey]
@@ -153,8 +156,6 @@ class Sheet:
     def _with_stairs(self, floor: Floor) -> shapely.Geometry:
         """Stairs belong to each floor that they serve, also where its outline leaves a well for them."""
         more = [
-            s.polygon
-            for s in self.building.stairs
-            if floor.id in s.floors and not floor.polygon.covers(s.polygon)
+            s.polygon for s in self.stairs if floor.id in s.floors and not floor.polygon.covers(s.polygon)
         ]
         return shapely.union_all([floor.polygon, *more]) if more else floor.polygon

@@ -11,11 +11,11 @@ import shapely
 from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.building import Building, Floor, Mounting, Picture, Stairs, Wall, Zone
 from crbtrack.geometry.obstacles import HEADROOM_M
+from crbtrack.geometry.passages import SLACK_M
 from crbtrack.io.site_schema import SiteKeys
 from crbtrack.io.site_schema_building import AreaKeys, ShapeKeys, WallKeys
 
 SLAB_DB = 12.0  # of a concrete floor at 2.4 GHz, where the file gives none
-SLACK_M = 0.5  # a wall's thickness, and the error of tracing it
 
 
 def polygon_of(shape: ShapeKeys, place: str) -> shapely.Polygon:
@@ -87,8 +87,15 @@ def shape_keys(polygon: shapely.Polygon) -> dict[str, Any]:
 def picture_keys(picture: Picture | None, path: Path) -> dict[str, Any]:
     if picture is None:
         return {}
-    name = Path(os.path.relpath(picture.path, path.resolve().parent)).as_posix()
-    return {"picture": name, "picture_m": picture.bounds_m}
+    return {"picture": picture_name(picture.path, path), "picture_m": picture.bounds_m}
+
+
+def picture_name(picture: Path, site: Path) -> str:
+    """As that site file names it."""
+    try:
+        return Path(os.path.relpath(picture.resolve(), site.resolve().parent)).as_posix()
+    except ValueError:  # on another of Windows's drives
+        return picture.resolve().as_posix()
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +143,7 @@ def _walls(
     for x, y in wall.line_m if floor is not None and outline else ():
         if (away_m := shapely.Polygon(outlines[floor].exterior).distance(shapely.Point(x, y))) > SLACK_M:
             raise InputError(
-                f"{place}: its corner ({x:g}, {y:g}) is {away_m:.3g} m off floor {floor!r}. "
+                f"{place}: its corner ({x:.10g}, {y:.10g}) is {away_m:.3g} m off floor {floor!r}. "
                 "Check the wall's floor, its corners and their unit."
             )
     lines = [tuple(ring.coords) for ring in shapely.get_rings(outline)] if wall.outline else [wall.line_m]

@@ -25,7 +25,7 @@ def look_up(node: Any, key: Key) -> Any:
 
 def set_table(document: TOMLDocument, title: str, values: Mapping[str, Any]) -> None:
     if title in document or any(value is not None for value in values.values()):
-        _update(document.setdefault(title, tomlkit.table()), values)
+        update(document.setdefault(title, tomlkit.table()), values)
 
 
 def set_entry(
@@ -36,11 +36,11 @@ def set_entry(
     entry = look_up(document, (title, id_))
     for note in notes:
         entry.add(tomlkit.comment(note))
-    _update(entry, values)
+    update(entry, values)
 
 
 def set_numbered(document: TOMLDocument, title: str, index: int, values: Mapping[str, Any]) -> None:
-    _update(look_up(document, (title,))[index], values)
+    update(look_up(document, (title,))[index], values)
 
 
 def remove_entry(document: TOMLDocument, title: Entry, id_: str) -> None:
@@ -49,7 +49,8 @@ def remove_entry(document: TOMLDocument, title: Entry, id_: str) -> None:
         del entries[ids.index(id_)]
 
 
-def _update(table: Any, values: Mapping[str, Any]) -> None:
+def update(table: Any, values: Mapping[str, Any]) -> None:
+    """A value of None removes its key."""
     body = table.value.body if isinstance(table, Table) else []
     # A blank line and the comments after it belong with the next table, so new keys go before them.
     last_key = max((index for index, (key, _) in enumerate(body) if key), default=-1)

@@ -73,6 +73,10 @@ class SiteEditor:
         self._dependencies.append((title, id_))
         self._edits.append(partial(remove_entry, title=title, id_=id_))
 
+    def edit(self, change: Callable[[TOMLDocument], object]) -> None:
+        """Any other change. It may be called more than once, each time on a fresh document."""
+        self._edits.append(change)
+
     def set_map(self, radio_map: RadioMap | None) -> None:
         """Give the site another radio map, for its anchors in their order, or none."""
         self._new_map = radio_map
@@ -85,12 +89,20 @@ class SiteEditor:
         self._dependencies.append(key)
 
     def save(self, path: str | Path | None = None) -> Site:
-        """Write atomically, and only what would load again. The radio map goes along, to a file beside it."""
+        """Write atomically, and only what would load again.
+
+        The radio map goes along, to a file beside it. Pictures stay where they are, and are still found.
+        """
         target = Path(path or self.path)
         moving, own_text = target.resolve() != self.path.resolve(), tomlkit.dumps(self._edited(self._text))
         with locked(target):
             document = self._edited(self._latest_text(own_text))
             site = parse_site(tomlkit.dumps(document), self.path)
+            if target.resolve().parent != self.path.resolve().parent:
+                tables: Any = document.get("floor") or [document.get("area")]
+                for table, floor in zip(tables, site.floors, strict=False):
+                    if floor.picture and not Path(table["picture"]).is_absolute():
+                        table["picture"] = picture_keys(floor.picture, target)["picture"]
             radio_map = self._new_map or (site.radio_map if moving else None)
             text = write_site(target.resolve(), document, radio_map, site)
         if self._origin and not moving:  # to the site that we came from, others' changes are still news
@@ -151,9 +163,9 @@ def save_site(site: Site, path: str | Path) -> None:
     if site.region_scale != 1:
         editor.set("filter", {"region_scale": site.region_scale})
     editor.set_map(site.radio_map)
-    editor._edits.append(lambda document: document.update(building_tables(site.building, Path(path))))
+    editor.edit(lambda document: document.update(building_tables(site.building, Path(path))))
     if site.sources:
-        editor._edits.append(lambda document: document.update(source=plain(site.sources)))
+        editor.edit(lambda document: document.update(source=plain(site.sources)))
     origin = site.origin if site.origin and site.origin.path == Path(path).resolve() else None
     with locked(path):
         if origin and Path(path).is_file() and site_text(path) != origin.text:

@@ -109,7 +109,7 @@ def building_routes(sheet: Sheet) -> Routes:
         inner = plan.buffer(-SQUEEZE_M, join_style="mitre", mitre_limit=2)
         plans.append(inner.difference(shapely.union_all(walls)).simplify(SQUEEZE_M / 100))
     flights = []
-    for stairs in sheet.building.stairs:
+    for stairs in sheet.stairs:
         served = [storey for storey in np.argsort(sheet.z_m) if sheet.floors[storey].id in stairs.floors]
         for lower, upper in pairwise(served):
             parts = shapely.get_parts(stairs.polygon & plans[lower] & plans[upper])

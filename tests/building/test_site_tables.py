@@ -2,7 +2,7 @@ import pytest
 
 import crbtrack
 from building import house
-from crbtrack.io.site_editor import save_site
+from crbtrack.io.site_editor import SiteEditor, save_site
 
 SQUARE = house.box(0, 0, 4, 4)
 
@@ -58,3 +58,11 @@ def test_a_building_is_saved_whole(tmp_path):
     save_site(site, tmp_path / "copy" / "site.toml")
     copy = crbtrack.load_site(tmp_path / "copy" / "site.toml")
     assert copy.building == site.building and site.building.floors[2].loss_db == 12
+
+
+@pytest.mark.parametrize("table", ["[area]", '[[floor]]\nid = "ground"'])
+def test_a_site_saved_in_another_folder_still_finds_its_picture(tmp_path, table):
+    keys = f'polygon_m = {house.box(0, 0, 4, 4)}\npicture = "plan.png"\npicture_m = [0, 0, 4, 4]\n'
+    (tmp_path / "site.toml").write_text(f"{table}\n{keys}")
+    SiteEditor(tmp_path / "site.toml").save(moved := tmp_path / "out" / "site.toml")
+    assert crbtrack.load_site(moved).floors[0].picture.path == tmp_path / "plan.png"

@@ -116,7 +116,7 @@ class Browser:
         """Clicks Save, and returns the text of the file."""
         self.click("#save")
         for _ in range(3000):
-            if (path := self.downloads / name).exists() and path.stat().st_size:
+            if (path := next(self.downloads.glob(name), None)) and path.stat().st_size:
                 text = path.read_text("utf-8")
                 path.unlink()
                 return text

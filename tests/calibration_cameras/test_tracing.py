@@ -6,6 +6,7 @@ import tomllib
 import numpy as np
 import pytest
 import shapely
+import tomlkit
 from PIL import Image
 
 from calibration_cameras.browser import CONTROL
@@ -58,9 +59,16 @@ def opened(cli, browser, tmp_path):
     return make
 
 
-def saved(browser, folder):
-    (folder / "site.toml").write_text(browser.download("site.toml"), "utf-8")
-    return load_site(folder / "site.toml")
+@pytest.fixture
+def saved(cli, browser, tmp_path):
+    def merge():
+        (tmp_path / "saved.json").write_text(browser.download("site-traced-*.json"), "utf-8")
+        done = cli("calibrate", "merge", tmp_path / "site.toml", tmp_path / "saved.json")
+        assert done.status == 0, done.err
+        merge.report = done.out
+        return load_site(tmp_path / "site.toml")
+
+    return merge
 
 
 def trace(browser, tool, *places_m):
@@ -85,7 +93,7 @@ def place_picture(browser, size_px, origin_px, px_per_m):
     click(*origin_px)
 
 
-def test_two_pictures_of_different_scales_become_one_building(opened, browser, tmp_path):
+def test_two_pictures_of_different_scales_become_one_building(opened, saved, browser, tmp_path):
     (tmp_path / "plans").mkdir()
     Image.new("L", (280, 200)).save(tmp_path / "plans" / "ground.png")
     Image.new("L", (160, 130)).save(tmp_path / "first.png")
@@ -110,7 +118,7 @@ def test_two_pictures_of_different_scales_become_one_building(opened, browser, t
     browser.click("[name=See-through]")
     trace(browser, "wall", (5, 0), (5, 8))
 
-    site = saved(browser, tmp_path)
+    site = saved()
     (ground, first), (bent, rest, glass) = site.floors, site.building.walls
     assert browser.dialogs == [] and [(one.id, one.z_m) for one in site.floors] == [
         ("ground", 0),
@@ -141,7 +149,7 @@ def test_two_pictures_of_different_scales_become_one_building(opened, browser, t
     )
 
 
-def test_editing_a_site_changes_only_what_was_edited(opened, browser, tmp_path):
+def test_editing_a_site_changes_only_what_was_edited(opened, saved, browser, tmp_path):
     (tmp_path / "site.toml").write_text(KEPT)
     opened()
     browser.mouse("Wheel", browser.on_plan(5, 4), deltaX=0, deltaY=200)
@@ -155,7 +163,7 @@ def test_editing_a_site_changes_only_what_was_edited(opened, browser, tmp_path):
         browser.press("Delete")
     browser.press("z", CONTROL)
 
-    text, expected = browser.download("site.toml"), tomllib.loads(KEPT)
+    text, expected = saved().origin.text, tomllib.loads(KEPT) | {"format_version": 1}
     expected["anchor"] = [expected["anchor"][0] | {"id": "b1"}]
     expected["radio"]["reference"], expected["wall"][0]["line_m"] = "b1", [[5, 0], [5, 8]]
     assert tomllib.loads(text) == expected
@@ -165,25 +173,46 @@ def test_editing_a_site_changes_only_what_was_edited(opened, browser, tmp_path):
     browser.click("#add")
     trace(browser, "outline", (0, 0), (10, 8))
     browser.type("3", into="[name^=Level]")
-    site = saved(browser, tmp_path)
+    site = saved()
     assert [floor.z_m for floor in site.floors] == [0, 3] and site.building.walls[0].floor == "ground"
-    assert "run `crbtrack calibrate trace` again" in browser.dialogs[0]
+    assert "# the hall" in site.origin.text and "# by the door" in site.origin.text
 
 
-def test_work_outlives_the_page_and_is_carried_onto_a_newer_file(opened, browser, tmp_path):
+def test_an_old_page_keeps_a_newer_calibration(opened, saved, browser, tmp_path):
+    (path := tmp_path / "site.toml").write_text(KEPT)
+    opened()
+    browser.drag(browser.on_plan(5, 4), browser.on_plan(5, 6))
+    browser.click(browser.on_plan(1, 1))
+    browser.type("2", into="[name^=Height]")
+    trace(browser, "wall", (2, 3), (2, 6))
+    path.write_text(KEPT.replace("4.375", "6.5").replace("[1, 1, 2.5]", "[1, 2, 2.5], sigma = 7"))
+    site = saved()
+    moved, added = site.building.walls
+    assert moved.loss_db == 6.5 and moved.line_m[1] == pytest.approx((5, 6), abs=0.02) and added.loss_db == 3
+    assert (site.anchors[0].sigma, site.anchors[0].position_m) == (7, (1, 2, 2.5))
+    assert "Not merged: position_m of anchor 'a1' is [1, 1, 2] on the page" in saved.report
+
+    path.write_text(path.read_text().replace("loss_db = 3", "loss_db = 3.75"))
+    browser.click("#select")
+    browser.drag(browser.on_plan(2, 6), browser.on_plan(2, 7))
+    _, added = saved().building.walls
+    assert added.loss_db == 3.75 and added.line_m[1] == pytest.approx((2, 7), abs=0.02)
+
+
+def test_work_outlives_the_page_and_is_carried_onto_a_newer_file(opened, saved, browser, tmp_path):
     (tmp_path / "site.toml").write_text(KEPT)
     opened()
     trace(browser, "zone", (0, 0), (5, 4))
     browser.click("#select")
     browser.drag(browser.on_plan(9, 1), browser.on_plan(9, 6))
     browser.open(tmp_path / "page.html")
-    assert browser.dialogs == ["beforeunload"] and "[[zone]]" in browser.value("text.value")
+    assert browser.dialogs == ["beforeunload"] and browser.value("work.items.at(-1).title") == "zone"
 
     (tmp_path / "site.toml").write_text(
         KEPT.replace("4.375", "6.5").replace("[9, 1, 2]", "[9, 1, 2], sigma = 7")
     )
     opened()
-    site = saved(browser, tmp_path)
+    site = saved()
     assert (
         site.building.zones[0].polygon.equals(shapely.box(0, 0, 5, 4))
         and site.building.walls[0].loss_db == 6.5
@@ -229,9 +258,11 @@ def test_the_page_refuses_what_the_loader_refuses(opened, browser, tmp_path):
     rng = np.random.default_rng(0)
     verdicts = browser.value(
         f"{json.dumps([random_items(rng) for _ in range(200)])}.map((items) => "
-        "[siteText(items, []), [...problemsOf(items, SITE.limits)].some(({ isDoubt }) => !isDoubt)])"
+        "[Object.values(tablesOf(items)), "
+        "[...problemsOf(items, SITE.limits)].some(({ isDoubt }) => !isDoubt)])"
     )
-    for text, is_refused in verdicts:
+    for tables, is_refused in verdicts:
+        text = "".join(f"[[{title}]]\n{tomlkit.dumps(values)}" for title, values in tables)
         try:
             assert parse_site(text, tmp_path) and not is_refused, text
         except InputError:
@@ -265,3 +296,13 @@ def test_renaming_a_floor_that_a_source_names_is_flagged(opened, browser, tmp_pa
     assert browser.value("problems.textContent") == ""
     browser.type("lobby", into="#storey [name=Id]")
     assert "A [[source]] names the floor “hall”" in browser.value("problems.textContent")
+
+
+def test_a_merge_that_cannot_be_made_changes_nothing(cli, tmp_path):
+    (site := tmp_path / "site.toml").write_text(KEPT)
+    zone = ["zone", {"id": "far", "polygon_m": [[50, 50], [60, 50], [60, 60]]}]
+    saved = {"format_version": 1, "site": "site.toml", "versions": [{}, {"new": zone}]}
+    for text, words in ((json.dumps(saved), "wholly off its floor"), (KEPT, "not a file that was saved")):
+        (tmp_path / "saved.json").write_text(text)
+        done = cli("calibrate", "merge", site, tmp_path / "saved.json")
+        assert done.status == 2 and words in done.err and site.read_text() == KEPT

@@ -8,8 +8,8 @@ import shapely
 from scipy.sparse.csgraph import connected_components
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.passages import SLACK_M
 from crbtrack.io.plan_picture import read_plan
-from crbtrack.io.site_building import SLACK_M
 from crbtrack.site import Site
 from crbtrack_calibration.check.findings import Finding, some
 
@@ -35,7 +35,7 @@ def wall_lines(site: Site, storey: int) -> shapely.MultiLineString:
 
 def _joined(site: Site, places: list[shapely.Geometry]) -> np.ndarray:
     """A number for each of these places on the sheet, the same for those that stairs join."""
-    sheet, stairs = site.sheet, site.building.stairs
+    sheet, stairs = site.sheet, site.sheet.stairs
     shapes = [
         shapely.union_all([sheet.drawn(one.polygon, sheet.storey_of(id_)) for id_ in one.floors])
         for one in stairs
@@ -50,7 +50,7 @@ def _cut_off(site: Site) -> Iterator[str]:
     if ids := [floor.id for floor, main in zip(site.floors, is_main, strict=True) if not main]:
         yield (
             f"floor {some(ids)}: no [[stairs]] lead there from {site.floors[is_main.argmax()].id!r}, so no "
-            "tag can be followed to it. A lift, or a door between two wings, is [[stairs]] too."
+            "tag can be followed to it. A lift is [[stairs]] too, and a door is a gap between walls."
         )
 
 
@@ -80,7 +80,7 @@ def _far_walls(site: Site) -> Iterator[str]:
     if corners and (away_m := shapely.distance(hull, shapely.points(corners))).max() > far_m:
         x, y = corners[away_m.argmax()]
         yield (
-            f"a wall reaches to ({x:g}, {y:g}), {away_m.max():.0f} m from the area and its anchors. "
+            f"a wall reaches to ({x:.10g}, {y:.10g}), {away_m.max():.0f} m from the area and its anchors. "
             "Check its corners and their unit."
         )
 

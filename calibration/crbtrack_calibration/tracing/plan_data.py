@@ -3,9 +3,7 @@
 import base64
 import io
 import logging
-import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +11,14 @@ import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.obstacles import HEADROOM_M
+from crbtrack.geometry.passages import SLACK_M
 from crbtrack.io import site_schema_building as schema
 from crbtrack.io.plan_picture import read_plan
-from crbtrack.io.site_building import SLACK_M
+from crbtrack.io.site_building import picture_name
 from crbtrack.io.site_file import parse_site, site_text
-from crbtrack.io.site_schema import FORMAT_VERSION, MAX_ANCHORS
+from crbtrack.io.site_schema import MAX_ANCHORS
 from crbtrack.site import Site
-from crbtrack_calibration.tracing.site_tables import Table, tables_of
+from crbtrack_calibration.tracing.merging import Table, tables_of
 
 PAGE_SIDE_PX = 5000  # 2 cm a pixel over 100 m, and within every browser's limit for a picture
 AREA_ID = "ground"  # what an [area] is called once it has a storey over it
@@ -43,9 +42,9 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
     """The site need not exist. Each new picture goes to the next floor that has none, or to a new one."""
     if len(pictures) > schema.MAX_FLOORS:
         raise InputError(f"{len(pictures)} pictures, over the limit of {schema.MAX_FLOORS} floors.")
-    text = site_text(path) if path.exists() else f"format_version = {FORMAT_VERSION}\n"
+    text = site_text(path) if path.exists() else ""
     site, tables, folder = parse_site(text, path, with_map=False), tables_of(text), path.resolve().parent
-    items = [_item(site, table, index) for index, table in enumerate(tables) if table.title]
+    items = [_item(site, table, index) for index, table in enumerate(tables)]
     floors = [item for item in items if item["title"] == "floor"]
     shown: dict[str, Any] = {}
     for name in dict.fromkeys(floor["values"].get("picture") for floor in floors):
@@ -57,7 +56,7 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
     known = {(folder / name).resolve() for name in shown}
     for picture in (one for one in pictures if one.resolve() not in known):
         embedded = _embedded(picture)
-        shown[name := _relative(picture, folder)] = embedded
+        shown[name := picture_name(picture, path)] = embedded
         if not bare:
             bare.append(_new_floor(picture.stem[:100], floors, is_area=not floors and len(pictures) == 1))
             floors.append(bare[0])
@@ -72,10 +71,9 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
             item["on"] = item["on"] or floors[0]["values"]["id"]
     named = sorted({id_ for source in site.sources for id_ in source.get("floors", {}).values() if id_})
     return {
-        "name": path.name,
+        "stem": path.stem,
         "path": str(path.resolve()),
-        "exists": path.exists(),
-        "tables": [asdict(table) for table in tables],
+        "tables": dict(enumerate(tables)),
         "items": items,
         "pictures": shown,
         "limits": {"most": MOST, "slack_m": SLACK_M, "headroom_m": HEADROOM_M, "sourceFloors": named},
@@ -83,16 +81,16 @@ def plan_data(path: Path, pictures: Sequence[Path] = ()) -> dict[str, Any]:
 
 
 def _item(site: Site, table: Table, index: int) -> Item:
-    values = dict(table.values)
-    item: Item = {"title": table.title, "table": index, "values": values, "on": values.get("floor")}
-    if table.title == "area":
+    title, values = table[0], dict(table[1])
+    item: Item = {"title": title, "table": index, "values": values, "on": values.get("floor")}
+    if title == "area":
         item |= {"title": "floor", "isArea": True, "values": {"id": AREA_ID, **values}}
     place_m = values.get("position_m")
-    if table.title == "camera" and values["id"] in site.cameras:
+    if title == "camera" and values["id"] in site.cameras:
         item["place_m"] = place_m = np.round(site.cameras[values["id"]].position_m, 3).tolist()
     if item["title"] == "floor":
         item["on"] = item["values"]["id"]
-    elif table.title == "stairs":
+    elif title == "stairs":
         item["on"] = values["floors"][0]
     elif place_m and site.floors and not item["on"]:
         item["on"] = site.floors[site.sheet.storey_under(place_m)].id
@@ -104,13 +102,6 @@ def _new_floor(id_: str, floors: Sequence[Item], is_area: bool) -> Item:
         id_ += "+"
     values = {"id": AREA_ID if is_area else id_, "z_m": None if floors else 0}
     return {"title": "floor", "values": values, "on": values["id"], "isArea": is_area, "isNew": True}
-
-
-def _relative(picture: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(picture.resolve(), folder)).as_posix()
-    except ValueError:  # on another of Windows's drives
-        return picture.resolve().as_posix()
 
 
 def _embedded(path: Path) -> dict[str, Any]:

@@ -39,7 +39,8 @@ function* problemsOf(items, { most, slack_m, headroom_m, sourceFloors }) {
         }
       }
       if (others.length && !others.some((other) => areNear(ground, sound.get(other.on), slack_m))) yield says("is over or beside no other. Is its origin the same point of the building? If not, set it again", true);
-      if (others.length && !items.some((one) => one.title === "stairs" && one.values.floors.includes(item.on))) yield says("has no stairs", true);
+      const isWing = others.some((other) => Math.abs(heightOf(item) - heightOf(other)) < headroom_m && areNear(ground, sound.get(other.on), slack_m));
+      if (others.length && !isWing && !items.some((one) => one.title === "stairs" && one.values.floors.includes(item.on))) yield says("has no stairs", true);
     } else if (title === "zone" && ground && !fault && !overlap(shape, ground)) {
       yield says("is wholly off its floor");
     } else if (title === "wall" && ground && !area) {

@@ -98,7 +98,6 @@ function refresh() {
   floors.forEach((floor, i) => Object.assign(tabs.children[i] ?? tabs.appendChild(button("")), {
     textContent: floor.on, ariaPressed: floor === page.floor, hidden: isArea(work.items), onclick: () => { finish(); page.show(floor); },
   }));
-  $("text").value = siteText(work.items, SITE.tables);
   [$("undo").disabled, $("redo").disabled, $("drop").hidden] = [!work.undos.length, !work.redos.length, floors.length < 2];
   showTools();
   view.redraw();
@@ -136,13 +135,15 @@ function dropStorey() {
 function save() {
   finish();
   const refusal = page.problems.find(({ isDoubt }) => !isDoubt);
-  if (refusal && !confirm(`The site is not ready. ${refusal.text}\n\nSave it all the same?`)) return;
-  const stale = `This page knows ${SITE.name} as it was on ${new Date(work.knownAt).toLocaleString()}. If a calibration or an edit has changed the file since, `
-    + "press Cancel, run `crbtrack calibrate trace` again and reload: your unsaved work is carried over.\n\nSave?";
-  if (work.mayBeStale && !confirm(stale)) return;
-  make("a", { href: URL.createObjectURL(new Blob([$("text").value], { type: "application/toml" })), download: SITE.name }).click();
+  if (refusal) return page.say(`The site is not ready to save. ${refusal.text}`);
   work.markSaved();
-  page.say(`Saved among your downloads. Move it to ${SITE.path}.`, false);
+  // Each save has its own name, so that the command shown cannot pick up an earlier one.
+  const download = `${SITE.stem}-traced-${new Date().toTimeString().slice(0, 8).replaceAll(":", "")}.json`;
+  const text = JSON.stringify({ format_version: 1, site: SITE.path, versions: [SITE.tables, ...work.saves] });
+  make("a", { href: URL.createObjectURL(new Blob([text], { type: "application/json" })), download }).click();
+  $("command").textContent = `crbtrack calibrate merge "${SITE.path}" "${download}"`;
+  $("next").hidden = false;
+  page.say(`Saved among your downloads. Now run: ${$("command").textContent}`, false);
 }
 
 const work = new Work(SITE, refresh);
@@ -158,13 +159,10 @@ const actions = {
 for (const [id, action] of Object.entries(actions)) $(id).onclick = action;
 $("plan").ondblclick = (event) => toggleCorner(view.toPlan([event.offsetX, event.offsetY]));
 $("plan").onpointerleave = () => { page.pointer = null; view.redraw(); };
-$("save").textContent = `Save ${SITE.name}`;
-$("next").textContent = `The file belongs at ${SITE.path}. Then run “crbtrack check” on it.`
-  + (SITE.tables.some(({ statements }) => statements.some(({ key }) => key === "radio_map")) ? " After a change to floors, walls or anchors, calibrate the radio again." : "");
 
 onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  if (event.target.matches("input:not([type]), textarea")) return key === "enter" ? $("plan").focus() : undefined;
+  if (event.target.matches("input:not([type])")) return key === "enter" ? $("plan").focus() : undefined;
   const back = () => {
     if (page.corners.pop() || !page.chosen || ["floor", "camera"].includes(page.chosen.title)) return;
     page.remove(page.chosen);

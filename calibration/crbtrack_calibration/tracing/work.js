@@ -1,20 +1,17 @@
 // The items being edited, with undo, and a draft in the browser's storage that outlives the page.
 const MOST_UNDOS = 200;
-const RECENT_MS = 15 * 60 * 1000;
+const MOST_SAVES = 10;
 const copy = (value) => JSON.parse(JSON.stringify(value));
 
 class Work {
   constructor(site, onchange) {
-    Object.assign(this, { site, onchange, key: `crbtrack trace ${site.path}`, undos: [], redos: [], knownAt: site.made_ms });
+    Object.assign(this, { site, onchange, key: `crbtrack trace ${site.path}`, undos: [], redos: [], saves: [] });
     this.items = site.items.map((item, index) => ({ ...copy(item), uid: `${site.made_ms} ${index}` }));
     this.saved = copy(this.items);
     this.now = this.start = JSON.stringify(this.items);
   }
 
   get isSaved() { return this.now === JSON.stringify(this.saved); }
-
-  /** Whether another program may well have changed the file since this page last knew it. */
-  get mayBeStale() { return this.hasSaved || (this.site.exists && Date.now() - this.site.made_ms > RECENT_MS); }
 
   add(title, on, values, more = {}) {
     const item = { title, on, values, isNew: true, uid: `${Date.now()} ${Math.random()}`, ...more };
@@ -42,15 +39,15 @@ class Work {
   redo() { this.undo(this.redos, this.undos); }
 
   markSaved() {
-    Object.assign(this, { saved: copy(this.items), hasSaved: true, knownAt: Date.now() });
+    Object.assign(this, { saved: copy(this.items), saves: [...this.saves, copy(tablesOf(this.items))].slice(-MOST_SAVES) });
     this.keep();
   }
 
   keep() {
-    const { items, saved, hasSaved, knownAt } = this;
+    const { items, saved, saves } = this;
     try {
       // One Undo takes back all that was restored, so the draft stays until there is other work.
-      if (this.undos.length || (this.redos.length && !this.isRestored)) localStorage.setItem(this.key, JSON.stringify({ made_ms: this.site.made_ms, items, saved, hasSaved, knownAt }));
+      if (this.undos.length || (this.redos.length && !this.isRestored)) localStorage.setItem(this.key, JSON.stringify({ made_ms: this.site.made_ms, items, saved, saves }));
     } catch {
       // Storage is off or full, which leaves the question before the page closes.
     }
@@ -65,7 +62,7 @@ class Work {
       return;
     }
     if (draft?.made_ms === this.site.made_ms) {
-      Object.assign(this, { items: draft.items, saved: draft.saved, hasSaved: draft.hasSaved, knownAt: draft.knownAt });
+      Object.assign(this, { items: draft.items, saved: draft.saved, saves: draft.saves });
     } else if (draft) {
       this.replay(draft.saved, draft.items);
     }
