@@ -11,6 +11,7 @@ from crbtrack.radio.filtering.observations import channel_means, position_sigma_
 from crbtrack.radio.filtering.placing import placed
 from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Positions
+from crbtrack.radio.reweighing import Reweigher
 from crbtrack.radio.solver import Fixes
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class FixWindow:
         self._means, self._counts, self._windows_s = np.zeros((3, len(site.anchors)))
         self._heard_s = np.full(len(site.anchors), -np.inf)
         self._share = np.array([anchor.persistent_share or 0.0 for anchor in site.anchors])
+        self._solver = Reweigher(site)
         self._reported: Positions | None = None
 
     def hear(self, rows: Heard) -> None:
@@ -48,7 +50,7 @@ class FixWindow:
         self._means[rows.anchor], self._counts[rows.anchor] = means[rows.anchor], counts[rows.anchor]
 
     def location(self, time_s: float, level: float = 0.95) -> Location:
-        """On the sheet. The paper's ellipse knows no walls, so they have a say only in the zones."""
+        """On the sheet. The paper's ellipse is not cut at walls, but its zones mind them."""
         if self._reported and self._reported.time_s[0] > time_s - FRESH_S:
             xy, sigma = self._reported.xy_m[0], position_sigma_m(self._site, self._reported)[0]
             region = Ellipse(xy, covariance := sigma**2 * np.eye(2), level).polygon()
@@ -71,7 +73,7 @@ class FixWindow:
 
     def _fix(self, time_s: float, used: np.ndarray) -> Fixes:
         worth = self._counts / (1 + self._share * np.maximum(self._counts - 1, 0))
-        fix = self._site.least_squares.solve(np.where(used, self._means, np.nan), worth)
+        fix = self._solver.solve(np.where(used, self._means, np.nan), worth)
         if not (averaged := used & (self._windows_s > 0)).any():
             return fix
         motion, age_s = self._site.motion, np.mean((time_s - self._heard_s + self._windows_s / 2)[averaged])

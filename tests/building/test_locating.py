@@ -126,3 +126,16 @@ def test_a_tag_costs_the_same_in_a_long_building():
     radio.hear(readings)
     assert len(radio.likelihood.states.channels) == 32 and len(set(heard)) > 75
     assert radio.location(149).region.contains(shapely.Point(true_m[-1]))
+
+
+def test_the_papers_method_trusts_ranges_less_through_walls_and_slabs(tmp_path):
+    text = house.site_text(sigma=0.1).replace('"rss"', '"range"')
+    tag, places, times_s = np.array([9, 2, 4.0]), np.array(house.PLACES), np.arange(100.0)
+    loss_db = house.WALL_DB * house.walls_between(places[:, :2], tag[:2]) + house.SLAB_DB * (places[:, 2] < 3)
+    ranges_m = np.random.default_rng(0).normal(
+        np.linalg.norm(places - tag, axis=1), 0.1 * 10 ** (loss_db / 20), (100, 8)
+    )
+    heard = Readings.of(times_s.repeat(8), "tag", anchor=np.tile(np.arange(8), 100), value=ranges_m.ravel())
+    found = locate(house.site(tmp_path, text), heard, method="paper")
+    floor, _, held, _ = scores(found, house.route((9, 2, 1, 100)))
+    assert floor > 0.95 and held > 0.85
