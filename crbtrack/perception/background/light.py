@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crbtrack.perception.background.kernel import kernel
+from crbtrack.compiling import kernel
 
 LIGHT_TILES = 6  # along each side: lamps light a part of the view
 SAMPLES = 1100  # thirty a tile

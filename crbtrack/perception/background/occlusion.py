@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crbtrack.perception.background.kernel import kernel
+from crbtrack.compiling import kernel
 from crbtrack.perception.background.silhouette import COLUMNS, ROWS, SHAPE
 
 CORE = 0.75  # cells that are the body at least this often

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crbtrack.perception.background.kernel import kernel
+from crbtrack.compiling import kernel
 
 LEVELS, TINTS = 10, 7  # a colour's bin is its brightness and two tints
 COLOURS = LEVELS * TINTS * TINTS

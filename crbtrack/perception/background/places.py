@@ -5,11 +5,11 @@ import math
 import numpy as np
 import shapely
 
+from crbtrack.compiling import kernel
 from crbtrack.geometry.boxes import pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import grid_points
 from crbtrack.geometry.person import floor_in_view, person_box, share_in_frame
-from crbtrack.perception.background.kernel import kernel
 
 MARGIN_M = 1.0  # people just outside the area still hide and resemble those inside it
 FINEST_M, MOST_POINTS = 0.12, 40_000  # of the grid on the floor

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crbtrack.perception.background.kernel import kernel
+from crbtrack.compiling import kernel
 from crbtrack.perception.background.silhouette import COLUMNS, ROWS
 
 CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as one

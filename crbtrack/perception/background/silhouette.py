@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from crbtrack.perception.background.kernel import kernel
+from crbtrack.compiling import kernel
 from crbtrack.perception.background.pixels import COLOURS, LEVELS, TINTS
 
 ROWS, COLUMNS = 32, 12  # cells in a person's box

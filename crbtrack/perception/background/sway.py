@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from crbtrack.compiling import kernel
 from crbtrack.opencv import cv2
-from crbtrack.perception.background.kernel import kernel
 
 TILES = 8  # along each side, with a landmark each, so that no one thing outvotes the scenery
 PATCH_CELLS = 8  # along a landmark's side: small enough to show between people
