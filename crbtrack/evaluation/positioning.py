@@ -85,7 +85,7 @@ def _storeys(table: Table, floors: Sequence[str]) -> np.ndarray | None:
     ids, storey = own_storeys(table)
     if storey is not None and floors:
         return np.array([*(storey_named(id_, floors) for id_ in ids), NO_STOREY])[storey]
-    if ids or floors[1:]:
+    if ids[1:] or (floors[1:] and len(table)):
         lacking = "the truth" if ids else "this file"
         logger.warning("%s: floors are not scored, since %s has no floor column.", table.path, lacking)
     return None

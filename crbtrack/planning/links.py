@@ -151,5 +151,5 @@ class Links:
         points, storey = np.asarray(at_m, float).reshape(-1, 2), site.sheet.storey_of(floor)
         if len(outside := points[~inside(site.sheet.plans[storey], points)]):
             where = "the area" if floor is None else f"floor {floor!r}"
-            raise InputError(f"{site.name}: ({outside[0, 0]:g}, {outside[0, 1]:g}) is outside {where}.")
+            raise InputError(f"{site.name}: ({outside[0, 0]:.10g}, {outside[0, 1]:.10g}) is outside {where}.")
         return site.sheet.place(points, storey)

@@ -1,6 +1,8 @@
 """Poses of cameras that are not on the ground floor."""
 
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,3 +62,10 @@ def test_an_imported_pose_counts_from_the_buildings_zero_or_from_a_named_floor(c
     assert_over(site, 120, imported(cli, site, camera_over(0), "--from-floor", "other"))
     assert_over(site, 120, imported(cli, site, camera_over(120)))
     assert load_site(site).camera("hall").floor == "other"
+
+
+def test_the_pose_suggested_for_an_inverted_one_is_in_the_buildings_coordinates(cli, tmp_path):
+    true = camera_over(3.2)
+    done = imported(cli, building(tmp_path, 3.2, "other"), replace(true, T_m=true.position_m))
+    suggested = re.search(r"and T_m = (\[.*?\])", " ".join((done.out + done.err).split()))
+    assert suggested and json.loads(suggested[1]) == pytest.approx(true.T_m, abs=1e-3)

@@ -91,8 +91,8 @@ def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
             f"is at ({seen_x:.2f}, {seen_y:.2f}) m" if np.isfinite(seen_x) else "is not on the floor in view"
         )
         lines.append(
-            f"Outlier: {points.names[index]} is left out. It says ({x:g}, {y:g}) m, but its pixel {shown}. "
-            "Is it mistyped?"
+            f"Outlier: {points.names[index]} is left out. It says ({x:.10g}, {y:.10g}) m, "
+            f"but its pixel {shown}. Is it mistyped?"
         )
     if fit.kept.all():
         lines.append("Outliers: none.")

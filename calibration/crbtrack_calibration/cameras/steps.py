@@ -56,7 +56,7 @@ def calibrate_extrinsics(
         frame = cv2.resize(frame, fit.camera.size_px)
     site, lines = _own_floor(entry)
     fit = replace(fit, camera=replace(fit.camera, clear=site.camera(entry.id).clear))
-    lines += [*reports.pose_report(fit, site.polygon), *map(str, pose_findings(fit.camera, site.polygon))]
+    lines += [*reports.pose_report(fit, site.polygon), *_pose_findings(entry)]
     return [*lines, _written(entry, picture, pictures.pose_picture(fit, entry.id, site, frame))]
 
 
@@ -75,7 +75,7 @@ def calibrate_import(
     camera = site.camera(entry.id)
     if len(site.building.floors) > 1 and not (answers.from_floor or entry.keys.floor):
         where.append("If it is on another, and the file's z = 0 is on that one, add --from-floor ID.")
-    lines += [*where, reports.pose_summary(camera), *map(str, pose_findings(camera, site.polygon))]
+    lines += [*where, reports.pose_summary(camera), *_pose_findings(entry)]
     lines.append("An import has no residuals of its own: see it over a frame with `crbtrack check --video`.")
     return [*lines, _written(entry, picture, pictures.site_picture(entry.id, site))]
 
@@ -122,6 +122,13 @@ def _own_floor(entry: CameraEntry) -> tuple[Site, list[str]]:
     site = site.on_floor(site.view(entry.id).floor or site.floors[0].id)
     floor = site.floors[0]
     return site, [f"Floor: {floor.id!r}, at z = {floor.z_m:g} m."] if floor.id else []
+
+
+def _pose_findings(entry: CameraEntry) -> list[str]:
+    """Of the camera as it was saved, so that a suggested pose is one that the file can hold."""
+    site = load_site(entry.target)
+    area, sheet = (site.area, site.sheet) if site.floors else (None, None)
+    return [*map(str, pose_findings(site.camera(entry.id), area, sheet))]
 
 
 def _written(entry: CameraEntry, path: Path, figure: Figure) -> str:

@@ -33,4 +33,4 @@ def _name(part: Wall | Floor, number: int) -> str:
         return f"slab under {part.id!r}"
     (x, y), (to_x, to_y) = part.line_m[:2]
     floor = f" on {part.floor!r}" * (part.floor is not None)
-    return f"wall {number}{floor}, ({x:g}, {y:g}) to ({to_x:g}, {to_y:g})"
+    return f"wall {number}{floor}, ({x:.10g}, {y:.10g}) to ({to_x:.10g}, {to_y:.10g})"
