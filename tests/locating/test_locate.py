@@ -184,3 +184,13 @@ def test_the_output_never_replaces_an_input(cli, tmp_path):
     save_site(room(UWB), tmp_path / "site.toml")
     outcome = cli("locate", tmp_path / "site.toml", readings, "--out", readings)
     assert outcome.status == 2 and "overwrite" in outcome.err and readings.read_text() == precious
+
+
+@pytest.mark.parametrize("sigma_m", [0.1, 0.2])
+def test_a_systems_sharp_positions_are_followed_at_one_a_second(sigma_m):
+    times_s = np.arange(14.0)
+    true_m = np.column_stack([2 + 0.9 * np.clip(times_s - 3, 0, 8), np.full(14, 3.0)])
+    noisy_m = np.random.default_rng(0).normal(true_m, sigma_m)
+    found = list(locate(room(UWB), Positions.of(times_s, "tag", xy_m=noisy_m, sigma_m=np.full(14, sigma_m))))
+    assert np.hypot(*(true_m - [at.xy_m for at in found]).T)[1:].max() < 4 * sigma_m
+    assert np.median([at.region.area for at in found]) < 3 * np.pi * 5.99 * sigma_m**2

@@ -49,7 +49,7 @@ def test_positions_and_events_are_written_and_published(walk, cli, command, more
         ("enter", "ward/#", "moved"),
         ("leave", "ward/#", "end"),
     ]
-    assert 10 <= float(events[2]["time_s"]) <= 16  # it stops, 2 m into the ward, at 12 s
+    assert 10 <= float(events[2]["time_s"]) <= 14  # it stops, 2 m into the ward, at 12 s
     sent = [json.loads(line) for line in Path("sent.jsonl").read_text().splitlines()]
     assert [one for one in sent if one["type"] == "position"][-1].keys() == {"type", *last["ann"]}
     sums = json.loads(cli("dwell", "run", "--json").out)

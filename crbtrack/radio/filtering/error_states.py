@@ -12,7 +12,8 @@ import numpy as np
 
 from crbtrack.compiling import kernel
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
-from crbtrack.radio.filtering.error_model import ErrorModel
+from crbtrack.radio.filtering.error_model import POSITIONS, ErrorModel
+from crbtrack.radio.filtering.observations import since
 from crbtrack.radio.motion import WALKING
 
 FIRST_FAULT_CHANCE = 0.03  # of each anchor, before it is heard: site files have mistakes
@@ -39,7 +40,10 @@ class ErrorStates:
     """One tag's. The slices name the rows."""
 
     def __init__(self, known: ErrorModel, health: AnchorHealth, window_s: float) -> None:
-        self._known, self._health, self._window_s = known, health, window_s
+        self._known, self._window_s = known, window_s
+        # A system's x and y are not two anchors, of which one might fail while the other holds.
+        self._may_fail = known.model is not POSITIONS
+        self._onset_per_s = health.onset_per_s if self._may_fail else np.zeros(known.model.size)
         kinds = len(known.offset_sigmas)
         self.first = first = 2 * kinds + 2 * TRAIL_POINTS * (window_s > 0)
         self.offset, self.offset_variance, self.trail = (
@@ -89,7 +93,7 @@ class ErrorStates:
 
     def predict(self, errors: np.ndarray, span_s: tuple[float, float], step_m: np.ndarray) -> None:
         """Let time pass, in which each hypothesis moved by `step_m` (2, n)."""
-        elapsed_s, known = span_s[1] - span_s[0], self._known
+        elapsed_s, known = since(*span_s), self._known
         _age(
             errors,
             self.first,
@@ -100,7 +104,7 @@ class ErrorStates:
             float(self.correlation_m),
             self.fading,
             self.windows_s,
-            self._health.onset_per_s,
+            self._onset_per_s,
             known.offset_drift,
         )
         if self._window_s:
@@ -110,7 +114,7 @@ class ErrorStates:
             trail -= np.tile(step_m, (TRAIL_POINTS, 1))
 
     def _first_fault(self, channels: np.ndarray) -> np.ndarray:
-        return 1 - (1 - FIRST_FAULT_CHANCE) / (1 + self._health.onset_per_s[channels] * RECOVERY_S)
+        return 1 - (1 - FIRST_FAULT_CHANCE * self._may_fail) / (1 + self._onset_per_s[channels] * RECOVERY_S)
 
 
 @kernel

@@ -11,7 +11,7 @@ from crbtrack.radio.filtering.integrity import Integrity
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.filtering.moves import mirror, slide
-from crbtrack.radio.filtering.observations import Observation, observations
+from crbtrack.radio.filtering.observations import Observation, observations, since
 from crbtrack.radio.filtering.particles import ParticleSet, log_mean
 from crbtrack.radio.filtering.placing import placed
 from crbtrack.radio.filtering.recovery import Past, Recovery
@@ -112,7 +112,7 @@ class RadioFilter:
         )
         self.integrity.check(evidence, residuals, errors, particles)
         unseen = particles.weights.sum()
-        if time_s - self._moved_s >= MOVE_EVERY_S * self._effort.sparing and unseen > WORTH_MOVING:
+        if since(self._moved_s, time_s) >= MOVE_EVERY_S * self._effort.sparing and unseen > WORTH_MOVING:
             self._moved_s, known = time_s, likelihood.known
             if known.losses and not known.radio_map and unseen > 0.5:  # a map was fitted with the losses
                 some = particles.weights.cumsum().searchsorted(SAMPLED * particles.weights.sum())

@@ -1,10 +1,12 @@
 """A tag's readings as observations: one value for each channel that was heard at about one time."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from crbtrack.compiling import in_loops
 from crbtrack.radio.readings import Heard, Positions, Readings
 
 if TYPE_CHECKING:
@@ -43,6 +45,12 @@ def observations(site: "Site", rows: Heard, together_s: float) -> Iterator[Obser
             yield Observation(
                 time_s, np.flatnonzero(counts), values, counts, site.model.sigma, _windows_s(site, group)
             )
+
+
+@in_loops
+def since(then_s: float, now_s: float) -> float:
+    """To a tenth of a millisecond, so that a clock in dates, which is coarser, draws the same particles."""
+    return math.floor((now_s - then_s) * 1e4 + 0.49) / 1e4
 
 
 def position_sigma_m(site: "Site", rows: Positions) -> np.ndarray:

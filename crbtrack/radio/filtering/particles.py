@@ -15,6 +15,7 @@ from crbtrack.radio.filtering import particle_loops as loops
 from crbtrack.radio.filtering.effort import Effort
 from crbtrack.radio.filtering.likelihood import BLUR, SCALE, Evidence, Fit, Likelihood
 from crbtrack.radio.filtering.modes import FIRST_CHANCES, MODES, ROAMING, USUAL
+from crbtrack.radio.filtering.observations import since
 
 if TYPE_CHECKING:
     from crbtrack.site import Site
@@ -98,8 +99,8 @@ class ParticleSet:
     def predict(self, time_s: float) -> None:
         if time_s - self.time_s > FORGOTTEN_S + self._likelihood.window_s:
             self._start(time_s, self.weights.sum())
-        while time_s > self.time_s:
-            if self.time_s - self._mixed_s >= MIX_EVERY_S or self._is_uneven():
+        while since(self.time_s, time_s) > 0:
+            if since(self._mixed_s, self.time_s) >= MIX_EVERY_S or self._is_uneven():
                 self.resample()
             self._step(min(time_s, self.time_s + LONGEST_STEP_S))
 
@@ -141,7 +142,7 @@ class ParticleSet:
     def resample(self) -> None:
         """Draw each particle's next mode and its copies together, as the IMM particle filter does."""
         sheet, rng, total = self.sheet, self._rng, float(self.weights.sum())
-        elapsed_s = round(min(self.time_s - self._mixed_s, 2 * LONGEST_STEP_S), 3)
+        elapsed_s = min(since(self._mixed_s, self.time_s), 2 * LONGEST_STEP_S)
         switches = modes.switches(elapsed_s, self._likelihood.window_s > 0)
         joint, chances = loops.mixed(sheet.edges, self.state, self.mode, self.weights, switches)
         wanted = PER_SQUARE_METRE * self._covered_m2()[0, :ROAMING] @ chances[:ROAMING]
@@ -190,8 +191,8 @@ class ParticleSet:
         return loops.covered_m2(self.state, self.mode, self.weights, self.sheet.frame)
 
     def _step(self, time_s: float) -> None:
-        elapsed_s, sheet = time_s - self.time_s, self.sheet
-        terms = modes.step_terms(self._site.motion, round(elapsed_s, 4))
+        elapsed_s, sheet = since(self.time_s, time_s), self.sheet
+        terms = modes.step_terms(self._site.motion, elapsed_s)
         after = loops.advanced(self.state, self.mode, terms, draws.normal(self._rng, 2, len(self.mode)))
         if (radio_map := self._site.radio_map) and radio_map.routes is not None:
             self._keep_to_routes(after[:2], after[2:], elapsed_s)

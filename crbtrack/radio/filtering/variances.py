@@ -7,7 +7,7 @@ and the errors that belong to a place both leave alone.
 import numpy as np
 
 from crbtrack.compiling import kernel
-from crbtrack.radio.filtering.observations import Observation
+from crbtrack.radio.filtering.observations import Observation, since
 
 LEAST_SHARE = 0.02  # of the variance, in each of its two parts: no model is exact
 PRIOR_WHITE_SHARE = 0.6  # of the variance indoors, where the site does not say
@@ -84,7 +84,7 @@ def _split(
         own, count = past[:, heard[h]], counts[heard[h]]
         stated[h] = max(1 - share[h], LEAST_SHARE) if is_stated[h] else PRIOR_WHITE_SHARE
         if are_single and own[FIRST_S] > time_s - SUCCESSIVE_S and change[h] != 0:
-            late = 1 - (own[LAST_S] - time_s) / min(own[FIRST_S] - time_s, -1e-6)
+            late = 1 - since(own[LAST_S], time_s) / max(since(own[FIRST_S], time_s), 1e-6)
             usual = (1 - late) ** 2 / own[FIRST_COUNT] + 1 / own[LAST_COUNT] + late**2 / count
             squared = ((1 - late) * own[CHANGE] - late * change[h]) ** 2 / (stated[h] * usual)
             if squared < SPIKE_SQUARED_SIGMAS * max(learnt[FACTOR], 1):
