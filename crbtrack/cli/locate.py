@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -57,6 +58,7 @@ def locate(
     from crbtrack.running import locating
     from crbtrack.running.live_recording import Replay
     from crbtrack.running.live_results import locate_moments
+    from crbtrack.running.shards import ShardedLocator
 
     shared.check_arguments(context)
     if not locating.LEAST_EVERY_S <= every < math.inf:
@@ -70,13 +72,19 @@ def locate(
     place, roster = load_site(site), Roster(tag or (), max_tags)
     if events and not place.building.zones:
         raise InputError(f"{site}: --events needs zones, a [[zone]] table for each.")
-    with Connections(place, readings, publish or [], roster, Tls(ca_file, client_cert)) as links:
+    with (
+        Connections(place, readings, publish or [], roster, Tls(ca_file, client_cert)) as links,
+        ExitStack() as stack,
+    ):
         links.keep(rotate_minutes, keep_days)
         replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
         inputs = [site, readings, ca_file, client_cert, *(replay.files if replay else ())]
         check_outputs(outputs, inputs[2:])
         links.page.open(context, place, "live" if links.live else "recording", [], every)
-        locator = locating.Locator(place, method)
+        table = None if links.keeper or replay else links.table(readings)
+        locator = stack.enter_context(
+            ShardedLocator(place, method, 0 if smooth else len(table.tags) if table else max_tags)
+        )
         links.open_publishers([*inputs, *outputs])
         batches: Iterable[tuple[float, list[Location]]]
         if keeper := links.keeper:
@@ -85,15 +93,17 @@ def locate(
             batches = locate_moments(locator, links.run_live(seconds, record, every_s=every), every)
         elif replay and not smooth:
             batches = locate_moments(locator, links.page.hearing(replay.moments(False)), every)
-        elif serve and not smooth:  # the page asks the locator about the anchors
-            locator.hear(heard := links.table(readings))
-            times_s = locating.ticks(heard.time_s, every)
-            batches = _moments((at for time_s in times_s for at in locator.at(time_s)), every)
+        elif table is not None and not smooth:
+            locator.hear(table)
+            locations = (at for time_s in locating.ticks(table.time_s, every) for at in locator.at(time_s))
+            batches = _moments(locations if serve else with_progress(locations, "Locating"), every)
         else:
-            heard = links.page.hear(replay.readings()) if replay else links.table(readings)
-            locations = locating.locate(place, heard, every, method, smooth=smooth)
-            locations = replay.on_computers_clock(locations) if replay else locations
-            batches = _moments(with_progress(locations, "Locating"), every)
+            heard = links.page.hear(replay.readings()) if replay else table
+            assert heard is not None
+            smoothed = locating.locate(place, heard, every, method, smooth=True)
+            batches = _moments(
+                with_progress(replay.on_computers_clock(smoothed) if replay else smoothed, "Locating"), every
+            )
         _write(links.page.show_batches(batches, locator), links, place, out, events)
     links.say_written(out)
     links.say_written(events)

@@ -1,5 +1,6 @@
 import csv
 from dataclasses import replace
+from subprocess import Popen
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from crbtrack.radio.fisher import cramer_rao_bound
 from crbtrack.radio.motion import Motion
 from crbtrack.radio.noise import StudentT
 from crbtrack.radio.readings import Positions, Readings
+from crbtrack.running import shards
 from crbtrack.running.locating import Locator, locate, ticks
 from crbtrack.simulation.readings import Shadowing, simulate_readings
 from crbtrack.simulation.walks import Walk
@@ -194,3 +196,29 @@ def test_a_systems_sharp_positions_are_followed_at_one_a_second(sigma_m):
     found = list(locate(room(UWB), Positions.of(times_s, "tag", xy_m=noisy_m, sigma_m=np.full(14, sigma_m))))
     assert np.hypot(*(true_m - [at.xy_m for at in found]).T)[1:].max() < 4 * sigma_m
     assert np.median([at.region.area for at in found]) < 3 * np.pi * 5.99 * sigma_m**2
+
+
+def test_many_tags_are_shared_among_processes(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "TAGS_A_CORE", 2)
+    monkeypatch.setattr(shards.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    started = []
+    monkeypatch.setattr(
+        shards.subprocess, "Popen", lambda *a, **k: started.append(Popen(*a, **k)) or started[-1]
+    )
+    save_site(site := room(UWB), tmp_path / "site.toml")
+    places = {f"tag{n}": (2.0 + n, 4.0) for n in range(8)}
+    rows = [
+        f"{second},{tag},a{anchor},{value + 5 * (anchor == 2):.3f}"
+        for second in range(20)
+        for tag, xy in places.items()
+        for anchor, value in enumerate(site.model.predict(xy))
+    ]
+    (tmp_path / "readings.csv").write_text("\n".join(["time_s,tag,anchor,value", *rows]))
+    done = cli("locate", tmp_path / "site.toml", tmp_path / "readings.csv", "--out", tmp_path / "out.csv")
+    assert done.status == 0 and "'a2' disagrees" in done.err
+    with (tmp_path / "out.csv").open() as file:
+        found = list(csv.DictReader(file))
+    assert len(found) == 8 * 20
+    for row in found[-8:]:
+        assert (float(row["x_m"]), float(row["y_m"])) == pytest.approx(places[row["tag"]], abs=0.15)
+    assert len(started) == 1 and started[0].poll() is not None
