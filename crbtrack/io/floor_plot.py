@@ -65,6 +65,7 @@ def draw_site(axes: Axes, site: Site, footprints: bool = True) -> None:
             seen = floor_in_view(site.view(camera_id), site.area if site.floors else reach)
             draw_region(axes, seen, color=colour, alpha=0.18, zorder=1.5)
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    axes.locator_params(steps=[1, 2, 5, 10])  # with steps of 2.5 m, long coordinates run into each other
     axes.autoscale_view()
 
 

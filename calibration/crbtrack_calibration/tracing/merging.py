@@ -119,8 +119,9 @@ def _apply(document: TOMLDocument, changes: list[Change]) -> None:
         if title in SINGLE and was != title:
             document[title] = dict(table)
         elif title and was != title:
-            entries = document.setdefault(title, aot())
+            entries: Any = document.get(title, aot())
             entries.append(table if isinstance(entries, AoT) and was == "area" else dict(table))
+            document.setdefault(title, entries)  # once it has a table, so that a blank line goes before it
 
 
 def _tables(document: Any) -> list[Table]:
