@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 EDGE_M, BEYOND_M = 0.3, 15.0  # past the area: a tag is only held over its edge; it is looked for
 MOST, PER_SQUARE_METRE = 6000, 12  # particles; the latter, of the floor that they cover
+FIRST_SHARES = np.array([0.35, 0.08, 0.1, 0.4, 0.07])  # of those, by mode: a parked one cannot find its own way
 UNLIKELY, FEWEST_UNLIKELY = 0.02, 100  # with so little of the weight, so few will do
 KERNEL = 0.8  # of the spacing between particles: each stands for a patch this wide
 MIX_EVERY_S = 0.5  # much less than a mode lasts
@@ -168,8 +169,7 @@ class ParticleSet:
         rng, (within, around) = self._rng, _places(self.sheet)
         most = self._effort.particles(self._fewest, MOST)[1]
         count = min(max(PER_SQUARE_METRE * self.area.area, most / 2), most)
-        shares = (FIRST_CHANCES + loops.LEAST_SHARE) / (1 + loops.LEAST_SHARE * len(MODES))
-        counts = np.round(count * shares).astype(int)
+        counts = np.round(count * FIRST_SHARES).astype(int)
         self.mode = np.repeat(MODES, counts)
         xy = [draws.stretch(within, rng, counts[:ROAMING].sum()), draws.stretch(around, rng, counts[ROAMING])]
         self.state = np.empty((4, len(self.mode)))
