@@ -139,3 +139,10 @@ def test_the_papers_method_trusts_ranges_less_through_walls_and_slabs(tmp_path):
     found = locate(house.site(tmp_path, text), heard, method="paper")
     floor, _, held, _ = scores(found, house.route((9, 2, 1, 100)))
     assert floor > 0.95 and held > 0.85
+
+
+def test_a_tag_that_stands_on_the_stairs_is_not_pushed_off_them(tmp_path):
+    times_s, xy_m = np.arange(0, 12, 0.1), np.tile([1.7, 3.3], (120, 1))
+    keys = {"xy_m": xy_m, "sigma_m": np.full(120, 0.5), "storey": np.zeros(120, int)}
+    last = list(locate(house.site(tmp_path), Positions.of(times_s, "tag", **keys)))[-1]
+    assert last.xy_m == pytest.approx((1.7, 3.3), abs=0.15)

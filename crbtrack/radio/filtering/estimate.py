@@ -12,6 +12,7 @@ from crbtrack.geometry.sheet import Sheet
 from crbtrack.radio.filtering.clustering import gaussians
 
 SHARED_ERRORS = 1.3  # the two directions of a smoother meet at one place, whose error they share
+SHARED_WALLS = 2.0  # in a building they also share the room's shape, and people stay long in one place
 OTHER_STOREY = 1e-3  # the odds that one of them is on the wrong storey, and the other still right
 BACKWARDS = np.array([1, 1, -1, -1])
 
@@ -66,5 +67,7 @@ class Estimate(NamedTuple):
         fit += 2 * math.log(OTHER_STOREY) * (storeys != later)
         chances = np.outer(self.chances, backward.chances) * np.exp((fit - fit.max()) / 2)
         means, covariances = self.means[:, None] + (own @ precision @ gaps)[..., 0], own @ precision @ other
-        covariances = SHARED_ERRORS * (covariances + covariances.mT) / 2
+        covariances = (
+            (SHARED_WALLS if sheet.obstacles else SHARED_ERRORS) * (covariances + covariances.mT) / 2
+        )
         return Estimate(chances.ravel() / chances.sum(), means.reshape(-1, 4), covariances.reshape(-1, 4, 4))

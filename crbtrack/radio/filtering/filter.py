@@ -22,7 +22,6 @@ PARTICLES = 2500  # at least: with radio alone, enough that chance adds next to 
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
 FIRST_S = 1.0  # time for every anchor to be heard
 MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles have this much of the weight
-SAMPLED = np.linspace(0.02, 0.98, 24)  # the quantiles of the particles that stand for all in a rough mean
 SWOLLEN = 1500  # particles
 ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
@@ -115,9 +114,7 @@ class RadioFilter:
         if since(self._moved_s, time_s) >= MOVE_EVERY_S * self._effort.sparing and unseen > WORTH_MOVING:
             self._moved_s, known = time_s, likelihood.known
             if known.losses and not known.radio_map and unseen > 0.5:  # a map was fitted with the losses
-                some = particles.weights.cumsum().searchsorted(SAMPLED * particles.weights.sum())
-                loss_db = known.losses.at(particles.xy_m[some], observation.heard).sum(axis=1) / len(some)
-                likelihood.learnt.learn_losses(evidence, loss_db, residuals)
+                likelihood.learnt.learn_losses(evidence, particles.mean_loss_db(observation.heard), residuals)
             mirror(particles, likelihood, self.integrity.relied_on(time_s), self.rng)
             usual = 0 if likelihood.window_s else 1  # an average over a path belongs to no one place
             for _ in range(ODD_SLIDES if self.integrity.is_odd else usual):

@@ -14,6 +14,7 @@ from crbtrack.radio.filtering.likelihood import Likelihood, rows_of
 from crbtrack.radio.filtering.particle_loops import are_free
 from crbtrack.radio.filtering.particles import ParticleSet
 from crbtrack.radio.filtering.variances import NEVER_S
+from crbtrack.radio.losses import doubt_db2
 
 FLATNESS = 0.15  # the anchors' spread across their line, against that along it
 LONGEST_SLIDE_M = 1.0  # in one move
@@ -60,7 +61,11 @@ def slide(
     """Trade shadowing for a step aside: what lasts of the errors cannot be told from an error of place."""
     known, states, state, count = likelihood.known, likelihood.states, particles.state, len(particles.mode)
     slots = states.channels
-    scale = np.sqrt(likelihood.variances.persistent[slots]) * known.deviation[slots]
+    persistent = likelihood.variances.persistent[slots]
+    if known.losses:
+        loss_db = likelihood.learnt.loss_factor * particles.mean_loss_db(slots)
+        persistent = persistent + doubt_db2(loss_db, known.is_rss[slots]) / sigma[slots] ** 2
+    scale = np.sqrt(persistent) * known.deviation[slots]
     if known.radio_map:
         scale = scale * known.radio_map.spread[known.radio_map.cells(particles.middle_m), slots]
     sharpness = (known.slope[slots] / (sigma[slots] * scale)) ** 2

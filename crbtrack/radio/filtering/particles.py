@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 EDGE_M, BEYOND_M = 0.3, 15.0  # past the area: a tag is only held over its edge; it is looked for
 MOST, PER_SQUARE_METRE = 6000, 12  # particles; the latter, of the floor that they cover
-FIRST_SHARES = np.array([0.35, 0.08, 0.1, 0.4, 0.07])  # of those, by mode: a parked one cannot find its own way
+FIRST_SHARES = np.array(
+    [0.35, 0.08, 0.1, 0.4, 0.07]
+)  # of those, by mode: a parked one cannot find its own way
 UNLIKELY, FEWEST_UNLIKELY = 0.02, 100  # with so little of the weight, so few will do
 KERNEL = 0.8  # of the spacing between particles: each stands for a patch this wide
 MIX_EVERY_S = 0.5  # much less than a mode lasts
@@ -30,6 +32,7 @@ LONGEST_STEP_S = 1.0  # a longer straight step would not get round corners
 FORGOTTEN_S = 60.0  # after this long with no evidence, the tag may be anywhere
 FLIGHT_S = 8.0  # that a walker spends on stairs, from one storey to the next
 STAIRS_M = 0.4  # a tag on stairs is at an unknown height, which counts as so much doubt about its place
+SAMPLED = np.linspace(0.02, 0.98, 24)  # the quantiles of the particles that stand for all in a rough mean
 HEADINGS = 8  # that a walker who nears a wall chooses among
 OFF_ROUTE = 0.02  # how often a tag that follows the site's routes goes on where they do not
 TURNS, TURN_SPEED_SPREAD = 3, 0.3  # tries at a heading that stays on the route, and the speed's spread
@@ -111,8 +114,11 @@ class ParticleSet:
         self.errors = likelihood.states.opened(self.errors, evidence.slots)
         residuals = likelihood.residuals(evidence, self.xy_m, self.errors)
         blur_m = self.blur_m().astype(np.float32)
-        if len(stairs := self.sheet.flights[0]):
-            blur_m += np.float32(STAIRS_M) * enclosed(stairs, self.state[0], self.state[1])
+        if likelihood.known.is_the_sites and len(stairs := self.sheet.flights[0]):
+            # The same for all, or those just off the stairs would seem to fit better.
+            blur_m += STAIRS_M * float(
+                self.weights @ enclosed(stairs, self.state[0], self.state[1]) / self.weights.sum()
+            )
         blur = likelihood.known.slope[evidence.observation.heard, None] * blur_m
         blur /= residuals[SCALE]
         np.square(blur, out=residuals[BLUR])
@@ -125,6 +131,14 @@ class ParticleSet:
         if self._areas_m2 is None:
             self._areas_m2 = self._covered_m2()
         return (KERNEL * np.sqrt(self._areas_m2[1])).take(self.mode)
+
+    def mean_loss_db(self, channels: np.ndarray) -> np.ndarray:
+        """Roughly, as the site file states it."""
+        losses, sums = self._likelihood.known.losses, self.weights.cumsum()
+        assert losses
+        return losses.at(self.xy_m[sums.searchsorted(SAMPLED * sums[-1])], channels).sum(axis=1) / len(
+            SAMPLED
+        )
 
     def reweigh(self, ratios: np.ndarray | float) -> None:
         self.weights = self.weights * ratios + 1e-300
