@@ -22,6 +22,7 @@ from crbtrack.target import PERSON_HEIGHT_M
 LEAST_CHANCE = 0.05  # below this, the radio's own position is a better guess than any one target
 OUT_OF_VIEW = 0.7  # with more chance than this of being out of every view, a tag is put on no target
 RADIO_BOX = 0.25  # of boxes in the right place, those that have the right size and shape too
+ON_TARGET = 0.8  # the chance from which a position in a building is that of the target
 LEAST_PART = 1e-3  # of the probability, for a hypothesis to shape a region
 
 
@@ -137,7 +138,9 @@ class Extraction:
                 (chance * cases.chances[rows[id_]], cases.means[rows[id_]], cases.covariances[rows[id_]])
             )
         mixture = Estimate(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
-        seen_m = None if best is None else self._places.seen_m[rows[best]]
+        # In a room, the mean of all hypotheses is nearer on average than a target that is in doubt.
+        is_seen = best is not None and (chances[best] > ON_TARGET or not self._site.sheet.obstacles)
+        seen_m = self._places.seen_m[rows[best]] if is_seen and best is not None else None
         return placed(self._site, mixture, posterior.tag, time_s, level, seen_m)
 
     def _named(self, index: int) -> Named:

@@ -1,6 +1,5 @@
 """Sensor registration: which radio fixes teach which camera how far it disagrees with the radio."""
 
-import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -17,9 +16,6 @@ from crbtrack.site import Site
 GATE_M, MOST_SIGMAS = 8.0, 3.5  # from a fix: to the targets that it may be on; of the readings that make it
 FIX_EVERY_S, FIXES_PER_S = 1.0, 10.0  # of each tag, and of all
 SETTLED_FIXES = 4  # times as seldom, once every camera has proved sound
-# All tags meet the same lasting errors at one place, so fixes there soon add nothing, for this long.
-PLACE_MEMORY_S, MOST_REPEATS = 300.0, 6.0
-CHANCE_SHARE = 0.15  # of the variance, that white noise may be taken to last
 
 
 class Fixable(Protocol):
@@ -33,7 +29,6 @@ class Registration(dict[str, CameraBias]):
 
     def __init__(self) -> None:
         self._fixed_s: dict[str, float] = {}
-        self._visits: dict[tuple[float, float], tuple[float, float]] = {}
 
     def learn(self, site: Site, bank: TrackBank, tags: Sequence[Fixable]) -> None:
         """From those of these tags that are due for a fix."""
@@ -49,22 +44,11 @@ class Registration(dict[str, CameraBias]):
             xy_m, rows = tag.likeliest_m(bank), np.arange(len(bank.targets))
             if site.sheet.obstacles:  # or a wearer next door would be taken for a stranger in view, misplaced
                 rows = rows[site.sheet.in_sight(xy_m, bank.mean[:, XY])]
-            if not len(rows) or (before := self._visit(radio, xy_m, bank.time_s)) > MOST_REPEATS:
+            if not len(rows):
                 radio.integrity.latest, self._fixed_s[radio.tag] = None, bank.time_s
-            elif fix := _independent_fix(site, radio, every_s, before):
+            elif fix := _independent_fix(site, radio, every_s):
                 self._fixed_s[radio.tag] = bank.time_s
                 self._teach(bank, rows, *fix)
-
-    def _visit(self, radio: RadioFilter, xy_m: np.ndarray, time_s: float) -> float:
-        """Count a fix here. Returns how many recent ones, of any tag, it shares its errors with."""
-        likelihood = radio.likelihood
-        x, y = (xy_m // likelihood.known.correlation_m).tolist()
-        count, last_s = self._visits.get((x, y), (0.0, time_s))
-        count *= math.exp((last_s - time_s) / PLACE_MEMORY_S)
-        if count <= MOST_REPEATS:
-            lasting = np.median(likelihood.variances.persistent[likelihood.states.channels])
-            self._visits[x, y] = count + max(float(lasting) - CHANCE_SHARE, 0), time_s
-        return count
 
     def _teach(
         self, bank: TrackBank, rows: np.ndarray, time_s: float, fix_m: np.ndarray, noise: np.ndarray
@@ -80,7 +64,7 @@ class Registration(dict[str, CameraBias]):
 
 
 def _independent_fix(
-    site: Site, radio: RadioFilter, every_s: float, before: float
+    site: Site, radio: RadioFilter, every_s: float
 ) -> tuple[float, np.ndarray, np.ndarray] | None:
     """A time, a place and its covariance from the tag's last readings alone, if they give a clear one."""
     likelihood, latest, radio.integrity.latest = radio.likelihood, radio.integrity.latest, None
@@ -101,8 +85,6 @@ def _independent_fix(
     # A tag that hardly moves repeats its errors.
     repeats = 2 * likelihood.known.correlation_m / (max(likelihood.states.speed_m_s, STIR_M_S) * every_s)
     covariance = (
-        covariance
-        * site.region_scale**2
-        * max(1 + np.median(likelihood.variances.persistent[fresh]) * repeats, (1 + before) ** 2)
+        covariance * site.region_scale**2 * (1 + np.median(likelihood.variances.persistent[fresh]) * repeats)
     )
     return (time_s, xy, covariance) if np.trace(covariance) < GATE_M**2 else None

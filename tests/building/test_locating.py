@@ -64,7 +64,7 @@ def test_a_region_ends_at_the_wall_that_a_tag_lies_by(tmp_path):
 
 def test_people_do_not_walk_through_walls(tmp_path):
     """Positions that stray over a wall for three seconds: with no wall in the file, the estimate follows."""
-    x_m = np.array([5.5] * 11 + [6.3, 7.0, 7.0])
+    x_m = np.array([4.5] * 7 + [4.8, 5.0, 5.3, 5.5, 6.3, 7.0, 7.0])
     xy_m = np.column_stack([x_m, np.ones(14)])
     reported = Positions.of(
         np.arange(14), "tag", xy_m=xy_m, sigma_m=np.full(14, 0.7), storey=np.ones(14, int)

@@ -17,7 +17,7 @@ from crbtrack.simulation.walks import Walk
 class RealScene:
     """Every other labelled person wears a tag, which 32 anchors hear at each frame with 3 dB of noise."""
 
-    def __init__(self, path):
+    def __init__(self, path, seed=0):
         spec = json.loads(path.read_text("utf-8"))
         (self.camera, keys), self.fps = next(iter(spec["cameras"].items())), spec["fps"]
         self.video, self.labels = (
@@ -43,7 +43,7 @@ class RealScene:
             )
             for tag, rows in self.worn.items()
         }
-        self.readings = simulate_readings(self.site, walks, self.fps, in_step=True)
+        self.readings = simulate_readings(self.site, walks, self.fps, in_step=True, seed=seed)
 
     def first_row(self, tag):
         """The first that is well inside the frame and clear of everyone else."""

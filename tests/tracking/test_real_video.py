@@ -1,5 +1,6 @@
 """Scores on real video, with simulated radio, against what 0.1.0 scored on the same runs."""
 
+import numpy as np
 import pytest
 
 from tracking.real_scenes import RealScene
@@ -20,7 +21,11 @@ def test_the_fused_mode_keeps_its_scores(real_data, scene, first_boxes, scored):
 
 
 def test_at_eye_level_video_beats_radio_alone_and_detections_add_to_it(real_data):
-    scene = RealScene(real_data / "video/tud/scene.json")
-    radio, video, both = (scene.on_video(False, *rest) for rest in [(False, "radio"), (False,), (True,)])
+    """One swap moves this short clip's success by 0.02, so three draws of the radio's noise are pooled."""
+    scenes = [RealScene(real_data / "video/tud/scene.json", seed) for seed in range(3)]
+    runs = [(False, "radio"), (False,), (True,)]
+    radio, video, both = (
+        np.mean([scene.on_video(False, *rest) for scene in scenes], axis=0) for rest in runs
+    )
     assert video[1] > radio[1] + 0.05 and both[1] > video[1] - 0.01
     assert both[2] > video[2] + 0.1 and max(video[3], both[3]) < 0.03

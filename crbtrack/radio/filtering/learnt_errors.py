@@ -50,9 +50,14 @@ class LearntErrors:
         """On every wall's and slab's stated loss, which is often a guess."""
         self._body, self._body_worth = np.zeros(size), BODY_WORTH[0]
 
-    def take_off(self, xy_m: np.ndarray, heard: np.ndarray, z: np.ndarray, persistent: np.ndarray) -> None:
-        """Take the learnt shadowing off residuals (heard, n), and its share off their persistent variance."""
-        _take_off(self._sums, self._grid.cells(xy_m), heard, z, persistent)
+    def take_off(
+        self, xy_m: np.ndarray, worn: np.ndarray, heard: np.ndarray, z: np.ndarray, persistent: np.ndarray
+    ) -> None:
+        """Take the learnt shadowing off residuals (heard, n), and its share off their persistent variance.
+
+        Not for a parked tag: it has learnt its own place's, and each change of the map would move it.
+        """
+        _take_off(self._sums, self._grid.cells(xy_m), worn, heard, z, persistent)
 
     def learn_losses(self, evidence: "Evidence", loss_db: np.ndarray, residuals: np.ndarray) -> None:
         """From any tag's residuals, and the stated losses at its place."""
@@ -122,11 +127,18 @@ class LearntErrors:
 
 @kernel
 def _take_off(
-    sums: np.ndarray, cells: np.ndarray, heard: np.ndarray, z: np.ndarray, persistent: np.ndarray
+    sums: np.ndarray,
+    cells: np.ndarray,
+    worn: np.ndarray,
+    heard: np.ndarray,
+    z: np.ndarray,
+    persistent: np.ndarray,
 ) -> None:
     for row in range(len(heard)):
         own = sums[heard[row]]
         for n in range(len(cells)):
+            if not worn[n]:
+                continue
             unknown = np.float32(1) / (np.float32(1) + own[np.uint64(cells[n]), 1])
             z[row, n] -= own[np.uint64(cells[n]), 0] * unknown
             persistent[row, n] *= np.float32(LEAST_UNEXPLAINED) + np.float32(1 - LEAST_UNEXPLAINED) * unknown

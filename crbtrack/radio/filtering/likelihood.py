@@ -102,7 +102,9 @@ class Likelihood:
         slots = states.assign(heard, observation.time_s - variances.heard_s)
         return Evidence(observation, white, persistent, common[:, None], slots)
 
-    def residuals(self, evidence: Evidence, xy_m: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    def residuals(
+        self, evidence: Evidence, xy_m: np.ndarray, errors: np.ndarray, worn: np.ndarray | None = None
+    ) -> np.ndarray:
         """Of the hypotheses at `xy_m` (n, 2), with their own errors still in. `BLUR` is the caller's."""
         observation, known, heard = evidence.observation, self.known, evidence.observation.heard
         model, channels = known.open_model.among(heard)
@@ -135,7 +137,13 @@ class Likelihood:
         if loss_db is not None:
             residuals[PERSISTENT] += doubt_db2(loss_db[own], is_level) / residuals[SCALE] ** 2
         if self.learnt.has_map:
-            self.learnt.take_off(xy_m, heard, residuals[Z], residuals[PERSISTENT])
+            self.learnt.take_off(
+                xy_m,
+                np.ones(len(xy_m), bool) if worn is None else worn,
+                heard,
+                residuals[Z],
+                residuals[PERSISTENT],
+            )
         return residuals
 
     def update(

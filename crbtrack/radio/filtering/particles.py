@@ -14,7 +14,7 @@ from crbtrack.radio.filtering import draws, modes
 from crbtrack.radio.filtering import particle_loops as loops
 from crbtrack.radio.filtering.effort import Effort
 from crbtrack.radio.filtering.likelihood import BLUR, SCALE, Evidence, Fit, Likelihood
-from crbtrack.radio.filtering.modes import FIRST_CHANCES, MODES, ROAMING, USUAL
+from crbtrack.radio.filtering.modes import FIRST_CHANCES, MODES, PARKED, ROAMING, USUAL
 from crbtrack.radio.filtering.observations import since
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class ParticleSet:
         """Bayes' rule within the set. Also returns the log of how well the set foresaw the evidence."""
         likelihood = self._likelihood
         self.errors = likelihood.states.opened(self.errors, evidence.slots)
-        residuals = likelihood.residuals(evidence, self.xy_m, self.errors)
+        residuals = likelihood.residuals(evidence, self.xy_m, self.errors, self.mode != PARKED)
         blur_m = self.blur_m().astype(np.float32)
         if likelihood.known.is_the_sites and len(stairs := self.sheet.flights[0]):
             # The same for all, or those just off the stairs would seem to fit better.
