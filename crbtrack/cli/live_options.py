@@ -52,7 +52,9 @@ def check_arguments(context: typer.Context) -> None:
 
     for name, value in context.params.items():
         texts = map(str, value if isinstance(value, list | tuple) else [value])
-        if name not in (*MAY_BE_ADDRESSES, "tag", "tracker_option", "listen") and any(map(is_address, texts)):
+        if name not in (*MAY_BE_ADDRESSES, "tag", "tracker_option", "listen", "ray") and any(
+            map(is_address, texts)
+        ):
             shown = "SITE" if name == "site" else f"--{name.replace('_', '-')}"
             raise InputError(f"{shown} cannot be an address. Results are sent on with --publish.")
     given = context.params

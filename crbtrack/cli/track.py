@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crbtrack.cli import cluster
 from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
@@ -82,6 +83,10 @@ def track(
     max_tags: shared.MaxTags = 50,
     serve: shared.Serve = False,
     listen: shared.Listen = None,
+    ray: cluster.Address = None,
+    ray_node: cluster.Node = None,
+    ray_cpus: cluster.Cpus = None,
+    ray_gpus: cluster.Gpus = None,
     ca_file: shared.CaFile = None,
     client_cert: shared.ClientCert = None,
 ) -> None:
@@ -114,6 +119,7 @@ def track(
         links.page.open(context, place, "live" if links.live else "recording", cameras)
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
+        actors = links.enter_context(cluster.actors_for(context.params, sources, links.live))
         if links.live:
             recorded_only = {
                 "fps": fps,
@@ -132,18 +138,21 @@ def track(
             live_cameras.refuse_live(sources)
             heard = links.table(readings)
             _check_own_tracks(track_files, sources, box_files, mode, render)
-            place, videos, own = open_cameras(place, sources, track_files, fps, video_start, heard)
+            place, videos, own = open_cameras(place, sources, track_files, fps, video_start, heard, actors)
         options = parse_pairs("--tracker-option", tracker_option)
-        model, steering = _detector(detector, parse_pairs("--detector-option", detector_option))
+        steering = parse_pairs("--detector-option", detector_option)
+        model, steering = (None, {}) if actors else _detector(detector, steering)
+        feeds = live_cameras.open_cameras(place, sources, latency, tls, actors) if links.live else {}
         new_engine = partial(
             SiteTracker,
             mode=mode,
-            tracker=tracker if set(cameras) - set(track_files) else None,
+            tracker=tracker if set(cameras) - set(track_files) and not actors else None,
             tracker_options=options,
             detector=model,
             detector_options=steering,
             live=links.live,
             smooth=smooth,
+            remote=actors.front_ends if actors else None,
         )
         engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
         inputs: list[str | Path | None] = [site, readings, starts, detector]
@@ -151,7 +160,6 @@ def track(
         out = links.keeper.new_folder(out) if out and links.keeper else out
         links.open_publishers(inputs)
         if links.live:
-            feeds = live_cameras.open_cameras(place, sources, latency, tls)
             moments = links.run_live(seconds, record, feeds)
             scaled = {name: feed.camera for name, feed in feeds.items()}
             if any(camera is not place.camera(name) for name, camera in scaled.items()):
@@ -171,8 +179,9 @@ def track(
         else:
             total = max(each.frame_count for each in videos.values())
             watch = partial(with_progress, description="Tracking", total=total)
+            images = (render or serve) and not actors
             steps = track_recording(
-                engine, videos, heard, firsts, boxes, own_tracks=own, images=render or serve, watch=watch
+                engine, videos, heard, firsts, boxes, own_tracks=own, images=images, watch=watch
             )
             rate = max(each.fps for each in videos.values())
         steps = links.page.show_steps(steps, engine)

@@ -12,10 +12,12 @@ from crbtrack.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
+    from crbtrack.cli.cluster import Actors
+    from crbtrack.cluster.files import RemoteVideo
     from crbtrack.io.footage_file import Footage
-    from crbtrack.io.track_file import BlankVideo
     from crbtrack.io.video import Video
     from crbtrack.radio.readings import Heard
+    from crbtrack.running.recording import Videos
     from crbtrack.site import Site
 
 MOST_FPS = 10_000
@@ -40,7 +42,8 @@ def open_cameras(
     fps: list[str] | None,
     video_start: list[str] | None,
     readings: "Heard",
-) -> tuple["Site", dict[str, "Video | BlankVideo"], dict[str, "np.ndarray"]]:
+    actors: "Actors | None" = None,
+) -> tuple["Site", "Videos", dict[str, "np.ndarray"]]:
     """The site at its videos' sizes, each camera's frames, and the user's own tracks.
 
     A file of tracks does not say when its video ended, so its frames go on until the last box of any such
@@ -49,7 +52,8 @@ def open_cameras(
     from crbtrack.io.track_file import BlankVideo, read_own_tracks
 
     clocks = _clocks({**paths, **track_paths}, fps, video_start, site.clock_offsets_s, readings)
-    site = at_video_sizes(site, videos := _opened(paths, clocks))
+    videos = actors.videos(paths, clocks) if actors else _opened(paths, clocks)
+    site = at_video_sizes(site, videos)
     tracks = {name: read_own_tracks(path, site.camera(name).size_px) for name, path in track_paths.items()}
     blanks = {}
     for name in (name for name in tracks if name not in videos):
@@ -73,7 +77,7 @@ def open_cameras(
 def footage_of(
     site: "Site",
     cameras: list[str],
-    videos: Mapping[str, "Video | BlankVideo"],
+    videos: "Videos",
     recording: Path | None,
     mode: str,
 ) -> "Footage":
@@ -85,7 +89,8 @@ def footage_of(
     for name, video in videos.items():
         sources[name] = sources[name]._replace(fps=video.fps, start_s=video.start_s)
         if not isinstance(video, BlankVideo):
-            sources[name] = sources[name]._replace(path=video.path, digest=video_digest(video.path))
+            digest = video.digest if hasattr(video, "digest") else video_digest(video.path)
+            sources[name] = sources[name]._replace(path=video.path, digest=digest)
     return Footage(sources, recording, knows_others=mode == "fused")
 
 
@@ -110,7 +115,7 @@ def _opened(paths: Mapping[str, str], clocks: Mapping[str, tuple[float | None, f
     return {name: Video(path, *clocks[name]) for name, path in paths.items()}
 
 
-def at_video_sizes(site: "Site", videos: Mapping[str, "Video"]) -> "Site":
+def at_video_sizes(site: "Site", videos: Mapping[str, "Video | RemoteVideo"]) -> "Site":
     """The site with each camera in its video's pixels. It is for one run, and is never to be saved."""
     scaled = {name: site.camera(name).at_size(each.size_px, str(each.path)) for name, each in videos.items()}
     return replace(site, cameras={**site.cameras, **scaled})

@@ -1,5 +1,6 @@
 """The fused mode: it gives each camera's input to that camera's front end, and steps the engine."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from crbtrack.errors import InputError
@@ -7,6 +8,7 @@ from crbtrack.fusion.engine import Engine
 from crbtrack.fusion.mode import CameraInput, ParallelMap
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.smoother import Smoother
+from crbtrack.perception.protocol import RemoteFrontEnd
 from crbtrack.perception.tracker_registry import TrackerFactory
 from crbtrack.radio.tags import TagRegistry
 from crbtrack.site import Site
@@ -25,22 +27,31 @@ class FusedMode:
         level: float,
         smoother: Smoother | None,
         steering: "Steering | None",
+        remote: Mapping[str, RemoteFrontEnd],
     ) -> None:
-        self._steering = steering
+        self._steering, self._remote = steering, remote
         self._site, self._make_tracker, self._level = site, make_tracker, level
         self._front_ends: dict[str, Any] = {}
         self._has_own_tracks: dict[str, bool] = {}
-        self.engine = Engine(site, self._front_ends, tags, each if make_tracker else map, smoother)
+        waits = make_tracker or any(one.waits for one in remote.values())
+        self.engine = Engine(site, self._front_ends, tags, each if waits else map, smoother)
         if make_tracker:  # slow to import, so before a live run's first frame
             import crbtrack.perception.video  # noqa: F401
 
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
+        for camera, front_end in self._remote.items():  # first, so that the next requests build on them
+            for report in front_end.collect():
+                self.engine.receive(camera, report)
         due = [one.camera for one in inputs if self._feed(one, time_s) or one.first_boxes]
         first_boxes = {one.camera: one.first_boxes for one in inputs if one.first_boxes}
         return self.engine.step(time_s, [one.camera for one in inputs], due, first_boxes)
 
     def locations(self) -> list[Location]:
         return self.engine.locations(self._level)
+
+    def camera_faults(self) -> dict[str, str]:
+        lost = {camera: one.fault for camera, one in self._remote.items() if one.fault}
+        return {camera: fault for camera, fault in (self.engine.camera_faults | lost).items() if fault}
 
     def _feed(self, given: CameraInput, time_s: float) -> bool:
         """Returns whether the front end has something to report."""
@@ -60,6 +71,9 @@ class FusedMode:
             from crbtrack.perception.own_tracks import OwnTracksFrontEnd
 
             return OwnTracksFrontEnd(self._site.camera(camera))
+        if remote := self._remote.get(camera):
+            remote.begin(self._site.camera(camera), self._site.area)
+            return remote
         from crbtrack.perception.video import VideoFrontEnd
 
         assert self._make_tracker

@@ -22,6 +22,7 @@ from crbtrack.io.cleaning import Sieve
 from crbtrack.io.frames import NO_IMAGE
 from crbtrack.perception.detections import detection_boxes, tracked_boxes
 from crbtrack.perception.detectors import DetectorChoice
+from crbtrack.perception.protocol import RemoteFrontEnd
 from crbtrack.perception.tracker_registry import TrackerChoice, tracker_factory
 from crbtrack.radio.location import on_plan
 from crbtrack.radio.readings import Heard
@@ -41,7 +42,8 @@ class SiteTracker:
     """Give it readings with `hear` and frames with `update`, on one clock, in seconds.
 
     With `tracker=None` it takes only your own tracks, and needs no OpenCV. With `live=True`, an update
-    never waits for the `detector`, which then runs in a thread of its own.
+    never waits for the `detector`, which then runs in a thread of its own. The cameras in `remote` have
+    their front ends and their pixels on other computers, and their frames here give only a size.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class SiteTracker:
         live: bool = False,
         level: float = 0.95,
         smooth: bool = False,
+        remote: Mapping[str, RemoteFrontEnd] | None = None,
     ) -> None:
         if mode not in MODES:
             raise InputError(f"There is no mode {mode!r}. {suggest(mode, MODES)}")
@@ -72,6 +75,9 @@ class SiteTracker:
             raise InputError("Detector options need a detector.")
         if detector is not None and (mode != "fused" or tracker is None):
             raise InputError("A detector works on video in the fused mode.")
+        if remote and mode != "fused":
+            raise InputError("Remote front ends go with the fused mode.")
+        self._remote = remote = remote or {}
         self._cameras, self._sized = dict(site.cameras), set[str]()  # each is scaled to its first frame
         self.site, self._views = (
             replace(site, cameras=self._cameras),
@@ -84,7 +90,7 @@ class SiteTracker:
         self._first_boxes: dict[str, dict[str, Box]] = {}
         self._takes_frames, self._smoother = tracker is not None, Smoother(site) if smooth else None
         # The modes hold no reference to this object, so its threads end as soon as it is dropped.
-        each = partial(_each, ThreadPoolExecutor(os.cpu_count(), "crbtrack-camera"))
+        each = partial(_each, ThreadPoolExecutor((os.cpu_count() or 1) + len(remote), "crbtrack-camera"))
         make = (
             None
             if tracker is None or mode == "radio"
@@ -93,7 +99,7 @@ class SiteTracker:
         self._mode: Mode
         if mode == "fused":
             steering = None if detector is None else _steering(detector, detector_options or {}, live)
-            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother, steering)
+            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother, steering, remote)
         elif not make:
             self._mode = RadioMode(site, self._tags, level)
         elif mode == "vision":
@@ -141,7 +147,7 @@ class SiteTracker:
             self.site.camera(camera)
         if tracks and (self.mode in ("paper", "vision") or frames.keys() & tracks.keys()):
             raise InputError("Your own tracks take the place of a camera's frames, in the fused mode.")
-        if frames and not self._takes_frames:
+        if not self._takes_frames and frames.keys() - self._remote.keys():
             raise InputError("With tracker=None, give your own tracks and no frames.")
         found = {camera: detection_boxes(boxes) for camera, boxes in (detections or {}).items()}
         own = {camera: tracked_boxes(boxes) for camera, boxes in (tracks or {}).items()}
@@ -159,7 +165,7 @@ class SiteTracker:
         if camera not in self._sized and getattr(frame, "ndim", 0) in (2, 3):
             self._cameras[camera] = lens = lens.at_size(frame.shape[1::-1], name)
             self._views[camera] = self._views[camera].at_size(lens.size_px)
-        image = lens.check_frame(frame, name)
+        image = frame if camera in self._remote else lens.check_frame(frame, name)
         self._sized.add(camera)
         return image
 
@@ -173,9 +179,8 @@ class SiteTracker:
         return mode.monitor.faulty_anchors() if hasattr(mode, "monitor") else []
 
     def camera_faults(self) -> dict[str, str]:
-        """By camera: why its last frame could not be used."""
-        faults = self._mode.engine.camera_faults if isinstance(self._mode, FusedMode) else {}
-        return {camera: fault for camera, fault in faults.items() if fault}
+        """By camera: why its last frame could not be used, or its remote front end cannot be reached."""
+        return self._mode.camera_faults() if isinstance(self._mode, FusedMode) else {}
 
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""

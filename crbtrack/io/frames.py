@@ -19,6 +19,11 @@ class Frame(NamedTuple):
     image: np.ndarray
 
 
+def no_pixels(size_px: tuple[int, int]) -> np.ndarray:
+    """Stands for a picture that is on another computer. It has a width and a height, but no channels."""
+    return np.zeros((size_px[1], size_px[0], 0), np.uint8)
+
+
 def images_in(folder: Path) -> list[Path]:
     """In the order of their numbers, so that 2.jpg comes before 10.jpg."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from crbtrack.geometry.boxes import Box
+from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
@@ -108,3 +109,21 @@ class Report(NamedTuple):
 class FrontEnd(Protocol):
     def observe(self, request: Request) -> Sequence[Report]:
         """The reports that are ready: usually one for this request, but perhaps none, or earlier ones'."""
+
+
+class RemoteFrontEnd(FrontEnd, Protocol):
+    """One that has its own frames, on another computer."""
+
+    waits: bool
+    """Whether `observe` waits for its report."""
+    fault: str | None
+    """Why it cannot be reached, if it cannot."""
+
+    def begin(self, camera: Camera, area: shapely.Geometry) -> None:
+        """Called once, before the first `feed`, with the camera in its frames' pixels."""
+
+    def feed(self, image: np.ndarray, time_s: float, detections: np.ndarray | None = None) -> bool:
+        """Whether its frame of this time is worth a request. The image has no pixels."""
+
+    def collect(self) -> Sequence[Report]:
+        """The reports that have come since `observe` returned."""

@@ -10,13 +10,13 @@ from crbtrack.geometry.boxes import pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.perception.background.front_end import BackgroundFrontEnd, Detected
 from crbtrack.perception.background.picture import SPOILT
+from crbtrack.perception.cadence import Cadence
 from crbtrack.perception.detected import DetectionAssociator, Detections
 from crbtrack.perception.joining import birth_boxes, carried, conditioned, joined
 from crbtrack.perception.protocol import Report, Request, Shape, shaped
 from crbtrack.perception.steering import SteeredDetector, Steering
 from crbtrack.perception.tracker_registry import TrackerFactory
 
-LOOK_EVERY_S = 0.06  # a walker hardly leaves their course in this time, so frames between are foreseen
 VOUCHED_S = 0.4  # for so long after a detection, someone counts as seen whatever their outline says
 AT_WORK_S = 1.2  # for so long after a run, the detector is relied on where outlines are poor
 STALE_S = 2.0  # a detector's answer that takes longer is dropped
@@ -35,8 +35,7 @@ class VideoFrontEnd:
         self._associator = DetectionAssociator(camera, area)
         self._detector = steering and SteeredDetector(camera, steering)
         self._image = np.zeros((0, 0, 3), np.uint8)
-        self._given: np.ndarray | None = None
-        self._used_s = self._given_s = self._searched_s = -math.inf
+        self._cadence, self._searched_s = Cadence(), -math.inf
         self._stale, self._has_warned = 0, False
         self._unseen: set[int] = set()
         self._detected_s: dict[int, float] = {}
@@ -44,14 +43,9 @@ class VideoFrontEnd:
         self._shapes: dict[int, Shape] = {}
 
     def feed(self, image: np.ndarray, time_s: float, detections: np.ndarray | None = None) -> bool:
-        """Returns whether the frame is worth a request. Detections may be rare, so have their own turn."""
-        # No boxes at all may only mean that the user's detector skipped this frame.
-        is_given = detections is not None and len(detections) and time_s - self._given_s >= LOOK_EVERY_S
-        self._image, self._given = image, detections if is_given else None
-        if not is_given and time_s - self._used_s < LOOK_EVERY_S:
-            return False
-        self._used_s, self._given_s = time_s, time_s if is_given else self._given_s
-        return True
+        """Returns whether the frame is worth a request."""
+        self._image = image
+        return self._cadence.is_due(time_s, detections)
 
     def observe(self, request: Request) -> list[Report]:
         time_s = request.time_s
@@ -98,9 +92,9 @@ class VideoFrontEnd:
     def _detect(self, request: Request) -> Report:
         """What the user's boxes say, or else a run of the detector that has ended."""
         run = None
-        if self._given is not None:
+        if (given := self._cadence.detections) is not None:
             frame = np.array([[0, 0, *self._image.shape[1::-1]]], float)
-            run = request, Detections(self._image, self._given, frame)
+            run = request, Detections(self._image, given, frame)
         elif self._detector:
             run = self._detector.look(self._image, request, self._unseen)
         if not run:

@@ -17,16 +17,17 @@ from crbtrack.io.frames import NO_IMAGE, Frame
 from crbtrack.io.spool import Spool
 from crbtrack.io.starts_file import Start
 from crbtrack.io.times import show_span
-from crbtrack.io.track_file import BlankVideo
 from crbtrack.radio.readings import Heard
 from crbtrack.running.live import Moment
 from crbtrack.running.steps import Rounds, Step
 from crbtrack.target import PATIENCE_S
 
 if TYPE_CHECKING:  # a user's own tracks need no OpenCV
+    from crbtrack.cluster.files import RemoteVideo
+    from crbtrack.io.track_file import BlankVideo
     from crbtrack.io.video import Video
 
-Videos = Mapping[str, "Video | BlankVideo"]
+Videos = Mapping[str, "Video | BlankVideo | RemoteVideo"]
 Watch = Callable[[Iterable[Step]], Iterable[Step]]
 
 logger = logging.getLogger(__name__)
@@ -99,8 +100,8 @@ def in_step(videos: Videos) -> Iterator[tuple[float, dict[str, Frame]]]:
         yield time_s, dict(together)
 
 
-def _decoded_ahead(camera: str, video: "Video | BlankVideo") -> Iterator[tuple[str, Frame]]:
-    if isinstance(video, BlankVideo):
+def _decoded_ahead(camera: str, video: "Video | BlankVideo | RemoteVideo") -> Iterator[tuple[str, Frame]]:
+    if hasattr(video, "frames"):  # there is nothing to decode here
         yield from ((camera, frame) for frame in video.frames())
         return
     frames = iter(video)
@@ -114,7 +115,7 @@ def _decoded_ahead(camera: str, video: "Video | BlankVideo") -> Iterator[tuple[s
 def _moments(tracker: SiteTracker, videos: Videos) -> Iterator[Moment]:
     for time_s, frames in in_step(videos):
         for camera, frame in frames.items():
-            if frame.image.size and (size_px := frame.image.shape[1::-1]) != videos[camera].size_px:
+            if len(frame.image) and (size_px := frame.image.shape[1::-1]) != videos[camera].size_px:
                 place = f"{videos[camera].path}, frame {frame.number},"
                 tracker.site.camera(camera).at_size(size_px, place)
                 raise InputError(f"{place} is {size_px[0]} x {size_px[1]} px, unlike the first frame.")
