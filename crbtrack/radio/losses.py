@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 # A wall's loss varies with the angle and with what is in the wall. Each adds its own error, so the
-# variance grows with the loss: 2 dB of doubt behind a wall of 4 dB.
-DOUBT_DB = 1.0
+# variance grows with the loss: 1.4 dB of doubt behind a wall of 4 dB.
+DOUBT_DB = 0.5
 MOST_DECADES = 30.0
 
 

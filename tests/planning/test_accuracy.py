@@ -118,7 +118,7 @@ def test_walls_block_weaken_and_shorten_the_range():
         (walled(ranges, blocks=True), without_first(ranges)),
         (walled(times, blocks=True), without_first(times)),  # though it was the reference
         (walled(ranges, loss_db=20), first_at(ranges, 1.0)),
-        (walled(levels, loss_db=6), first_at(levels, (4.0**2 + 6) ** 0.5)),
+        (walled(levels, loss_db=6), first_at(levels, (4.0**2 + 6 / 2) ** 0.5)),
         (walled(levels, loss_db=10), without_first(levels)),  # 16 m less 10 dB is 7.4 m
     ]:
         assert bound_at_centre(site) == pytest.approx(bound_at_centre(same))

@@ -65,7 +65,7 @@ def test_a_level_loses_what_is_in_the_way_and_is_that_much_less_sure():
     for tag, distance_m, loss_db in (("near", 2, 0), ("beyond", 8, 6), ("above", 3, 12)):
         first, second = readings.only(tag).value.reshape(2, -1)
         assert first.mean() == pytest.approx(-50 - 20 * np.log10(distance_m) - loss_db, abs=0.5)
-        assert first.var() == pytest.approx(loss_db, rel=0.2, abs=0.001)
+        assert first.var() == pytest.approx(loss_db / 2, rel=0.2, abs=0.001)
         assert first == pytest.approx(second, abs=0.1)  # the doubt belongs to the place
 
 
