@@ -6,9 +6,11 @@ Run as a program, this is the process that owns the nodes. They end with it, how
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 NAMES = ("east", "west")  # each node has its name as a resource; the first is the head
@@ -33,7 +35,12 @@ class Nodes:
         own = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         own |= QUIET | self.login | settings | {"HOME": str(self.folder), "RAY_TMPDIR": str(self.folder)}
         self._owner = subprocess.Popen(
-            [sys.executable, __file__], env=own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [sys.executable, __file__],
+            env=own,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
         )
 
     def __enter__(self):
@@ -46,6 +53,8 @@ class Nodes:
 
     def __exit__(self, *_):
         self._owner.communicate()
+        with suppress(ProcessLookupError):  # a killed node's agents would linger for a minute
+            os.killpg(self._owner.pid, signal.SIGKILL)
         shutil.rmtree(self.folder)
 
     def kill(self, name):

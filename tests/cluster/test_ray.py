@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from cluster.nodes import Nodes
+from crbtrack.cluster.connection import joined
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.io.site_file import load_site
 from detectors.conftest import onnx_file  # noqa: F401
@@ -170,7 +171,10 @@ def test_a_live_run_outlasts_a_node_and_tells_ray_no_password(nodes, demo_inputs
     logs = [path for path in nodes.folder.rglob("*") if path.is_file()]
     assert any(b"CameraActor" in path.read_bytes() for path in logs)
     assert not [path for path in logs if SECRET.encode() in path.read_bytes()]
-    assert SECRET not in run.err + str(nodes.processes())
+    with joined(nodes.address) as ray:
+        jobs = ray._private.state.jobs()
+    assert run.process.pid in [job["DriverPid"] for job in jobs]
+    assert SECRET not in run.err + str(nodes.processes()) + str(jobs)
 
 
 @needs_ray
