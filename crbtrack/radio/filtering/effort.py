@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 MANY_TAGS, MOST_SPARING = 50, 4.0
-FEWEST, MOST_AT_LEAST = (
-    400,
-    2400,
-)  # particles: that cost a few per cent of error, and that search a large building
+FEWEST = 300  # particles, which cost a few per cent of error
+MOST_AT_LEAST = 2400  # that can still search a large building
 LONGEST_PAUSE_S = 0.7
 
 
