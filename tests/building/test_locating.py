@@ -7,6 +7,7 @@ import shapely
 import crbtrack
 from building import house
 from crbtrack.radio.anchors import Anchor
+from crbtrack.radio.filtering import effort
 from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Positions, Readings
@@ -146,3 +147,12 @@ def test_a_tag_that_stands_on_the_stairs_is_not_pushed_off_them(tmp_path):
     keys = {"xy_m": xy_m, "sigma_m": np.full(120, 0.5), "storey": np.zeros(120, int)}
     last = list(locate(house.site(tmp_path), Positions.of(times_s, "tag", **keys)))[-1]
     assert last.xy_m == pytest.approx((1.7, 3.3), abs=0.15)
+
+
+def test_regions_still_hold_among_many_tags(tmp_path, monkeypatch):
+    """With the budget of a thousand tags, which is the least that any gets."""
+    monkeypatch.setattr(effort, "MANY_TAGS", 0.001)
+    site = house.site(tmp_path)
+    runs = [scores(locate(site, house.hear(TOUR, TOUR_S, seed=seed, tag=f"t{seed}"))) for seed in range(4)]
+    floor, zone, held, _ = np.mean(runs, axis=0)
+    assert floor > 0.95 and zone > 0.9 and held > 0.92

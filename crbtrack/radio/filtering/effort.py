@@ -5,6 +5,7 @@ from dataclasses import dataclass
 MANY_TAGS, MOST_SPARING = 50, 4.0
 FEWEST = 300  # particles, which cost a few per cent of error
 MOST_AT_LEAST = 2400  # that can still search a large building
+MOST_WIDENING = 0.15
 LONGEST_PAUSE_S = 0.7
 
 
@@ -18,6 +19,11 @@ class Effort:
     def sparing(self) -> float:
         """From 1 to `MOST_SPARING`: a factor on the time between Metropolis moves, and other extras."""
         return min(max(self.tags / MANY_TAGS, 1), MOST_SPARING)
+
+    @property
+    def widening(self) -> float:
+        """Of regions' axes: few particles that seldom move gather more closely than the posterior does."""
+        return 1 + MOST_WIDENING * (self.sparing - 1) / (MOST_SPARING - 1)
 
     @property
     def pause_s(self) -> float:

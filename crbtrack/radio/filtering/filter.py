@@ -72,7 +72,9 @@ class RadioFilter:
         if not self.integrity.is_placed or (time_s < self._began_s + FIRST_S and self._is_one_curve()):
             return None
         weights = particles.weights * ~particles.outside() + 1e-300
-        return Estimate.of(particles.state, weights, self._site.sheet, self._site.region_scale)
+        return Estimate.of(
+            particles.state, weights, self._site.sheet, self._site.region_scale * self._effort.widening
+        )
 
     def location(self, time_s: float, level: float = 0.95) -> Location:
         if estimate := self.estimate(time_s):
