@@ -87,12 +87,10 @@ class Clip:
                 span = spans[-1] = spans[-1]._replace(last_s=time_s)
                 hold(clip_s := span.clip_s + time_s - span.first_s)
                 size_px = self._size_px(picture.image) if canvas is None else canvas.shape[1::-1]
-                canvas, last, end_s, found = (
-                    _drawn(picture, size_px, blur),
-                    shot,
-                    clip_s + shot.period_s,
-                    found + 1,
-                )
+                canvas = _drawn(picture, size_px, blur)
+                last = shot
+                end_s = clip_s + shot.period_s
+                found += 1
             if not found:
                 raise InputError(
                     "The footage holds none of the tag's frames. It was deleted, or is another run's."

@@ -47,10 +47,8 @@ def office_site() -> Site:
             for number, (x, y) in enumerate([(west + 0.5, back - inwards), (east - 0.5, front + inwards)], 1):
                 anchors.append(Anchor(f"{name}-{number}", (x, y, z_m + 2.5), "rss", 3.0, -50.0, 2.4))
             if name in WATCHED:
-                corner, middle = (
-                    (east - 0.3, back - inwards, z_m + 2.9),
-                    (west + 3, (front + back) / 2, z_m + 0.9),
-                )
+                corner = (east - 0.3, back - inwards, z_m + 2.9)
+                middle = (west + 3, (front + back) / 2, z_m + 0.9)
                 cameras[name] = Camera.looking_at(corner, middle, SIZE_PX, 100)
     stairs = Stairs(tuple(ROOMS), shapely.box(0, 0, ROOM_M, SOUTH_M))
     building = Building(tuple(walls), floors=tuple(floors), stairs=(stairs,), zones=tuple(zones))

@@ -77,10 +77,8 @@ class Bias(NamedTuple):
 class CameraBias:
     def __init__(self, name: str, middle_m: np.ndarray) -> None:
         self._name, self._time_s, self._is_said = name, math.inf, False
-        chances, covariances = (
-            np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE]),
-            SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1]),
-        )
+        chances = np.array([1 - OUT_OF_TRUE, OUT_OF_TRUE])
+        covariances = SIGMAS[..., None] ** 2 * np.eye(SIGMAS.shape[1])
         self.bias = Bias.of(middle_m, chances, np.zeros(SIGMAS.shape), covariances)
         self.sway_px = 0.0, 0.0
         """Of the picture, as the front end last reported it."""
@@ -109,11 +107,9 @@ class CameraBias:
         """Allowing that the camera may have had one since the last fix."""
         bias, bumped = self.bias, min(BUMPS_PER_S * max(time_s - self._time_s, 0), OUT_OF_TRUE)
         self._time_s, chances = time_s, bias.chances + bumped * (np.array([0.1, 0.9]) - bias.chances)
-        fresh, means, covariances = (
-            0.9 * bumped / (chances[1] + 1e-300),
-            bias.means.copy(),
-            bias.covariances.copy(),
-        )
+        fresh = 0.9 * bumped / (chances[1] + 1e-300)
+        means = bias.means.copy()
+        covariances = bias.covariances.copy()
         covariances[1] += fresh * (np.diag(SIGMAS[1] ** 2) + np.outer(means[1], means[1]) - covariances[1])
         means[1] *= 1 - fresh
         return Bias.of(bias.middle_m, chances, means, covariances)

@@ -36,15 +36,11 @@ class Claimants(NamedTuple):
     def of(cls, bank: TrackBank, places: Places, births_m2: np.ndarray) -> "Claimants":
         """`births_m2` is, for each new target, the floor that one stranger has."""
         rows = [row for row, target in enumerate(bank.targets) if target.is_seen]
-        ids, state, table = (
-            [bank.targets[row].id for row in rows],
-            places.state[rows],
-            np.empty((len(rows), 8)),
-        )
-        table[:, :XX], table[:, XX:REALITY] = (
-            state[:, XY],
-            places.covariance[rows].reshape(-1, 4)[:, [0, 1, 3]],
-        )
+        ids = [bank.targets[row].id for row in rows]
+        state = places.state[rows]
+        table = np.empty((len(rows), 8))
+        table[:, :XX] = state[:, XY]
+        table[:, XX:REALITY] = places.covariance[rows].reshape(-1, 4)[:, [0, 1, 3]]
         table[:, REALITY], table[:, BIRTH_M2] = [bank.targets[row].reality for row in rows], births_m2[rows]
         table[:, STANDS] = np.hypot(state[:, 2], state[:, 3]) <= STROLLING_M_S
         return cls(
@@ -126,29 +122,23 @@ def _flows(
         within = 0
         for n in range(count):
             if own[n] < FARTHEST_SIGMAS**2:
-                steps[0, within], steps[1, within], steps[2, within], steps[3, within] = (
-                    at_x,
-                    at_y,
-                    x[n],
-                    y[n],
-                )
+                steps[0, within] = at_x
+                steps[1, within] = at_y
+                steps[2, within] = x[n]
+                steps[3, within] = y[n]
                 close[within], within = n, within + 1
             own[n] = math.exp(-own[n] / 2) if own[n] < FARTHEST_SIGMAS**2 else 0.0
-        free, total = (
-            free_shares(walls, steps[0][:within], steps[1][:within], steps[2][:within], steps[3][:within]),
-            0.0,
-        )
+        free = free_shares(walls, steps[0][:within], steps[1][:within], steps[2][:within], steps[3][:within])
+        total = 0.0
         for k in range(within):
             n = close[k]
             own[n] *= free[k] == 1
             pull[n] += own[n] * _pull(one, owns[row], mode[n], elapsed_s)
             total += own[n]
         near[found], found = row, found + (total > 0)
-    flows, ratios, missed = (
-        np.empty((found, count), np.float32),
-        np.empty(count),
-        math.exp(-MISSED_PER_S * elapsed_s),
-    )
+    flows = np.empty((found, count), np.float32)
+    ratios = np.empty(count)
+    missed = math.exp(-MISSED_PER_S * elapsed_s)
     for k in range(found):
         one = table[near[k]]
         birth = one[BIRTH_M2] / (

@@ -223,10 +223,8 @@ class Engine:
         coverage.count_strangers(len(over) - sum(1 - tag.unseen for tag in self._tags.values()), elapsed_s)
         births = np.array([changes.births.get(id_, 0) for id_ in bank.rows]) * ~over
         places = self._places()
-        claimants, pause_s = (
-            claims.Claimants.of(bank, places, births / coverage.strangers_per_m2),
-            self.monitor.effort.pause_s,
-        )
+        claimants = claims.Claimants.of(bank, places, births / coverage.strangers_per_m2)
+        pause_s = self.monitor.effort.pause_s
         successors: dict[int, list[tuple[int, float]]] = {}
         for old, new, chance in confusions:
             successors.setdefault(old, []).append((new, chance))

@@ -79,10 +79,8 @@ class SiteTracker:
             raise InputError("Remote front ends go with the fused mode.")
         self._remote = remote = remote or {}
         self._cameras, self._sized = dict(site.cameras), set[str]()  # each is scaled to its first frame
-        self.site, self._views = (
-            replace(site, cameras=self._cameras),
-            {id_: site.view(id_) for id_ in site.cameras},
-        )
+        self.site = replace(site, cameras=self._cameras)
+        self._views = {id_: site.view(id_) for id_ in site.cameras}
         self._sheet = site.sheet if site.building.floors else None
         site = replace(site, cameras=self._views)  # the modes work on the sheet
         self.mode, self.smooth, self.time_s, self._level = mode, smooth, -math.inf, level

@@ -135,11 +135,9 @@ class TrackBank:
                 between = (back := np.linalg.inv(between[0])), back @ between[1] @ back.T
             mean = mean @ between[0].T
         count, optics = len(rows), self._cameras[camera].optics
-        boxes, jacobian, noise = (
-            np.empty((count, 4)),
-            np.zeros((count, 3, self.size)),
-            np.zeros((count, 3, 3)),
-        )
+        boxes = np.empty((count, 4))
+        jacobian = np.zeros((count, 3, self.size))
+        noise = np.zeros((count, 3, 3))
         fill_linear_model(optics, mean, self._offsets(camera, rows), boxes, jacobian, noise)
         if between:
             jacobian, noise = jacobian @ between[0], noise + jacobian @ between[1] @ jacobian.mT

@@ -78,12 +78,10 @@ def add_crossed(
         bounds = min(left, x0), min(bottom, y0), max(right, x0), max(top, y0)
         for face in range(len(faces)):
             if meets(bounds, faces[face, 0], faces[face, 1], faces[face, 2], faces[face, 3]):
-                ax, ay, bx, by = (
-                    faces[face, 0] - x0,
-                    faces[face, 1] - y0,
-                    faces[face, 2] - x0,
-                    faces[face, 3] - y0,
-                )
+                ax = faces[face, 0] - x0
+                ay = faces[face, 1] - y0
+                bx = faces[face, 2] - x0
+                by = faces[face, 3] - y0
                 low, high, weight, own = faces[face, 4], faces[face, 5], weights[face], sums[rows[face]][at]
                 for n in range(len(own)):
                     share = crossing(ax, ay, bx, by, x[n] - x0, y[n] - y0)

@@ -46,10 +46,8 @@ class Obstacles:
 
     def loss_db(self, points_m: np.ndarray, anchors_m: np.ndarray) -> np.ndarray:
         """What radio loses (points, anchors) on the straight path. From `BLOCKED_DB` on, all of it."""
-        points, loss_db = (
-            np.ascontiguousarray(np.transpose(points_m), float),
-            np.empty((len(anchors_m), len(points_m))),
-        )
+        points = np.ascontiguousarray(np.transpose(points_m), float)
+        loss_db = np.empty((len(anchors_m), len(points_m)))
         for own, anchor in zip(loss_db, self._mounted(anchors_m), strict=True):
             own[:] = self._crossed(anchor, points, self._losses_db)[0]
             for floor, slab in zip(self.floors, self._slabs, strict=True):
@@ -59,10 +57,8 @@ class Obstacles:
 
     def crossings(self, points_m: np.ndarray, anchor_m: ArrayLike) -> np.ndarray:
         """How often (points, walls + floors) the path to one anchor passes each wall, and then each slab."""
-        points, (anchor,) = (
-            np.ascontiguousarray(np.transpose(points_m), float),
-            self._mounted(np.reshape(anchor_m, (1, 3))),
-        )
+        points = np.ascontiguousarray(np.transpose(points_m), float)
+        (anchor,) = self._mounted(np.reshape(anchor_m, (1, 3)))
         walls = self._crossed(anchor, points, np.ones(len(self.walls)), by_wall=True)
         slabs = [
             _pierces(anchor, points, f.z_m, slab) for f, slab in zip(self.floors, self._slabs, strict=True)

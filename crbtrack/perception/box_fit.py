@@ -87,10 +87,8 @@ def _fit(
     middle, unobserved = x + (w + hidden_w) / 2, _squares(UNOBSERVED_SIGMA * ph, 0.0)
     of_middle = _squares(ph * STRIDE_SIGMAS[0], jitter * w)
     of_middle += _squares(hidden_w * WIDTH_SIGMA, lopsided * (pw - w - abs(hidden_w)))
-    of_top, of_bottom = (
-        _squares(ph * STRIDE_SIGMAS[1], jitter * h),
-        _squares(ph * STRIDE_SIGMAS[2], 1.4 * jitter * h),
-    )
+    of_top = _squares(ph * STRIDE_SIGMAS[1], jitter * h)
+    of_bottom = _squares(ph * STRIDE_SIGMAS[2], 1.4 * jitter * h)
     # Where the body may go on past an edge, that edge says only that it goes at least so far.
     above, below = top & (py < y), bottom & (py + ph > y + h)
     gaps = middle - px - pw / 2, (y - py) * (not above), (y + h - py - ph) * (not below)

@@ -56,11 +56,9 @@ class Explanation(NamedTuple):
     def pose(self, gap_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The box as a measurement, with its covariance. `gap_s` is the time since the one before."""
         scale = math.sqrt(max(STRIDE_S / gap_s, 1)) * max(self.squared_sigmas / OUTLYING_SQUARED_SIGMAS, 1)
-        across, top, bottom = (
-            scale * self.middle_variance,
-            scale * self.top_variance,
-            scale * self.bottom_variance,
-        )
+        across = scale * self.middle_variance
+        top = scale * self.top_variance
+        bottom = scale * self.bottom_variance
         height, shared = top + bottom, (bottom - top) / 2
         pose = np.array([self.middle, (self.top + self.bottom) / 2, self.bottom - self.top])
         return pose, np.array([[across, 0.0, 0.0], [0.0, height / 4, shared], [0.0, shared, height]])

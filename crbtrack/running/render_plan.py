@@ -50,11 +50,9 @@ class FloorPlan:
         sizes_px = np.floor_divide(size_px, grids)
         margin_px = MARGIN_PX / math.sqrt(len(storeys))
         scales = ((sizes_px - 2 * margin_px).clip(1) / (high - low)).min(axis=1)
-        columns, (width, height), px_per_m = (
-            grids[scales.argmax(), 0],
-            sizes_px[scales.argmax()],
-            scales.max(),
-        )
+        columns = grids[scales.argmax(), 0]
+        width, height = sizes_px[scales.argmax()]
+        px_per_m = scales.max()
         self._panels = []
         for index, (one, floor) in enumerate(zip(storeys, floors, strict=True)):
             top, left = np.multiply(divmod(index, columns), (height, width))
@@ -147,10 +145,8 @@ class Panel:
 
     def _draw_picture(self, ink: np.ndarray, bounds_m: tuple[float, float, float, float]) -> None:
         left, bottom, right, top = bounds_m
-        corner, size = (
-            (left, top) * self._scale + self._offset,
-            self._scale[0] * np.array([right - left, top - bottom]),
-        )
+        corner = (left, top) * self._scale + self._offset
+        size = self._scale[0] * np.array([right - left, top - bottom])
         # Shrinking by area keeps the thin lines that warping alone would skip.
         fewer = np.clip(size, 1, ink.shape[::-1]).astype(int)
         ink, step = cv2.resize(ink, fewer.tolist(), interpolation=cv2.INTER_AREA), size / fewer

@@ -127,10 +127,8 @@ def random_walk(
     if not 0 < speed_m_s <= 10:
         raise InputError(f"A walking speed is above 0 and at most 10 m/s, not {speed_m_s:g}.")
     sheet = area.sheet if isinstance(area, Site) else Sheet([Floor(None, area)], Building())
-    rng, routes = (
-        np.random.default_rng(seed),
-        building_routes(sheet) if sheet.obstacles else open_routes(sheet.area),
-    )
+    rng = np.random.default_rng(seed)
+    routes = building_routes(sheet) if sheet.obstacles else open_routes(sheet.area)
     # Rounding moves a corner by less than the way walked in this time, so never into a wall.
     turn_s = min(TURN_S, SQUEEZE_M / (max(PACES) * speed_m_s)) if sheet.obstacles else TURN_S
     points, speeds, pauses, elapsed_s = [random_points(routes.floor, 1, rng)[0]], [], [0.0], 0.0

@@ -94,10 +94,8 @@ class Figure:
         if not self._learnt_s:
             self._learn_colours(inspect(*stage.cells(who, reach), *reach, ROWS)[-1], stage.time_s)
             stage.palettes[who] = self.palette
-        cells, hints = (
-            stage.cells(who, reach),
-            NO_HINTS if is_detected else self._hints(stage, predicted, cell, reach),
-        )
+        cells = stage.cells(who, reach)
+        hints = NO_HINTS if is_detected else self._hints(stage, predicted, cell, reach)
         shift, spread, (head, feet, left) = settle(score_poses(cells[0], *reach), cv2.invert(prior)[1], hints)
         self._fit, self._clear, showing, owned, counts = inspect(*cells, left, head, ROWS + feet - head)
         (x, y), (dx, dy, dh) = box.centre, (shift * cell).tolist()

@@ -25,12 +25,10 @@ def gaussians(
     cloud, whole = np.empty((5, len(weights))), 0.0
     found = first = int(whole)  # numba would compile all that follows twice for a literal 0
     for n in range(len(weights)):
-        cloud[0, n], cloud[1, n], cloud[2, n], cloud[3, n] = (
-            state[0, n],
-            state[1, n],
-            state[2, n],
-            state[3, n],
-        )
+        cloud[0, n] = state[0, n]
+        cloud[1, n] = state[1, n]
+        cloud[2, n] = state[2, n]
+        cloud[3, n] = state[3, n]
         whole += weights[n]
     for n in range(len(weights)):
         cloud[WEIGHT, n] = weights[n] / whole + 1e-100
@@ -167,12 +165,10 @@ def _cut(
     halves: np.ndarray,
 ) -> bool:
     """If the cloud has two humps or a bend, sort it by side, and give `halves` the spans that count."""
-    x, y, weights, along = (
-        cloud[0][first:end],
-        cloud[1][first:end],
-        cloud[WEIGHT][first:end],
-        np.empty(end - first),
-    )
+    x = cloud[0][first:end]
+    y = cloud[1][first:end]
+    weights = cloud[WEIGHT][first:end]
+    along = np.empty(end - first)
     angle = math.atan2(2 * covariance[0, 1], covariance[0, 0] - covariance[1, 1]) / 2
     cos, sin, mean_x, mean_y = math.cos(angle), math.sin(angle), mean[0], mean[1]
     second = third = fourth = ahead = squares = squares_ahead = wide = bend = 0.0
@@ -181,11 +177,9 @@ def _cut(
         share, across = weights[n] / total, cos * (y[n] - mean_y) - sin * (x[n] - mean_x)
         wide, bend = wide + share * across**2, bend + share * across * own**2
         second, third, fourth = second + share * own**2, third + share * own**3, fourth + share * own**4
-        ahead, squares, squares_ahead = (
-            ahead + share * (own > 0),
-            squares + share**2,
-            squares_ahead + share**2 * (own > 0),
-        )
+        ahead = ahead + share * (own > 0)
+        squares = squares + share**2
+        squares_ahead = squares_ahead + share**2 * (own > 0)
     second += 1e-12
     if fourth / second**2 - third**2 / second**3 > ONE_HUMP and bend**2 < CURVED * wide * (
         fourth - second**2

@@ -46,10 +46,8 @@ class ErrorModel:
         anchors, size = () if positions else site.anchors, self.model.size
         laws = [self.radio_map.noise if self.radio_map else _law_of(self.model, n) for n in range(size)]
         distinct = list(dict.fromkeys(laws))
-        self.densities, self.laws = (
-            np.array([_tabled(law) for law in distinct]),
-            np.array([distinct.index(law) for law in laws]),
-        )
+        self.densities = np.array([_tabled(law) for law in distinct])
+        self.laws = np.array([distinct.index(law) for law in laws])
         """A table of each noise law's density, and each channel's index into those."""
         self.moments = np.array([moments(law) for law in laws], np.float32)
         self.deviation = self.moments[:, 1].astype(float)

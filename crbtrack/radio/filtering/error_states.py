@@ -46,11 +46,9 @@ class ErrorStates:
         self._onset_per_s = health.onset_per_s if self._may_fail else np.zeros(known.model.size)
         kinds = len(known.offset_sigmas)
         self.first = first = 2 * kinds + 2 * TRAIL_POINTS * (window_s > 0)
-        self.offset, self.offset_variance, self.trail = (
-            slice(kinds),
-            slice(kinds, 2 * kinds),
-            slice(2 * kinds, first),
-        )
+        self.offset = slice(kinds)
+        self.offset_variance = slice(kinds, 2 * kinds)
+        self.trail = slice(2 * kinds, first)
         self.shadow, self.shadow_variance, self.fault = (slice(first + row, None, 3) for row in range(3))
         self.channels, self._slots = np.zeros(0, np.intp), np.full(known.model.size, -1)
         """Each slot's channel."""
@@ -133,10 +131,8 @@ def _age(
 ) -> None:
     count, stir = errors.shape[1], (STIR_M_S * elapsed_s) ** 2
     # Three quarters by the tag's speed: by each one's own, the mere size of the errors would pick among them.
-    common, decay = (
-        ((speed_m_s * elapsed_s) ** 2 + stir) ** (3 / 8) / correlation_m,
-        np.empty(count, np.float32),
-    )
+    common = ((speed_m_s * elapsed_s) ** 2 + stir) ** (3 / 8) / correlation_m
+    decay = np.empty(count, np.float32)
     for n in range(count):
         decay[n] = common * math.sqrt(math.sqrt(math.sqrt(step_m[0, n] ** 2 + step_m[1, n] ** 2 + stir)))
     for kind in range(len(drift)):

@@ -22,7 +22,7 @@ PARTICLES = 2500  # at least: with radio alone, enough that chance adds next to 
 TOGETHER_S = 0.1  # a walker moves about 0.1 m in this time, so readings within it share a position
 FIRST_S = 1.0  # time for every anchor to be heard
 MOVE_EVERY_S, WORTH_MOVING = 1.0, 0.1  # Metropolis moves, while the particles have this much of the weight
-SWOLLEN = 1500  # particles
+SWOLLEN = 1500  # on a busy site, more particles than this are thinned at once, to bound the memory
 ODD_SLIDES = 4  # while the fit is odd: the shadowing may have soaked up a lag
 
 

@@ -158,11 +158,9 @@ class Likelihood:
         `unknowns` (k, heard, n) is what one sigma of each of k further unknowns would add to the residuals.
         """
         known, heard, first = self.known, evidence.observation.heard, self.states.first
-        rows, moments, offsets = (
-            first + 3 * evidence.slots.indices,
-            known.moments[heard],
-            len(known.offset_sigmas),
-        )
+        rows = first + 3 * evidence.slots.indices
+        moments = known.moments[heard]
+        offsets = len(known.offset_sigmas)
         unknowns = residuals[:0] if unknowns is None else np.ascontiguousarray(unknowns, np.float32)
         innovation, width, design = weighing.innovate(
             errors,

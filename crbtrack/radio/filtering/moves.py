@@ -136,12 +136,10 @@ def _accept(
     count = state.shape[1]
     cost, taken = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for slot in range(len(change)):
-        shadow, variance, own, unit = (
-            errors[first + 3 * slot],
-            errors[first + 3 * slot + 1],
-            change[slot],
-            np.float32(per_unit[slot]),
-        )
+        shadow = errors[first + 3 * slot]
+        variance = errors[first + 3 * slot + 1]
+        own = change[slot]
+        unit = np.float32(per_unit[slot])
         for n in range(count):
             step = own[n] * unit
             own[n] = step * (np.float32(1) - variance[n])  # what the shadowing takes up

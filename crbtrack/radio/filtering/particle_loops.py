@@ -34,10 +34,8 @@ def advanced(state: np.ndarray, mode: np.ndarray, terms: np.ndarray, draws: np.n
 @kernel
 def are_free(edges: np.ndarray, walls: np.ndarray, state: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Whether each step ends in the area, with no wall in its way."""
-    free, shares = (
-        enclosed(edges, after[0], after[1]),
-        free_shares(walls, state[0], state[1], after[0], after[1]),
-    )
+    free = enclosed(edges, after[0], after[1])
+    shares = free_shares(walls, state[0], state[1], after[0], after[1])
     for n in range(len(free)):
         free[n] &= shares[n] == 1
     return free
@@ -81,11 +79,9 @@ def covered_m2(
     for own in range(KINDS):
         total = sums[own, 0] + 1e-200
         sx, sy = sums[own, 1] / total, sums[own, 2] / total
-        xx, xy, yy = (
-            sums[own, 3] / total - sx * sx,
-            sums[own, 4] / total - sx * sy,
-            sums[own, 5] / total - sy * sy,
-        )
+        xx = sums[own, 3] / total - sx * sx
+        xy = sums[own, 4] / total - sx * sy
+        yy = sums[own, 5] / total - sy * sy
         areas[0, own] = 4 * math.pi * math.sqrt(max(xx * yy - xy * xy, 0.0))
         areas[1, own] = areas[0, own] / max(sums[own, 6], 1.0)
     return areas
@@ -96,12 +92,10 @@ def mixed(
     edges: np.ndarray, state: np.ndarray, mode: np.ndarray, weights: np.ndarray, switches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chance (modes, n) of each particle with each next mode, and of each mode. Outsiders roam on."""
-    joint, chances, within, whole = (
-        np.empty((KINDS, len(mode))),
-        np.zeros(KINDS),
-        enclosed(edges, state[0], state[1]),
-        0.0,
-    )
+    joint = np.empty((KINDS, len(mode)))
+    chances = np.zeros(KINDS)
+    within = enclosed(edges, state[0], state[1])
+    whole = 0.0
     for n in range(len(mode)):
         whole += weights[n]
     for after in range(KINDS):
@@ -123,12 +117,10 @@ def choose(
     joint: np.ndarray, chances: np.ndarray, count: int, start: float, total: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Systematic resampling. Returns each new particle's parent, mode and weight, which sum to `total`."""
-    parents, mode, weights, ends = (
-        np.zeros(count, np.intp),
-        np.zeros(count, np.intp),
-        np.empty(count),
-        np.zeros(KINDS + 1, np.intp),
-    )
+    parents = np.zeros(count, np.intp)
+    mode = np.zeros(count, np.intp)
+    weights = np.empty(count)
+    ends = np.zeros(KINDS + 1, np.intp)
     spacing, mark, drawn, kept = (1 + KINDS * LEAST_SHARE) / count, 0.0, 0, 0.0
     for own in range(KINDS):
         favour = 1 + LEAST_SHARE / (chances[own] + 1e-200)
@@ -245,10 +237,8 @@ def steer(
     ends, turning, count = np.empty((4, len(mode))), np.empty(len(mode), np.intp), 0
     for n in range(len(mode)):
         walks = mode[n] <= BRISK
-        ends[2, n], ends[3, n] = (
-            state[0, n] + walks * AHEAD_S * after[2, n],
-            state[1, n] + walks * AHEAD_S * after[3, n],
-        )
+        ends[2, n] = state[0, n] + walks * AHEAD_S * after[2, n]
+        ends[3, n] = state[1, n] + walks * AHEAD_S * after[3, n]
     free = free_shares(barriers, state[0], state[1], ends[2], ends[3])
     for n in range(len(mode)):
         if free[n] < 1 and draws[0, n] > HEADLONG:
@@ -272,8 +262,6 @@ def steer(
             if draws[2 + 2 * turn, n] * total[k] <= worth:
                 speed = math.sqrt(before[2, n] ** 2 + before[3, n] ** 2)
                 speed += TO_USUAL * (math.sqrt(2) * speeds_m_s[mode[n]] - speed)
-                after[2, n], after[3, n] = (
-                    (to_x[k] - x[k]) * speed / SIGHT_M,
-                    (to_y[k] - y[k]) * speed / SIGHT_M,
-                )
+                after[2, n] = (to_x[k] - x[k]) * speed / SIGHT_M
+                after[3, n] = (to_y[k] - y[k]) * speed / SIGHT_M
                 after[0, n], after[1, n] = x[k] + after[2, n] * elapsed_s, y[k] + after[3, n] * elapsed_s

@@ -187,10 +187,8 @@ class ParticleSet:
         self.mode = np.repeat(MODES, counts)
         xy = [draws.stretch(within, rng, counts[:ROAMING].sum()), draws.stretch(around, rng, counts[ROAMING])]
         self.state = np.empty((4, len(self.mode)))
-        self.state[:2], self.state[2:] = (
-            np.vstack(xy).T,
-            self._speeds_m_s[self.mode] * draws.normal(rng, 2, len(self.mode)),
-        )
+        self.state[:2] = np.vstack(xy).T
+        self.state[2:] = self._speeds_m_s[self.mode] * draws.normal(rng, 2, len(self.mode))
         self.errors = self._likelihood.states.prior(len(self.mode), rng)
         self.weights = (weight * FIRST_CHANCES / counts)[self.mode]
         self.time_s = self._mixed_s = time_s - self._likelihood.window_s

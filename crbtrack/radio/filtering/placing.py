@@ -49,11 +49,10 @@ def placed(
     sheet, zoning, chances = site.sheet, _zoning(site.sheet), estimate.chances
     storeys = sheet.storeys(estimate.means[:, :2])
     storey = int(np.bincount(storeys, chances).argmax() if seen_m is None else sheet.storeys(seen_m))
-    here, shift_m, plan = (
-        chances * (is_here := storeys == storey),
-        sheet.shifts_m[storey],
-        sheet.plans[storey],
-    )
+    is_here = storeys == storey
+    here = chances * is_here
+    shift_m = sheet.shifts_m[storey]
+    plan = sheet.plans[storey]
     spokes, means, share = Spokes.of(estimate, sheet), estimate.means[:, :2] - shift_m, float(here.sum())
     kept, each = estimate._replace(chances=here).holding(level)
     reach = np.minimum(spokes.free[kept], math.sqrt(chi_square(each)))

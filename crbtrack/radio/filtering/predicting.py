@@ -42,12 +42,10 @@ def _squared_m2(
         near[2, n] = floors_z_m[storey]
     xs, ys, zs, least = near[0], near[1], near[2], np.float32(NEAREST_M**2)
     for row in range(len(squared)):
-        ax, ay, az, own = (
-            np.float32(anchor_x[row] - x0),
-            np.float32(anchor_y[row] - y0),
-            np.float32(anchor_z[row]),
-            squared[row],
-        )
+        ax = np.float32(anchor_x[row] - x0)
+        ay = np.float32(anchor_y[row] - y0)
+        az = np.float32(anchor_z[row])
+        own = squared[row]
         for n in range(len(own)):
             dx, dy, dz = xs[n] - ax, ys[n] - ay, zs[n] - az
             own[n] = max(dx * dx + dy * dy + dz * dz, least)

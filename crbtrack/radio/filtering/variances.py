@@ -25,11 +25,9 @@ class Variances:
     def __init__(self, channels: int) -> None:
         self._past = np.outer([NEVER_S, NEVER_S, 1, 1, 0, 0, 1], np.ones(channels))
         self._learnt = np.array([1.0, 1.0, PRIOR_WORTH])
-        self.heard_s, self.values, self.persistent = (
-            self._past[LAST_S],
-            self._past[VALUE],
-            self._past[PERSISTENT],
-        )
+        self.heard_s = self._past[LAST_S]
+        self.values = self._past[VALUE]
+        self.persistent = self._past[PERSISTENT]
         """Of each channel's latest reading."""
 
     def split(

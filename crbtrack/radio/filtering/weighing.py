@@ -147,11 +147,9 @@ def absorb(
     with `per_sigma` entries in a sigma and zero in the middle. `spikes` is the share of stray readings.
     """
     heard, count = innovation.shape
-    faults, credit, outliers = (
-        np.zeros(count, np.float32),
-        np.zeros(count, np.float32),
-        np.zeros(count, np.float32),
-    )
+    faults = np.zeros(count, np.float32)
+    credit = np.zeros(count, np.float32)
+    outliers = np.zeros(count, np.float32)
     sound, total, product = np.empty(count, np.float32), np.empty(count, np.float32), np.ones(count)
     stray, steps, middle = np.float32(spikes), np.float32(per_sigma), np.float32(densities.shape[1] // 2)
     for row in range(first + 2, len(errors), 3):
