@@ -8,6 +8,7 @@ import shapely
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.aiming import camera_matrix, checked_fov_deg, rotation_along, rotation_from_angles
 from crbtrack.geometry.lens import Lens, LensModel, Terms
 
 NEAREST_DEPTH_M = 1e-3
@@ -33,6 +34,8 @@ class Camera:
     """The id of the floor that it watches, if that is not the one under it."""
     clear: shapely.Geometry | None = field(default=None, repr=False)
     """In a `Sheet.view`: the part of the plane that no wall hides from it. None is all of it."""
+    rough_lens: bool = False
+    """Whether the lens was guessed, or fitted along with the pose. A later calibration then fits it anew."""
     lens: Lens = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -57,11 +60,28 @@ class Camera:
         position = np.asarray(position_m, float)
         forward = np.asarray(target_m, float) - position
         right = np.cross(forward, [0, 0, 1]) if forward[:2].any() else np.array([1.0, 0, 0])
-        rows = np.array([right, np.cross(forward, right), forward])
-        rotation = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-        focal = size_px[0] / 2 / np.tan(np.radians(fov_deg / 2))
-        matrix = np.array([[focal, 0, size_px[0] / 2], [0, focal, size_px[1] / 2], [0, 0, 1]])
-        return cls(size_px, matrix, rotation, -rotation @ position)
+        rotation = rotation_along(forward, right)
+        return cls(size_px, camera_matrix(size_px, fov_deg), rotation, -rotation @ position)
+
+    @classmethod
+    def mounted(
+        cls,
+        position_m: ArrayLike,
+        *,
+        heading_deg: float,
+        tilt_deg: float,
+        fov_deg: float,
+        size_px: tuple[int, int],
+        roll_deg: float = 0.0,
+        lens_model: LensModel = "pinhole",
+    ) -> "Camera":
+        """A rough camera: heading anticlockwise from +x, tilt down from level, horizontal field of view."""
+        if np.shape(position_m) != (3,):
+            raise InputError("position_m must be x, y and z.")
+        matrix = camera_matrix(size_px, checked_fov_deg(fov_deg, lens_model), lens_model)
+        rotation = rotation_from_angles(heading_deg, tilt_deg, roll_deg)
+        translation_m = -rotation @ np.asarray(position_m, float)
+        return cls(size_px, matrix, rotation, translation_m, lens_model=lens_model, rough_lens=True)
 
     def at_size(self, size_px: tuple[int, ...], what: str = "The frame") -> "Camera":
         """This camera for the same picture at another width and height, such as a sub-stream's."""

@@ -11,9 +11,9 @@ import tomlkit
 from tomlkit import TOMLDocument
 
 from crbtrack.errors import InputError
-from crbtrack.geometry.camera import Camera
 from crbtrack.io.locking import locked
 from crbtrack.io.site_building import building_tables, picture_keys, shape_keys
+from crbtrack.io.site_cameras import camera_keys
 from crbtrack.io.site_document import (
     Entry,
     Key,
@@ -198,15 +198,3 @@ def noise_keys(noise: Noise) -> dict[str, Any]:
             "blocked_spread_sigmas": noise.blocked_spread,
         }
     raise InputError(f"A site file cannot hold {type(noise).__name__} noise.")
-
-
-def camera_keys(camera: Camera) -> dict[str, Any]:
-    lens = None if camera.lens_model == "pinhole" else camera.lens_model
-    return {
-        "size_px": camera.size_px,
-        "lens": lens,
-        "K": camera.K,
-        "dist": camera.dist,
-        "R": camera.R,
-        "T_m": camera.T_m,
-    }

@@ -5,16 +5,15 @@ from collections import Counter
 from dataclasses import fields, replace
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from crbtrack.errors import InputError, file_path
-from crbtrack.geometry.camera import Camera
 from crbtrack.io.live.decoding import mappings_of
 from crbtrack.io.map_file import read_map
 from crbtrack.io.site_building import building_of, polygon_of
+from crbtrack.io.site_cameras import camera_of, lacks
 from crbtrack.io.site_messages import explain, quote_line
-from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, CameraKeys, RadioKeys, SiteKeys
+from crbtrack.io.site_schema import FORMAT_VERSION, AnchorKeys, RadioKeys, SiteKeys
 from crbtrack.io.text import read_text
 from crbtrack.radio.anchors import Anchor
 from crbtrack.radio.ids import ById
@@ -40,16 +39,16 @@ def site_text(path: str | Path) -> str:
 def parse_site(text: str, path: Path, with_map: bool = True) -> Site:
     """The site that this text describes. `path` names it in messages, and locates its radio map."""
     keys = site_keys(text, path)
-    finished = [camera for camera in keys.camera if not _lacks(camera)]
+    finished = [camera for camera in keys.camera if not lacks(camera)]
     polygon = polygon_of(keys.area, f"{path}: [area]") if keys.area else None
     anchors = tuple(_anchor(keys.radio, anchor) for anchor in keys.anchor)
     map_name = keys.filter.radio_map if with_map else None
     site = Site(
         polygon=polygon,
         anchors=anchors,
-        cameras={camera.id: _camera(camera, path) for camera in finished},
+        cameras={camera.id: camera_of(camera, path) for camera in finished},
         tag_height_m=keys.tag.height_m,
-        unfinished_cameras={camera.id: lack for camera in keys.camera if (lack := _lacks(camera))},
+        unfinished_cameras={camera.id: lack for camera in keys.camera if (lack := lacks(camera))},
         name=str(path),
         motion=Motion(keys.tag.speed_m_s, keys.tag.heading_memory_s),
         position_sigma_m=keys.tag.position_sigma_m,
@@ -103,27 +102,3 @@ def _noise(keys: RadioKeys) -> Noise:
     if keys.noise == "los-mixture":
         return LosMixture(keys.blocked_share, keys.blocked_bias_sigmas, keys.blocked_spread_sigmas)
     return GAUSSIAN
-
-
-def _lacks(camera: CameraKeys) -> str | None:
-    if camera.K is None or camera.size_px is None:
-        return "K and size_px: run `crbtrack calibrate intrinsics` or `calibrate import`"
-    if camera.R is None or camera.T_m is None:
-        return "R and T_m: run `crbtrack calibrate extrinsics`"
-    return None
-
-
-def _camera(keys: CameraKeys, path: Path) -> Camera:
-    assert keys.size_px is not None
-    try:
-        return Camera(
-            keys.size_px,
-            np.array(keys.K),
-            np.array(keys.R),
-            np.array(keys.T_m),
-            np.array(keys.dist),
-            keys.lens,
-            keys.floor,
-        )
-    except InputError as error:
-        raise InputError(f"{path}: [[camera]] {keys.id}: {error}") from None

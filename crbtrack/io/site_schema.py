@@ -86,8 +86,14 @@ class CameraKeys(Keys):
     lens: Annotated[LensModel, AnyCase] = "pinhole"
     K: Matrix | None = None
     dist: list[Number] = []
+    rough_lens: Annotated[bool, Strict()] = False
+    fov_deg: Number | None = None
     R: Matrix | None = None
     T_m: Vector | None = None
+    position_m: Vector | None = None
+    heading_deg: Number | None = None
+    tilt_deg: Number | None = None
+    roll_deg: Number | None = None
     clock_offset_s: Number = 0.0
     floor: Id | None = None
 

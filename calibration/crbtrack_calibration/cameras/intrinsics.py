@@ -25,15 +25,25 @@ class Intrinsics:
     K: np.ndarray
     dist: np.ndarray
     lens_model: LensModel = "pinhole"
+    is_rough: bool = False
+    """As `Camera.rough_lens`."""
 
     @classmethod
     def of(cls, camera: Camera) -> "Intrinsics":
-        return cls(camera.size_px, camera.K, camera.dist, camera.lens_model)
+        return cls(camera.size_px, camera.K, camera.dist, camera.lens_model, camera.rough_lens)
 
     def posed(self, rotation: ArrayLike | None = None, translation_m: ArrayLike = (0, 0, 0)) -> Camera:
         """The camera with this R and T_m; with neither, one whose own frame is the world's."""
         matrix = np.eye(3) if rotation is None else np.asarray(rotation)
-        return Camera(self.size_px, self.K, matrix, np.asarray(translation_m), self.dist, self.lens_model)
+        return Camera(
+            self.size_px,
+            self.K,
+            matrix,
+            np.asarray(translation_m),
+            self.dist,
+            self.lens_model,
+            rough_lens=self.is_rough,
+        )
 
     def resized(self, size_px: tuple[int, int]) -> "Intrinsics":
         """For the same picture scaled, not cropped, to another size."""

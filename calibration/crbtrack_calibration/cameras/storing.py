@@ -10,14 +10,15 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.site_building import building_of
-from crbtrack.io.site_editor import SiteEditor, camera_keys
+from crbtrack.io.site_cameras import LENS_KEYS, POSE_KEYS, camera_keys, camera_of, has_lens
+from crbtrack.io.site_editor import SiteEditor
 from crbtrack.io.site_schema import CameraKeys
 from crbtrack.io.unlisted_files import check_picture
 from crbtrack.io.writing import file_stem
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
 
 SAME_LENS_PX = 0.5  # less than a click's error, so a pose fitted to the one lens suits the other
-FITTED_KEYS = ("size_px", "lens", "K", "dist", "R", "T_m")  # a lens and a pose hold only together
+FITTED_KEYS = (*LENS_KEYS, *POSE_KEYS)  # a lens and a pose hold only together
 
 
 def picture_path(site_path: Path, *names: str) -> Path:
@@ -28,6 +29,10 @@ def picture_path(site_path: Path, *names: str) -> Path:
 def _floor_key(camera: Camera) -> dict[str, object]:
     """A camera that names no floor leaves the stored one as it is."""
     return {} if camera.floor is None else {"floor": camera.floor}
+
+
+def _part(camera: Camera, keys: Sequence[str]) -> dict[str, object]:
+    return {key: value for key, value in camera_keys(camera).items() if key in keys}
 
 
 class CameraEntry:
@@ -50,37 +55,37 @@ class CameraEntry:
 
     @property
     def has_intrinsics(self) -> bool:
-        return self.keys.K is not None and self.keys.size_px is not None
+        return has_lens(self.keys)
 
     def intrinsics(self) -> Intrinsics:
-        keys, path = self.keys, self.editor.path
-        if keys.K is None or keys.size_px is None:
+        if not self.has_intrinsics:
             others = [camera.id for camera in self.editor.keys.camera if camera.id != self.id]
             raise InputError(
-                f"{path}: camera {self.id!r} has no K and size_px yet. Run `crbtrack calibrate intrinsics` "
-                f"or `calibrate import` first.{' ' + suggest(self.id, others) if others else ''}"
+                f"{self.editor.path}: camera {self.id!r} has no K and size_px yet. Run `crbtrack calibrate "
+                f"intrinsics` or `calibrate import` first.{' ' + suggest(self.id, others) if others else ''}"
             )
-        try:
-            stored = Intrinsics(keys.size_px, np.array(keys.K), np.array(keys.dist), keys.lens)
-            return Intrinsics.of(stored.posed())
-        except InputError as error:
-            raise InputError(f"{path}: [[camera]] {self.id}: {error}") from None
+        return Intrinsics.of(camera_of(self.keys, self.editor.path, posed=False))
 
-    def save_camera(self, camera: Camera) -> None:
-        self._save(camera_keys(camera) | _floor_key(camera))
+    def save_camera(self, camera: Camera, notes: Sequence[str] = ()) -> None:
+        """Lens and pose together, in place of any rough keys. `notes` become comments.
+
+        A camera whose lens was fitted along with its pose should have `rough_lens` set.
+        """
+        self._save(camera_keys(camera) | _floor_key(camera), notes)
 
     def save_pose(self, camera: Camera) -> None:
-        self._save({"R": camera.R, "T_m": camera.T_m} | _floor_key(camera))
+        self._save(_part(camera, POSE_KEYS) | _floor_key(camera))
 
     def save_intrinsics(self, intrinsics: Intrinsics, keep_pose: bool = False) -> str:
         """Returns what the user must know about the pose.
 
         A pose absorbs the errors of the lens that it was fitted with, and is wrong with another.
         """
-        values = camera_keys(intrinsics.posed())
-        del values["R"], values["T_m"]
+        values = _part(intrinsics.posed(), LENS_KEYS)
         next_step, notes = "run `crbtrack calibrate extrinsics`", []
-        if self.keys.R is None or self.keys.T_m is None:
+        if self.keys.position_m is not None:
+            notice = f"The rough pose is kept. For a better one, {next_step}."
+        elif self.keys.R is None or self.keys.T_m is None:
             notice = f"The camera has no pose yet: {next_step}."
         elif keep_pose or not self.has_intrinsics or self._is_same_lens(intrinsics):
             notice = "The stored pose is kept."
