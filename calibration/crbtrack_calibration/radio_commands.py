@@ -1,5 +1,6 @@
 """`crbtrack calibrate radio` and `calibrate walk`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,8 @@ from crbtrack.errors import InputError, suggest
 from crbtrack_calibration.camera_options import Out, option
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from crbtrack_calibration.radio.fitting import RadioCalibration
 
 SitePath = Annotated[Path, typer.Argument(metavar="SITE", help="The site file, with its area and anchors.")]
@@ -68,7 +71,7 @@ def walk(
     from crbtrack_calibration.radio.fitting import check_site
     from crbtrack_calibration.radio.sightings import watch
     from crbtrack_calibration.radio.storing import site_to_calibrate
-    from crbtrack_calibration.radio.walking import calibrate_walk
+    from crbtrack_calibration.radio.walking import calibrate_by
 
     paths = parse_pairs("--video", video)
     check_outputs([out or site], [readings, *paths.values()])
@@ -80,24 +83,39 @@ def walk(
         )
     if tag is not None and heard.spelling(tag) not in heard.tags:
         raise InputError(f"{readings}: no tag {tag!r}. {suggest(tag, heard.tags)}")
-    videos = open_videos(paths, fps, video_start, {}, heard)
-    scaled = at_video_sizes(place, videos)
-    for clip in videos.values():
+    for option_name, texts in (("--fps", fps), ("--video-start", video_start)):
+        parse_pairs(option_name, texts, paths)  # a mistyped option is no camera's failure
+
+    def tracks_of(camera: str) -> "list[np.ndarray]":
+        rate, start = (_own(texts, camera) for texts in (fps, video_start))
+        clip = open_videos({camera: paths[camera]}, rate, start, {}, heard)[camera]
+        scaled = at_video_sizes(place, {camera: clip})
         if heard.time_s[-1] < clip.start_s - max_offset_s or heard.time_s[0] > clip.end_s + max_offset_s:
             raise InputError(
                 f"{clip.path} runs {show_span(clip.start_s, clip.end_s)}, and {readings} "
                 f"{show_span(*heard.time_s[[0, -1]])}. Say about when it began with --video-start."
             )
-    tracks = {c: watch(scaled, c, with_progress(v, "Watching", v.frame_count)) for c, v in videos.items()}
-    calibration, clocks = calibrate_walk(
-        place, heard if tag is None else heard.only(tag), tracks, max_offset_s
+        return watch(scaled, camera, with_progress(clip, "Watching", clip.frame_count))
+
+    watchers = {camera: partial(tracks_of, camera) for camera in paths}
+    calibration, clocks = calibrate_by(
+        place, heard if tag is None else heard.only(tag), watchers, max_offset_s
     )
     for camera, clock in clocks.items():
+        stored_s = calibration.site.clock_offsets_s[camera]
+        in_step = f" It gets {stored_s:+.2f} s, which agrees with that and with the rest of the site."
         print(
             f"Camera {camera!r}: a wearer was found for {clock.seen_s:.0f} s, among {clock.tracks} track(s). "
             f"Its clock offset is {clock.offset_s:+.2f} s, give or take {max(clock.sigma_s, 0.01):.2f}."
+            + in_step
+            * (abs(stored_s - clock.offset_s) > 0.005)
         )
     _finish(calibration, site, out)
+
+
+def _own(texts: list[str] | None, camera: str) -> list[str]:
+    """Those of an option's [CAMERA=]VALUEs that are for this camera."""
+    return [text for text in texts or [] if "=" not in text or text.startswith(f"{camera}=")]
 
 
 def _finish(calibration: "RadioCalibration", site: Path, out: Path | None) -> None:

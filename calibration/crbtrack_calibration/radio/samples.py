@@ -18,6 +18,7 @@ FOLDS, FEWEST_STRETCHES = 8, 3
 STRETCH_S = 60.0  # much longer than errors persist, so a stretch learns little from its neighbours
 LONGEST_TRUTH_GAP_S = 30.0  # between marks on a straight leg; across a longer gap the path is unknown
 SPOT_M, SPOT_SHARE = 0.5, 0.3  # readings within a spot share about this much of their error
+SHARED_S = 10.0  # a walker's errors that are further apart share next to nothing
 SURVEY = -1
 
 
@@ -161,6 +162,13 @@ def groups(*columns: np.ndarray) -> np.ndarray:
         values, codes = np.unique(column, return_inverse=True)
         group = np.unique(group * len(values) + codes, return_inverse=True)[1]
     return group
+
+
+def new_share(errors: np.ndarray, batch: np.ndarray) -> float:
+    """How much of an independent reading each is worth, by batch means. The errors are in sigmas."""
+    errors = np.clip(errors, -2, 2)
+    sums = np.bincount(batch, errors)
+    return min(float(errors @ errors / (sums @ sums + 1e-12)), 1.0)
 
 
 def _weighed(samples: Samples) -> Samples:
