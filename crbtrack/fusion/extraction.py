@@ -15,7 +15,7 @@ from crbtrack.fusion.track_bank import XY, TrackBank
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian
 from crbtrack.radio.filtering.estimate import Estimate
-from crbtrack.radio.filtering.placing import Spokes, placed
+from crbtrack.radio.filtering.placing import Spokes, placed_together
 from crbtrack.site import Site
 from crbtrack.target import PERSON_HEIGHT_M
 
@@ -53,7 +53,7 @@ def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[
     for own, one in zip(odds, posteriors, strict=True):
         own[[columns[id_] for id_ in one.targets]] = one.fits * one.weights[1:] / max(one.weights[0], 1e-9)
     return [
-        {ids[column]: own[column] for column in np.flatnonzero(own > LEAST_PART).tolist()}
+        {ids[column]: own.item(column) for column in np.flatnonzero(own > LEAST_PART).tolist()}
         for own in marginals(odds, sharing)
     ]
 
@@ -65,6 +65,34 @@ def likeliest(posterior: Posterior, chances: Mapping[int, float]) -> int | None:
         return None
     radios = unseen * chance_near(posterior.estimate.likeliest[1]) if posterior.estimate else 0
     return best if chances[best] > RADIO_BOX * radios else None
+
+
+Extracted = tuple[Posterior, dict[int, float], int | None]
+"""A tag's posterior, its chances given the other tags, and its likeliest target."""
+
+
+def _mixtures(
+    tags: Sequence[Extracted], cases: Estimate, rows: Mapping[int, int]
+) -> tuple[Estimate, np.ndarray]:
+    """The parts of all these tags' places, and each part's tag. `cases` has each row of the bank's."""
+    owners, shares, estimates = list[int](), list[float](), list[Estimate]()
+    for owner, (posterior, chances, _) in enumerate(tags):
+        if (own := posterior.estimate) and (unseen := 1 - sum(chances.values())) > LEAST_PART:
+            owners += [owner] * len(own.chances)
+            shares += [unseen] * len(own.chances)
+            estimates.append(own)
+    groups = [map(np.concatenate, zip(*estimates, strict=True))] if estimates else []
+    targets, each = list[int](), cases.chances.shape[1]
+    for owner, (_, chances, _) in enumerate(tags):
+        for id_, chance in chances.items():
+            owners += [owner] * each
+            shares += [chance] * each
+            targets.append(rows[id_])
+    groups.append((part[targets].reshape(-1, *part.shape[2:]) for part in cases))
+    on_floor = [(chances, means[:, XY], covariances[:, XY, XY]) for chances, means, covariances in groups]
+    weights, means, covariances = map(np.concatenate, zip(*on_floor, strict=True))
+    order = np.argsort(owners, kind="stable")
+    return Estimate((weights * shares)[order], means[order], covariances[order]), np.array(owners)[order]
 
 
 class Extraction:
@@ -113,35 +141,30 @@ class Extraction:
 
     def locations(self, time_s: float, level: float) -> list[Location]:
         """A region joins the ellipses of the likeliest hypotheses, drawn to hold `level` between them."""
-        locations = []
+        found, due = dict[str, Location](), []
         for posterior, chances, best in self._tags:
             if known := self._located.get(posterior.tag):
-                locations.append(known[1]._replace(time_s=time_s))
-                continue
-            locations.append(at := self._location(posterior, chances, best, time_s, level))
+                found[posterior.tag] = Location(time_s, *known[1][1:])
+            elif posterior.estimate or sum(chances.values()) >= 0.5:
+                due.append((posterior, chances, best))
+        for (posterior, _, best), at in zip(due, self._placed(due, time_s, level), strict=True):
+            found[posterior.tag] = at
             if best is None and posterior.estimate:
                 self._located[posterior.tag] = posterior.estimate, at
-        return locations
+        return [found.get(one.tag) or Location.unknown(time_s, one.tag) for one, _, _ in self._tags]
 
-    def _location(
-        self, posterior: Posterior, chances: dict[int, float], best: int | None, time_s: float, level: float
-    ) -> Location:
-        self._places = self._places or Places(self._bank, self._registration, self._site.cameras)
-        own, unseen, rows = posterior.estimate, 1 - sum(chances.values()), self._bank.rows
-        if not own and unseen > 0.5:
-            return Location.unknown(time_s, posterior.tag)
-        parts, cases = [], self._places.cases
-        if own and unseen > LEAST_PART:
-            parts.append((unseen * own.chances, own.means[:, XY], own.covariances[:, XY, XY]))
-        for id_, chance in chances.items():
-            parts.append(
-                (chance * cases.chances[rows[id_]], cases.means[rows[id_]], cases.covariances[rows[id_]])
-            )
-        mixture = Estimate(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
-        # In a room, the mean of all hypotheses is nearer on average than a target that is in doubt.
-        is_seen = best is not None and (chances[best] > ON_TARGET or not self._site.sheet.obstacles)
-        seen_m = self._places.seen_m[rows[best]] if is_seen and best is not None else None
-        return placed(self._site, mixture, posterior.tag, time_s, level, seen_m)
+    def _placed(self, tags: Sequence[Extracted], time_s: float, level: float) -> list[Location]:
+        if not tags:
+            return []
+        self._places = places = self._places or Places(self._bank, self._registration, self._site.cameras)
+        seen_m, is_open = np.full((len(tags), 2), np.nan), not self._site.sheet.obstacles
+        for index, (_, chances, best) in enumerate(tags):
+            # In a room, the mean of all hypotheses is nearer on average than a target that is in doubt.
+            if best is not None and (chances[best] > ON_TARGET or is_open):
+                seen_m[index] = places.seen_m[self._bank.rows[best]]
+        names = [posterior.tag for posterior, _, _ in tags]
+        parts, owners = _mixtures(tags, places.cases, self._bank.rows)
+        return placed_together(self._site.sheet, parts, owners, names, time_s, level, seen_m)
 
     def _named(self, index: int) -> Named:
         posterior, chances, target = self._tags[index]

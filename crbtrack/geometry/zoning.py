@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 
 from crbtrack.compiling import kernel
+from crbtrack.geometry.building import Zone
 from crbtrack.geometry.crossing import bounds_of, enclosed, meets
 from crbtrack.geometry.floor import edges_of
 from crbtrack.geometry.sheet import Sheet
@@ -24,15 +25,23 @@ class Zoning:
         self._bounds = shapely.bounds(shapes).reshape(-1, 4)
 
     def chances(
-        self, points_m: np.ndarray, weights: np.ndarray, voting: np.ndarray
-    ) -> tuple[int | None, dict[str, float]]:
-        """The likeliest zone's index, and each zone's chance, from clouds (2, k, n) with weights (k, n).
+        self, points_m: np.ndarray, weights: np.ndarray, voting: np.ndarray, owners: np.ndarray
+    ) -> tuple[list[Zone | None], list[dict[str, float]]]:
+        """Each owner's likeliest zone, and each zone's chance, from clouds (2, k, n) with weights (k, n).
 
         A place of the `voting` clouds is for the smallest zone that holds it, so a bed can beat its ward.
         """
-        best, chances = _tally(self._edges, self._ends, self._bounds, points_m, weights, voting)
-        likely = (chances > LEAST_CHANCE).nonzero()[0].tolist()
-        return None if best == len(self.zones) else best, {self.zones[n].id: chances.item(n) for n in likely}
+        count = owners[-1] + 1
+        named: list[dict[str, float]] = [{} for _ in range(count)]
+        if not self.zones:
+            return [None] * count, named
+        chances, votes = np.zeros((2, count, len(self.zones) + 1))
+        _tally(self._edges, self._ends, self._bounds, points_m, weights, voting, owners, chances, votes)
+        likely = (chances > LEAST_CHANCE).nonzero()
+        for owner, zone, chance in zip(*(part.tolist() for part in (*likely, chances[likely])), strict=True):
+            named[owner][self.zones[zone].id] = min(chance, 1.0)
+        choices = [*self.zones, None]
+        return [choices[best] for best in votes.argmax(axis=1).tolist()], named
 
 
 @kernel
@@ -43,22 +52,24 @@ def _tally(
     points: np.ndarray,
     weights: np.ndarray,
     voting: np.ndarray,
-) -> tuple[int, np.ndarray]:
-    chances, votes = np.zeros(len(bounds)), np.zeros(len(bounds) + 1)
+    owners: np.ndarray,
+    chances: np.ndarray,
+    votes: np.ndarray,
+) -> None:
+    """Add to each owner's `chances` and `votes`, whose last column is for no zone."""
     for cloud in range(len(weights)):
         x, y, own, left = points[0, cloud], points[1, cloud], weights[cloud], weights[cloud].copy()
         reach = bounds_of(x, y, x, y)
         for zone in range(len(bounds)):
             if meets(reach, bounds[zone, 0], bounds[zone, 1], bounds[zone, 2], bounds[zone, 3]):
-                within = enclosed(edges[ends[zone] : ends[zone + 1]], x, y)
+                within, chance, vote = enclosed(edges[ends[zone] : ends[zone + 1]], x, y), 0.0, 0.0
                 for n in range(len(x)):
-                    if within[n]:
-                        chances[zone] = min(chances[zone] + own[n], 1.0)
-                        votes[zone] += left[n] * voting[cloud]
-                        left[n] = 0
+                    chance += own[n] * within[n]
+                    vote += left[n] * within[n]
+                    left[n] *= not within[n]
+                chances[owners[cloud], zone] += chance
+                votes[owners[cloud], zone] += vote * voting[cloud]
+        vote = 0.0
         for n in range(len(x)):
-            votes[-1] += left[n] * voting[cloud]
-    best = 0
-    for zone in range(len(votes)):
-        best = zone if votes[zone] > votes[best] else best
-    return best, chances
+            vote += left[n]
+        votes[owners[cloud], -1] += vote * voting[cloud]

@@ -42,12 +42,8 @@ class Estimate(NamedTuple):
 
     def holding(self, level: float) -> tuple[np.ndarray, float]:
         """The likeliest parts, and the level at which their ellipses hold `level` between them."""
-        chances, enough, kept, held = self.chances.tolist(), (1 + level) / 2, [], 0.0
-        for part in sorted(range(len(chances)), key=chances.__getitem__, reverse=True):
-            if held < enough and chances[part] > 0:
-                kept.append(part)
-                held += chances[part]
-        return np.array(kept), level / max(held, enough)
+        kept, each = likeliest_parts(self.chances, np.zeros(len(self.chances), np.intp), level)
+        return kept, each.item()
 
     def region(self, level: float) -> shapely.Geometry:
         kept, each = self.holding(level)
@@ -71,3 +67,11 @@ class Estimate(NamedTuple):
             (SHARED_WALLS if sheet.obstacles else SHARED_ERRORS) * (covariances + covariances.mT) / 2
         )
         return Estimate(chances.ravel() / chances.sum(), means.reshape(-1, 4), covariances.reshape(-1, 4, 4))
+
+
+def likeliest_parts(chances: np.ndarray, owners: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """`Estimate.holding` for several estimates at once. `owners` numbers each part's, and is sorted."""
+    order, enough = np.lexsort((-chances, owners)), (1 + level) / 2
+    before = chances[order].cumsum() - chances[order]
+    kept = order[(before - before[owners.searchsorted(owners)] < enough) & (chances[order] > 0)]
+    return kept, level / np.maximum(np.bincount(owners[kept], chances[kept]), enough)

@@ -1,6 +1,7 @@
 """From an estimate to a location: its storey and zones, and a region that reaches through no wall."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,7 @@ from crbtrack.geometry.ellipse import UNIT_OUTLINE, chi_square
 from crbtrack.geometry.floor import confine
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.geometry.zoning import Zoning
-from crbtrack.radio.filtering.estimate import Estimate
+from crbtrack.radio.filtering.estimate import Estimate, likeliest_parts
 from crbtrack.radio.location import Location
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # In sigmas: rings that each stand for an equal share of a Gaussian, and how far walls are looked for.
 RINGS, FARTHEST = np.sqrt(-2 * np.log((np.arange(8) + 0.5) / 8)), 5.0
 INTO_WALL_M = 0.15  # a region ends this far past a wall's line, so that it fills the room's corners
+UNSEEN = np.full(2, np.nan)
 
 
 class Spokes(NamedTuple):
@@ -39,61 +41,85 @@ class Spokes(NamedTuple):
     def of(cls, estimate: Estimate, sheet: Sheet) -> "Spokes":
         chances, means, covariances = estimate
         means, covariances = np.ascontiguousarray(means), np.ascontiguousarray(covariances)
-        return cls(*_spokes(chances / chances.sum(), means, covariances, sheet.edges, sheet.walls))
+        return cls(*_spokes(chances, means, covariances, sheet.edges, sheet.walls))
 
 
 def placed(
-    site: "Site", estimate: Estimate, tag: str, time_s: float, level: float, seen_m: np.ndarray | None = None
+    site: "Site", estimate: Estimate, tag: str, time_s: float, level: float, seen_m: np.ndarray = UNSEEN
 ) -> Location:
     """From the sheet to the plan. `seen_m` is where a camera sees the wearer, perhaps outside the area."""
-    sheet, zoning, chances = site.sheet, _zoning(site.sheet), estimate.chances
-    storeys = sheet.storeys(estimate.means[:, :2])
-    storey = int(np.bincount(storeys, chances).argmax() if seen_m is None else sheet.storeys(seen_m))
-    is_here = storeys == storey
-    here = chances * is_here
-    shift_m = sheet.shifts_m[storey]
-    plan = sheet.plans[storey]
-    spokes, means, share = Spokes.of(estimate, sheet), estimate.means[:, :2] - shift_m, float(here.sum())
-    kept, each = estimate._replace(chances=here).holding(level)
-    reach = np.minimum(spokes.free[kept], math.sqrt(chi_square(each)))
-    outlines = shapely.polygons(means[kept, None] + spokes.steps_m[kept] * reach[..., None])
-    region = shapely.union_all(outlines) if len(kept) > 1 else outlines[0]
-    best, zone_chances = (
-        zoning.chances(spokes.points_m, spokes.weights, is_here) if zoning.zones else (None, {})
-    )
-    zone = None if best is None else zoning.zones[best]
-    if seen_m is None:
+    owners = np.zeros(len(estimate.chances), np.intp)
+    return placed_together(site.sheet, estimate, owners, [tag], time_s, level, seen_m[None])[0]
+
+
+def placed_together(
+    sheet: Sheet,
+    parts: Estimate,
+    owners: np.ndarray,
+    tags: Sequence[str],
+    time_s: float,
+    level: float,
+    seen_m: np.ndarray,
+) -> list[Location]:
+    """`placed` for many tags, at far less than the cost of each. `owners` has each part's tag, in order."""
+    is_seen, zoning = np.isfinite(seen_m[:, 0]), _zoning(sheet)
+    storeys, by_storey = sheet.storeys(parts.means[:, :2]), np.zeros((len(tags), len(sheet.floors)))
+    np.add.at(by_storey, (owners, storeys), parts.chances)
+    storey = np.where(is_seen, sheet.storeys(seen_m), by_storey.argmax(axis=1))
+    shares, totals = by_storey[np.arange(len(tags)), storey], by_storey.sum(axis=1)
+    is_here = storeys == storey[owners]
+    here, means = parts.chances * is_here, parts.means[:, :2] - sheet.shifts_m[storeys]
+    spokes = Spokes.of(parts._replace(chances=parts.chances / totals[owners]), sheet)
+    kept, each = likeliest_parts(here, owners, level)
+    sigmas = np.sqrt([chi_square(own) for own in each.tolist()])
+    reach = np.minimum(spokes.free[kept], sigmas[owners[kept], None])
+    regions = _joined(means[kept, None] + spokes.steps_m[kept] * reach[..., None], owners[kept])
+    zones, zone_chances = zoning.chances(spokes.points_m, spokes.weights, is_here, owners)
+
+    xy_m = means[kept[owners[kept].searchsorted(np.arange(len(tags)))]]
+    if sheet.obstacles:
         # Walls cut one cloud into several parts, whose mean is nearer on average, unless it lies between two.
-        xy_m = here @ means / share
-        if not (len(means) == 1 or (sheet.obstacles and shapely.intersects_xy(region, *xy_m))):
-            xy_m = means[kept[0]]
-        if not _prepared(plan).contains(region):
-            xy_m, region = confine(plan, xy_m[None])[0], region.intersection(plan)
-        if zone and not shapely.intersects_xy(zone.polygon, *xy_m):
-            xy_m = confine(zone.polygon, xy_m[None])[0]
-    else:
-        xy_m = seen_m - shift_m
-        if sheet.obstacles and not _prepared(plan).contains(region) and shapely.intersects_xy(plan, *xy_m):
-            region = region.intersection(plan)
-    (x, y), floor = xy_m.tolist(), sheet.floors[storey].id
-    return Location(
-        time_s,
-        tag,
-        (x, y),
-        region,
-        floor,
-        zone.id if zone else None,
-        zone_chances,
-        share / float(chances.sum()),
-    )
+        x, y = (np.bincount(owners, here * axis) / shares for axis in means.T)
+        np.copyto(xy_m.T, (x, y), where=shapely.intersects_xy(regions, x, y))
+    xy_m[is_seen] = (seen_m - sheet.shifts_m[storey])[is_seen]
+    plans = _plans(sheet)[storey]
+    is_inside = shapely.intersects_xy(plans, xy_m)
+    is_cut = (~is_seen | (is_inside & bool(sheet.obstacles))) & ~shapely.contains(plans, regions)
+    if is_cut.any():
+        regions[is_cut] = shapely.intersection(regions[is_cut], plans[is_cut])
+    _confine(xy_m, plans, ~(is_seen | is_inside))
+    if any(zones):
+        rooms = np.array([zone and zone.polygon for zone in zones], object)
+        _confine(xy_m, rooms, ~is_seen & shapely.is_geometry(rooms) & ~shapely.intersects_xy(rooms, xy_m))
+
+    floors = [sheet.floors[index].id for index in storey.tolist()]
+    ids, places = [zone and zone.id for zone in zones], map(tuple, xy_m.tolist())
+    rows = zip(tags, places, regions, floors, ids, zone_chances, (shares / totals).tolist(), strict=True)
+    return [Location(time_s, *row) for row in rows]
+
+
+def _joined(outlines_m: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """For each owner, the union of its outlines."""
+    ranks = np.arange(len(owners)) - owners.searchsorted(owners)
+    table = np.full((owners[-1] + 1, ranks.max() + 1), None)
+    table[owners, ranks] = shapely.polygons(outlines_m)
+    if len(several := owners[ranks == 1]):
+        table[several, 0] = shapely.union_all(table[several], axis=1)
+    return table[:, 0]
+
+
+def _confine(xy_m: np.ndarray, areas: np.ndarray, which: np.ndarray) -> None:
+    for row in which.nonzero()[0].tolist():
+        xy_m[row] = confine(areas[row], xy_m[row, None])[0]
 
 
 _zoning = lru_cache(maxsize=16)(Zoning)
 
 
-def _prepared(shape: shapely.Geometry) -> shapely.Geometry:
-    shapely.prepare(shape)
-    return shape
+@lru_cache(maxsize=16)
+def _plans(sheet: Sheet) -> np.ndarray:
+    shapely.prepare(plans := np.array(sheet.plans, object))
+    return plans
 
 
 @kernel
