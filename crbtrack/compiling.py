@@ -1,12 +1,25 @@
 """Compiling loops with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):
+    """numba's own first imports all that it could compile with, and SciPy. Compiled code needs none of it."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with suppress(Exception):  # whatever is amiss, numba's own way then deals with it
+            return self._load_overload(sig, target_context)
+        return super().load_overload(sig, target_context)
 
 
 def compiled(**options: Any) -> Callable[[Loop], Loop]:
@@ -15,10 +28,12 @@ def compiled(**options: Any) -> Callable[[Loop], Loop]:
     options = {"nogil": True, "fastmath": True} | options
 
     def decorate(loop: Any) -> Any:
-        try:
-            return numba.njit(loop, cache=True, **options)
-        except RuntimeError:  # neither the install nor the home folder is writable, so each run compiles
-            return numba.njit(loop, **options)
+        dispatcher = numba.njit(loop, **options)
+        with suppress(
+            RuntimeError
+        ):  # if neither the install nor the home folder is writable, each run compiles
+            dispatcher._cache = _QuickCache(loop)
+        return dispatcher
 
     return decorate
 
