@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from crbtrack.compiling import kernel
 from crbtrack.fusion.association_likelihood import NO_ERROR, Candidates, correct_bank, fit_targets
 from crbtrack.fusion.places import Places
 from crbtrack.fusion.radio_track import RadioTrack
@@ -62,8 +63,13 @@ class TagAssociation:
         return self._columns[len(NO_ERROR) :]
 
     @property
+    def chances(self) -> np.ndarray:
+        """Of each hypothesis."""
+        return self.joint[0].copy() if len(self.joint) == 1 else self.joint.sum(axis=0)
+
+    @property
     def weights(self) -> np.ndarray:
-        return self.joint[0, 1:].copy() if len(self.joint) == 1 else self.joint[:, 1:].sum(axis=0)
+        return self.chances[1:]
 
     @property
     def unseen(self) -> float:
@@ -73,6 +79,10 @@ class TagAssociation:
         """Roughly, and by this tag's evidence alone."""
         if self.unseen < 0.5:
             return bank.mean[bank.rows[self.targets[self.weights.argmax()]], XY]
+        return self._unseen_m
+
+    @property
+    def _unseen_m(self) -> np.ndarray:
         return self.estimate.likeliest.mean[XY] if self.estimate else self.radio.particles.middle_m
 
     def renew_estimate(self, time_s: float, pause_s: float) -> None:
@@ -90,7 +100,7 @@ class TagAssociation:
 
     def reweigh(self, ratios: np.ndarray, particles_ratio: float) -> None:
         """The targets' half of Bayes' rule, when the radio filter has done the particles'."""
-        self.joint *= np.append(particles_ratio, ratios)
+        self.joint *= np.concatenate(((particles_ratio,), ratios))
 
     def weigh(self, ratios: np.ndarray) -> None:
         """By evidence that concerns only the targets."""
@@ -99,7 +109,9 @@ class TagAssociation:
 
     def settle_on(self, target: int) -> None:
         """The user has shown the wearer."""
-        (column,) = self._columns_of([target])
+        is_new, (column,) = target not in self.targets, self._columns_of([target])
+        if is_new:
+            self._columns[:, [column]] = self._blank(1)
         origins = self.joint[:, 1 + column] + 1e-6 * self.joint.sum(axis=1)
         self.joint *= LEAST
         self.joint[:, 1 + column], self._columns[: len(NO_ERROR), column] = origins / origins.sum(), NO_ERROR
@@ -119,26 +131,20 @@ class TagAssociation:
         """Weigh each hypothesis by the queued readings, if they are due."""
         if not self._waiting:
             return
-        doubt = 1.0 if self._is_precise else 1 - self.weights.max(initial=0)
+        doubt = 1.0 if self._is_precise else 1 - max(self.weights.tolist(), default=0)
         every_s = next(seconds for least, seconds in HEAR_EVERY_S if doubt >= least)
         if bank.time_s - self._heard_s < every_s:
             return
-        rows = [bank.rows[id_] for id_ in self.targets]
-        facing = np.reshape([bank.targets[row].facing for row in rows], (-1, 2))
-        self._candidates = Candidates(
-            bank.time_s,
-            places.state[rows],
-            np.linalg.cholesky(places.covariance[rows]),
-            facing,
-            places.lead_s[rows],
-            np.array([bank.targets[row].pace_m_s for row in rows]),
-        )
+        if self.targets:
+            rows = np.array([bank.rows[id_] for id_ in self.targets])
+            self._candidates = Candidates.of(bank.time_s, places, rows)
         self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
         self._waiting, self._heard_s, self.has_left = [], bank.time_s, False
-        self._columns = self._columns if self.targets else self._blank(0)  # the filter may have gained slots
+        if not self.targets:  # the filter may have gained slots
+            self._columns = np.zeros((len(NO_ERROR) + len(self.radio.particles.errors), 0), np.float32)
         self._normalise()
         self._is_precise = self.radio.likelihood.known.precision_m < PRECISE_M
-        if self.weights.max(initial=0) > WEARER_CHANCE:
+        if max(self.weights.tolist(), default=0) > WEARER_CHANCE:
             self._correct(bank, places, int(self.weights.argmax()))
 
     def review_radio_track(
@@ -148,45 +154,42 @@ class TagAssociation:
         if not self._is_heard:  # which kind of readings it gives is not yet known
             return
         best = max(chances, key=chances.__getitem__, default=None)
+        row, is_needed = None, self.estimate is not None
         if best is not None and chances[best] > 0.5:
-            is_plain = (
-                chances[best] > SETTLED and bank.targets[bank.rows[best]].is_seen and best not in confused
-            )
-            self.radio_track.review(self.radio, bank.mean[bank.rows[best], XY], bank.time_s, not is_plain)
-        elif self.estimate:
-            self.radio_track.review(self.radio, self.estimate.likeliest[0][XY], bank.time_s, True)
-        else:
-            self.radio_track.review(self.radio, self.radio.particles.middle_m, bank.time_s, False)
+            row = bank.rows[best]
+            is_needed = chances[best] <= SETTLED or best in confused or not bank.targets[row].is_seen
+        if self.radio_track.is_due(self.radio, bank.time_s, is_needed):
+            xy_m = self._unseen_m if row is None else bank.mean[row, XY]
+            self.radio_track.review(self.radio, xy_m, bank.time_s)
 
     def fit(self, evidence: Evidence) -> tuple[Fit, np.ndarray, np.ndarray]:
         likelihood, candidates = self.radio.likelihood, self._candidates
-        opened = likelihood.states.opened(self.errors, evidence.slots)
-        self._columns = np.ascontiguousarray(np.concatenate([self._columns[: len(NO_ERROR)], opened]))
+        self._columns = likelihood.states.opened(self._columns, evidence.slots, len(NO_ERROR))
         errors, misplaced = self.errors, self._columns[: len(NO_ERROR)]
         self._last_fit = fit_targets(likelihood, evidence, candidates, errors, misplaced)
         fit = self._last_fit.fit
-        if self.weights[best := self.weights.argmax()] > WEARER_CHANCE:
+        weights = self.weights
+        if weights[best := weights.argmax()] > WEARER_CHANCE:
             state, facing = candidates.state[best], candidates.facing[best]
             likelihood.learnt.learn(evidence, state, facing, fit.residuals[:, best], likelihood.gap_s)
         return fit, errors, candidates.pace_m_s
 
     def hand_over(self, confusions: Mapping[int, list[tuple[int, float]]]) -> None:
         """Let the tag pass between targets that a camera may have confused, and on to their successors."""
+        if self.has_left or confusions.keys().isdisjoint(self.targets):
+            return
         moves = [
             (column, *move) for column, id_ in enumerate(self.targets) for move in confusions.get(id_, ())
         ]
-        if not moves or self.has_left:
-            return
-        sources, news, chances = zip(*moves, strict=True)
-        columns = self._columns_of(news)
+        columns = self._columns_of([new for _, new, _ in moves]).tolist()
         flow = np.zeros((len(self.targets),) * 2)
-        np.add.at(flow, (list(sources), columns), chances)
-        flow /= np.maximum(flow.sum(axis=1, keepdims=True), 1)
-        weights, passed = self.weights, self.joint[:, 1:] @ flow
-        carried = self._columns * weights @ flow
-        carried[: len(NO_ERROR)] = np.outer(NO_ERROR, weights @ flow)
-        self.joint[:, 1:] *= (1 - flow.sum(axis=1)).clip(0)
-        self._gain(np.arange(len(self.targets)), passed, carried)
+        for (source, _, chance), column in zip(moves, columns, strict=True):
+            flow[source, column] += chance
+        leaving = flow.sum(axis=1)
+        flow /= np.maximum(leaving, 1)[:, None]
+        passed, carried = self.joint[:, 1:] @ flow, self.errors * self.weights @ flow
+        self.joint[:, 1:] *= np.maximum(1 - leaving, 0)
+        _gain(self.joint, self._columns, np.arange(len(flow)), passed, carried.astype(np.float32))
 
     def take_from_particles(
         self, targets: list[int], weights: np.ndarray, errors: np.ndarray | None = None
@@ -198,16 +201,10 @@ class TagAssociation:
         kept, origins = (weights > LEAST / 10).nonzero()[0], self.joint[:, 0] / self.unseen
         if len(kept):
             gains = weights[kept]
-            carried = (
-                self._blank(len(kept)) * gains
-                if errors is None
-                else np.vstack([NO_ERROR[:, None] * gains, errors[:, kept]])
-            )
-            self._gain(
-                self._columns_of([targets[index] for index in kept.tolist()]),
-                origins[:, None] * gains,
-                carried,
-            )
+            errors = self._blank(len(kept))[len(NO_ERROR) :] * gains if errors is None else errors[:, kept]
+            columns = self._columns_of([targets[index] for index in kept.tolist()])
+            carried = np.ascontiguousarray(errors, np.float32)
+            _gain(self.joint, self._columns, columns, origins[:, None] * gains, carried)
         self.joint[:, 0] = origins * self.radio.particles.weights.sum()
         self._normalise()
 
@@ -227,26 +224,56 @@ class TagAssociation:
         ).astype(np.float32)
 
     def _columns_of(self, targets: Sequence[int]) -> np.ndarray:
-        """Those that are not yet hypotheses are added, with no weight."""
+        """Those that are not yet hypotheses are added, with no weight, and so with errors of no account."""
         if new := [id_ for id_ in dict.fromkeys(targets) if id_ not in self.targets]:
             self.targets = self.targets + new
-            self.joint = np.hstack([self.joint, np.zeros((len(self.joint), len(new)))])
-            self._columns = np.hstack([self._columns, self._blank(len(new))])
+            self.joint, self._columns = _widened(self.joint, len(new)), _widened(self._columns, len(new))
         return np.array([self.targets.index(id_) for id_ in targets], int)
 
-    def _gain(self, columns: np.ndarray, joint: np.ndarray, carried: np.ndarray) -> None:
-        """Add weight to these hypotheses. `carried` is the errors that it brings, times that weight."""
-        before = self.weights[columns] + 1e-200
-        self._columns[:, columns] = (self._columns[:, columns] * before + carried) / (
-            before + joint.sum(axis=0)
-        )
-        self.joint[:, 1 + columns] += joint
-
     def _normalise(self) -> None:
-        self.joint /= self.joint.sum()
-        self.joint[0, 0] += max(LEAST - self.unseen, 0)
-        if not (kept := self.weights > LEAST / 10).all():
-            self.targets = [id_ for id_, stays in zip(self.targets, kept, strict=True) if stays]
-            self.joint, self._columns = self.joint[:, np.append(True, kept)], self._columns[:, kept]
-        particles = self.radio.particles
-        particles.weights *= self.unseen / particles.weights.sum()
+        kept = _normalise(self.joint, self.radio.particles.weights)
+        if len(kept) <= len(self.targets):
+            columns = kept[1:] - 1
+            self.targets = [self.targets[column] for column in columns.tolist()]
+            self.joint, self._columns = self.joint.take(kept, axis=1), self._columns.take(columns, axis=1)
+
+
+def _widened(table: np.ndarray, more: int) -> np.ndarray:
+    return np.concatenate([table, np.zeros((len(table), more), table.dtype)], axis=1)
+
+
+@kernel
+def _gain(
+    joint: np.ndarray, errors: np.ndarray, columns: np.ndarray, gains: np.ndarray, carried: np.ndarray
+) -> None:
+    """Add weight (origins, k) to these targets. `carried` is the radio's errors that it brings, times it."""
+    for k in range(len(columns)):
+        column, before, gain = columns[k], 1e-200, 0.0
+        for origin in range(len(joint)):
+            before, gain = before + joint[origin, 1 + column], gain + gains[origin, k]
+            joint[origin, 1 + column] += gains[origin, k]
+        for row in range(len(errors)):
+            brought = NO_ERROR[row] * gain if row < len(NO_ERROR) else carried[row - len(NO_ERROR), k]
+            errors[row, column] = (errors[row, column] * before + brought) / (before + gain)
+
+
+@kernel
+def _normalise(joint: np.ndarray, particles: np.ndarray) -> np.ndarray:
+    """Scale the weights to 1, and the particles' own to their share. Returns the hypotheses worth keeping."""
+    sums, kept, count, total = np.zeros(joint.shape[1]), np.empty(joint.shape[1], np.intp), 0, 0.0
+    for origin in range(len(joint)):
+        for column in range(len(sums)):
+            sums[column] += joint[origin, column]
+            total += joint[origin, column]
+    for column in range(len(sums)):
+        for origin in range(len(joint)):
+            joint[origin, column] /= total
+        kept[count] = column
+        count += column == 0 or sums[column] / total > LEAST / 10
+    unseen, own = max(sums[0] / total, LEAST), 0.0
+    joint[0, 0] += unseen - sums[0] / total
+    for n in range(len(particles)):
+        own += particles[n]
+    for n in range(len(particles)):
+        particles[n] *= unseen / own
+    return kept[:count]

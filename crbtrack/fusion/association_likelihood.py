@@ -4,12 +4,16 @@ A low camera may misjudge someone's distance by a metre for seconds on end. So e
 readings say of that error if it is the right one: counted afresh each time, the error would rule it out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from crbtrack.compiling import kernel
+from crbtrack.fusion.places import Places
 from crbtrack.fusion.track_bank import XY, TrackBank
-from crbtrack.geometry.gaussians import as_measurement
+from crbtrack.geometry.gaussians import from_whitened
+from crbtrack.geometry.two_by_two import applied, carried, cholesky, inverse, product, square_at, square_of
 from crbtrack.radio.filtering.likelihood import Evidence, Fit, Likelihood
 from crbtrack.radio.motion import WALKING
 from crbtrack.target import LONGEST_PATIENCE_S
@@ -28,12 +32,17 @@ class Candidates(NamedTuple):
 
     time_s: float
     state: np.ndarray
-    root: np.ndarray
-    """(k, 2, 2): Cholesky factors of the places' covariances."""
+    covariance: np.ndarray
+    """(k, 2, 2), of the places."""
     facing: np.ndarray
     lead_s: np.ndarray
     """How far ahead each was foreseen, for its camera's clock."""
     pace_m_s: np.ndarray
+
+    @classmethod
+    def of(cls, time_s: float, places: Places, rows: np.ndarray) -> "Candidates":
+        parts = places.state, places.covariance, places.facing, places.lead_s, places.pace_m_s
+        return cls(time_s, *[part.take(rows, axis=0) for part in parts])
 
 
 class TargetsFit(NamedTuple):
@@ -51,25 +60,67 @@ def fit_targets(
     misplaced: np.ndarray,
 ) -> TargetsFit:
     """Updates `errors` (rows, k) and `misplaced` (6, k) in place."""
-    time_s, velocity = evidence.observation.time_s, candidates.state[:, 2:]
+    time_s, step_m = evidence.observation.time_s, np.zeros((2, len(candidates.state)))
     elapsed_s = min(max(time_s - likelihood.previous_s, 1e-3), LONGEST_PATIENCE_S)
-    likelihood.states.predict(
-        errors, (time_s - elapsed_s, time_s), np.outer([elapsed_s, 0], candidates.pace_m_s)
+    step_m[0] = elapsed_s * candidates.pace_m_s
+    likelihood.states.predict(errors, (time_s - elapsed_s, time_s), step_m)
+    ahead_s = time_s - candidates.time_s
+    xy_m, error_m, reach_m, axes = _foresee(
+        candidates.state, candidates.covariance, candidates.lead_s, misplaced, elapsed_s, ahead_s
     )
-    variances = (candidates.root**2).sum(axis=(1, 2))
-    wander = np.minimum(variances / MISPLACED_MEMORY_S, WANDER_M2_S) + TURNING_M2_S3 * candidates.lead_s**2
-    kept = np.exp(-elapsed_s * wander / variances)[:, None]
-    mean = kept * misplaced[:2].T.clip(-MOST_SIGMAS, MOST_SIGMAS)
-    axes = np.linalg.cholesky(
-        kept[..., None] ** 2 * (misplaced[2:].T.reshape(-1, 2, 2) - np.eye(2)) + np.eye(2) * (1 + 1e-9)
-    )
-    error_m, reach_m = (candidates.root @ mean[..., None])[..., 0], candidates.root @ axes
-    xy = candidates.state[:, :2] + velocity * (time_s - candidates.time_s) + error_m
-    body = likelihood.learnt.body_shadow(evidence, xy, candidates.facing)
-    fit = likelihood.update_gaussians(evidence, xy, reach_m, errors, body)
-    misplaced[:2] = mean.T + (axes @ fit.shift.T[..., None])[..., 0].T
-    misplaced[2:] = (axes @ fit.spread @ axes.mT).reshape(-1, 4).T
+    body = likelihood.learnt.body_shadow(evidence, xy_m, candidates.facing)
+    fit = likelihood.update_gaussians(evidence, xy_m, reach_m, errors, body)
+    _revise(misplaced, axes, fit.shift, np.ascontiguousarray(fit.spread.T))
     return TargetsFit(fit, error_m, reach_m)
+
+
+@kernel
+def _foresee(
+    state: np.ndarray,
+    covariance: np.ndarray,
+    lead_s: np.ndarray,
+    misplaced: np.ndarray,
+    elapsed_s: float,
+    ahead_s: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Let the misplacements fade, and change their means in place.
+
+    Returns the tag's place on each target, the error in that, and the Cholesky factors of the error's
+    covariance: in metres, and in the target's own sigmas.
+    """
+    count = len(state)
+    xy_m, error_m = np.empty((count, 2)), np.empty((count, 2))
+    reach_m, axes = np.empty((count, 2, 2)), np.empty((count, 2, 2))
+    for n in range(count):
+        xx, xy, _, yy = square_at(covariance, n)
+        wander = min((xx + yy) / MISPLACED_MEMORY_S, WANDER_M2_S) + TURNING_M2_S3 * lead_s[n] * lead_s[n]
+        kept = math.exp(-elapsed_s * wander / (xx + yy))
+        for axis in range(2):
+            misplaced[axis, n] = kept * min(max(float(misplaced[axis, n]), -MOST_SIGMAS), MOST_SIGMAS)
+        held, lost = kept * kept, 1 + 1e-9 - kept * kept
+        shared = held * misplaced[4, n]
+        own = cholesky((held * misplaced[2, n] + lost, shared, shared, held * misplaced[5, n] + lost))
+        root = cholesky((xx, xy, xy, yy))
+        error, reach = applied(root, misplaced[0, n], misplaced[1, n]), product(root, own)
+        for i in range(2):
+            error_m[n, i] = error[i]
+            xy_m[n, i] = state[n, i] + state[n, 2 + i] * ahead_s + error[i]
+            for j in range(2):
+                reach_m[n, i, j], axes[n, i, j] = reach[2 * i + j], own[2 * i + j]
+    return xy_m, error_m, reach_m, axes
+
+
+@kernel
+def _revise(misplaced: np.ndarray, axes: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> None:
+    """By a posterior mean (2, k) and covariance (2, 2, k) along these `axes`."""
+    for n in range(len(axes)):
+        own = square_at(axes, n)
+        step = applied(own, shift[0, n], shift[1, n])
+        left = carried(own, (spread[0, 0, n], spread[0, 1, n], spread[1, 0, n], spread[1, 1, n]))
+        for i in range(2):
+            misplaced[i, n] += step[i]
+        for i in range(4):
+            misplaced[2 + i, n] = left[i]
 
 
 def correct_bank(
@@ -80,14 +131,18 @@ def correct_bank(
     `covariance` is of the tag's place on them. Returns whether the readings added much to the cameras.
     """
     reach, shift, spread = last.reach_m[column], last.fit.shift[:, column], last.fit.spread[column]
-    innovation, noise = as_measurement(reach @ reach.T, reach @ shift, reach @ spread @ reach.T, LEAST_TOLD)
+    innovation, noise = from_whitened(reach, shift, spread, LEAST_TOLD)
     place, own = bank.mean[row, XY].copy(), bank.covariance[row, XY, XY].copy()
-    noise += covariance - own
-    bank.update(np.array([row]), np.eye(2, bank.size)[None], innovation + last.error_m[[column]], noise[None])
+    noise += (bias := covariance - own)
+    innovation += last.error_m[column]
+    bank.update(np.array([row]), np.eye(2, bank.size)[None], innovation[None], noise[None])
     # What the bank has taken up is no longer an error of its own.
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance - own + bank.covariance[row, XY, XY]))
-    change = whiten @ np.linalg.cholesky(covariance)
-    left = change @ misplaced[2:].reshape(2, 2) @ change.T
-    misplaced[:2] = change @ misplaced[:2] - whiten @ (bank.mean[row, XY] - place)
-    misplaced[2:] = (left / max(left[0, 0], left[1, 1], 1)).ravel()
-    return bool(np.trace(own @ np.linalg.inv(noise)) > MUCH_TOLD)
+    whiten = inverse(cholesky(square_of(bias + bank.covariance[row, XY, XY])))
+    change = product(whiten, cholesky(square_of(covariance)))
+    x, y = applied(change, *misplaced[:2].tolist())
+    taken_x, taken_y = applied(whiten, *(bank.mean[row, XY] - place).tolist())
+    left = carried(change, square_of(misplaced[2:]))
+    misplaced[:] = x - taken_x, y - taken_y, *left
+    misplaced[2:] /= max(left[0], left[3], 1)
+    told = product(square_of(own), inverse(square_of(noise)))
+    return told[0] + told[3] > MUCH_TOLD

@@ -30,7 +30,7 @@ class Coverage:
         self.columns: dict[str, int] = {}
         self.floors: dict[str, shapely.Geometry] = {}
         self.in_view, self.near = np.zeros((2, len(self._centres_m), 0), bool)
-        self._watching: tuple[list[int], np.ndarray] = [], np.zeros(len(self._centres_m), bool)
+        self._watching: tuple[list[str], np.ndarray] = [], np.zeros(len(self._centres_m), bool)
         self._working_until_s: dict[str, float] = {}
         self.strangers_per_m2, self._counted_s = FIRST_STRANGERS_PER_M2, 1.0
 
@@ -69,8 +69,9 @@ class Coverage:
             self.strangers_per_m2 += (density - self.strangers_per_m2) * elapsed_s / self._counted_s
 
     def _watched_cells(self) -> np.ndarray:
-        if (columns := [self.columns[name] for name in self._working_until_s]) != self._watching[0]:
-            self._watching = columns, np.logical_or.reduce(self.in_view[:, columns], axis=1)
+        if (names := list(self._working_until_s)) != self._watching[0]:
+            columns = [self.columns[name] for name in names]
+            self._watching = names, np.logical_or.reduce(self.in_view[:, columns], axis=1)
         return self._watching[1]
 
     def _cells_of(self, floor: shapely.Geometry) -> np.ndarray:

@@ -142,10 +142,10 @@ class Engine:
 
     def _lose_everyone(self) -> None:
         """After a long gap between frames, whoever stands where someone stood is a stranger."""
-        everyone, places = np.ones(len(self.bank.targets), bool), self._places()
+        everyone, places = dict.fromkeys(self.bank.rows, False), self._places()
         for tag in self._tags.values():
-            transitions.release(tag, self.bank, places, everyone, ~everyone)
-        self.bank.keep(~everyone)
+            transitions.release(tag, self.bank, places, everyone)
+        self.bank.keep(np.zeros(len(everyone), bool))
 
     def _admit(self, time_s: float) -> None:
         self._admitted_s = time_s
@@ -241,9 +241,10 @@ class Engine:
                     tag, time_s, claimants, coverage.watched(particles.xy_m), self._is_heard(tag.tag)
                 )
         self._appearance.weigh(time_s, self._tags, confusions, bank.rows, self._is_heard)
+        ended = {bank.targets[row].id: left.item(row) for row in over.nonzero()[0].tolist()}
         for tag in self._tags.values():
             tag.hear(bank, places)
-            transitions.release(tag, bank, places, over, left)
+            transitions.release(tag, bank, places, ended)
         bank.keep(~over)
         self._registration.learn(self._site, bank, self._worn())
         self._extract(time_s, elapsed_s, set(successors) if len(successors) > CROWD else set())
@@ -256,8 +257,8 @@ class Engine:
             Posterior(
                 tag.tag,
                 tag.targets,
-                tag.joint.sum(axis=0),
-                None,
+                tag.chances,
+                tag.estimate,
                 tag.in_view,
                 tag.was_shown or tag.radio.integrity.fits,
                 tag.height_m,
@@ -277,7 +278,10 @@ class Engine:
                 if chance > SEEN and self.bank.targets[row := self.bank.rows[target]].is_seen:
                     self._registry.see(tag.tag, time_s)
                     tag.note_height(self.bank.mean[row, HEIGHT], elapsed_s)
-        posteriors = [one._replace(estimate=tag.estimate) for one, tag in zip(posteriors, tags, strict=True)]
+        posteriors = [
+            one if one.estimate is tag.estimate else one._replace(estimate=tag.estimate)
+            for one, tag in zip(posteriors, tags, strict=True)
+        ]
         self._seek(zip(tags, chances, strict=True), confused)
         self._extraction = Extraction(
             self._site, self.bank, self._registration, posteriors, chances, self._extraction

@@ -48,14 +48,20 @@ class Posterior(NamedTuple):
 
 def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[dict[int, float]]:
     """Each tag's chance of being on each target, given the other tags."""
-    ids = list(dict.fromkeys(id_ for one in posteriors for id_ in one.targets))
-    columns, odds = {id_: column for column, id_ in enumerate(ids)}, np.zeros((len(posteriors), len(ids)))
-    for own, one in zip(odds, posteriors, strict=True):
-        own[[columns[id_] for id_ in one.targets]] = one.fits * one.weights[1:] / max(one.weights[0], 1e-9)
-    return [
-        {ids[column]: own.item(column) for column in np.flatnonzero(own > LEAST_PART).tolist()}
-        for own in marginals(odds, sharing)
-    ]
+    if not posteriors:
+        return []
+    columns, sizes = dict[int, int](), np.array([len(one.weights) for one in posteriors])
+    held = [columns.setdefault(id_, len(columns)) for one in posteriors for id_ in one.targets]
+    weights, firsts = np.concatenate([one.weights for one in posteriors]), sizes.cumsum() - sizes
+    scales = [one.fits for one in posteriors] / np.maximum(weights[firsts], 1e-9)
+    odds, rows = np.zeros((len(posteriors), len(columns))), np.arange(len(posteriors)).repeat(sizes - 1)
+    odds[rows, held] = weights[np.arange(len(rows)) + rows + 1] * scales[rows]
+    chances, ids = marginals(odds, sharing), list(columns)
+    likely = (chances > LEAST_PART).nonzero()
+    found: list[dict[int, float]] = [{} for _ in posteriors]
+    for row, column, chance in zip(*(part.tolist() for part in (*likely, chances[likely])), strict=True):
+        found[row][ids[column]] = chance
+    return found
 
 
 def likeliest(posterior: Posterior, chances: Mapping[int, float]) -> int | None:
@@ -81,14 +87,14 @@ def _mixtures(
             owners += [owner] * len(own.chances)
             shares += [unseen] * len(own.chances)
             estimates.append(own)
-    groups = [map(np.concatenate, zip(*estimates, strict=True))] if estimates else []
+    groups = [list(map(np.concatenate, zip(*estimates, strict=True)))] if estimates else []
     targets, each = list[int](), cases.chances.shape[1]
     for owner, (_, chances, _) in enumerate(tags):
         for id_, chance in chances.items():
             owners += [owner] * each
             shares += [chance] * each
             targets.append(rows[id_])
-    groups.append((part[targets].reshape(-1, *part.shape[2:]) for part in cases))
+    groups.append([part[targets].reshape(-1, *part.shape[2:]) for part in cases])
     on_floor = [(chances, means[:, XY], covariances[:, XY, XY]) for chances, means, covariances in groups]
     weights, means, covariances = map(np.concatenate, zip(*on_floor, strict=True))
     order = np.argsort(owners, kind="stable")
@@ -124,6 +130,8 @@ class Extraction:
                 ):
                     self._located[posterior.tag] = known
         self._places: Places | None = None
+        self._sights: dict[tuple[str, Camera], tuple[Estimate, float]] = {}
+        self._sights_before = before._sights if before else {}
 
     def tracks(
         self, time_s: float, rows: Mapping[str, np.ndarray], radio: Mapping[str, Gaussian]
@@ -182,21 +190,25 @@ class Extraction:
     @cached_property
     def _unseen_m(self) -> np.ndarray:
         estimates = [self._tags[index][0].estimate for index in self._unseen]
-        return np.reshape([estimate.likeliest.mean[XY] for estimate in estimates if estimate], (-1, 2))
+        return np.array([estimate.likeliest.mean for estimate in estimates if estimate])[:, XY]
 
     def _unseen_in(self, camera: Camera) -> list[int]:
         """Those on no target that may have a box in this camera."""
         if camera.clear is None or not self._unseen:
             return self._unseen
         clear = [self._unseen[n] for n in camera.is_clear(self._unseen_m).nonzero()[0].tolist()]
-        return [index for index in clear if self._chance_in_sight(camera, *self._tags[index][:2]) > 0.5]
+        return [index for index in clear if self._is_in_sight(camera, *self._tags[index][:2])]
 
-    def _chance_in_sight(self, camera: Camera, posterior: Posterior, chances: dict[int, float]) -> float:
+    def _is_in_sight(self, camera: Camera, posterior: Posterior, chances: dict[int, float]) -> bool:
         """A door shows a sliver of the corridor, and a tag that is somewhere out there is seldom in that."""
         assert posterior.estimate
-        spokes, bank = Spokes.of(posterior.estimate, self._site.sheet), self._bank
-        points = np.vstack(
-            [spokes.points_m.reshape(2, -1).T, bank.mean[[bank.rows[id_] for id_ in chances], XY]]
-        )
-        weights = np.append((1 - sum(chances.values())) * spokes.weights, [*chances.values()])
-        return float(weights @ camera.is_clear(points))
+        known = self._sights.get(key := (posterior.tag, camera)) or self._sights_before.get(key)
+        if not known or known[0] is not posterior.estimate:
+            spokes = Spokes.of(posterior.estimate, self._site.sheet)
+            is_clear = camera.is_clear(spokes.points_m.reshape(2, -1).T)
+            known = posterior.estimate, float(spokes.weights.ravel() @ is_clear)
+        self._sights[key], chance = known, (1 - sum(chances.values())) * known[1]
+        if chance <= 0.5 < chance + sum(chances.values()):
+            places = self._bank.mean[[self._bank.rows[id_] for id_ in chances], XY]
+            chance += camera.is_clear(places) @ list(chances.values())
+        return chance > 0.5

@@ -15,7 +15,8 @@ def marginals(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
     `sharing` (tags, tags) multiplies the weight of a matching that puts two tags on one target.
     """
     chances = odds / (1 + odds.sum(axis=1, keepdims=True))
-    clashes = chances @ chances.T * (1 - sharing) * (1 - np.eye(len(odds)))
+    clashes = chances @ chances.T * (1 - sharing)
+    np.fill_diagonal(clashes, 0)
     if len(tags := np.flatnonzero((clashes > CLASH).any(axis=1))):
         # A tag that gives way may then clash with another, so all that have a stake take part.
         tags = np.flatnonzero((chances[:, (chances[tags] > 0).any(axis=0)] > CLASH).any(axis=1))
@@ -25,12 +26,13 @@ def marginals(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
 
 def _contested(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
     """Belief propagation is sure of a near tie, so each tag is then solved exactly with its rivals."""
-    count, others = len(odds), 1 - np.eye(len(odds))
-    free = np.ones_like(odds)
+    count, free = len(odds), np.ones_like(odds)
+    others_sharing = sharing * (1 - np.eye(count))
     for _ in range(ROUNDS):
         weights = odds * free
         claims = odds / (1 + np.maximum(weights.sum(axis=1, keepdims=True) - weights, 0))
-        free = (1 + sharing * others @ claims) / (1 + others @ claims)
+        claimed, allowed = claims.sum(axis=0), others_sharing @ claims
+        free = (1 + allowed) / (1 + (claimed - claims))
     weights = odds * free
     stakes = odds / (1 + odds.sum(axis=1, keepdims=True)) + weights / (1 + weights.sum(axis=1, keepdims=True))
     groups = np.argsort(-(stakes @ stakes.T + 10 * np.eye(count)), axis=1)[:, :GROUP]
@@ -39,20 +41,21 @@ def _contested(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
     rest = 1 + weights.sum(axis=1)
 
     # For each group, its members' candidates, and what the tags outside it leave of each.
-    targets, outside = best[groups], np.ones((count, count))
-    np.put_along_axis(outside, groups, 0, axis=1)
-    pressure = claims.T[targets] * outside[:, None, None]
-    left = (1 + np.vecdot(pressure, sharing[groups][:, :, None])) / (1 + pressure.sum(axis=-1))
+    targets = best[groups]
+    inside = claims[groups[:, None, None], targets[..., None]]
+    among = others_sharing[groups[..., None], groups[:, None]]
+    allowed = np.maximum(allowed[groups[..., None], targets] - np.vecdot(inside, among[:, :, None]), 0)
+    left = (1 + allowed) / (1 + np.maximum(claimed[targets] - inside.sum(axis=-1), 0))
     choices = np.concatenate([odds[groups[..., None], targets] * left, rest[groups, None]], axis=-1)
     choices /= choices.sum(axis=-1, keepdims=True)
     size, joint = groups.shape[1], np.ones((count,) + (choices.shape[-1],) * groups.shape[1])
     for member in range(size):
         joint *= _along(choices[:, member], size, member)
     for one, other in combinations(range(size), 2):
-        same = np.pad(targets[:, one, :, None] == targets[:, other, None], ((0, 0), (0, 1), (0, 1)))
-        joint *= _along(
-            np.where(same, sharing[groups[:, one], groups[:, other], None, None], 1), size, one, other
-        )
+        pairs = np.ones((count, *joint.shape[1:2] * 2))
+        same = targets[:, one, :, None] == targets[:, other, None]
+        pairs[:, :-1, :-1] = np.where(same, among[:, one, other, None, None], 1)
+        joint *= _along(pairs, size, one, other)
     own = joint.reshape(count, choices.shape[-1], -1).sum(axis=-1)
     own /= own.sum(axis=1, keepdims=True)
     chances = weights * (own[:, -1] / rest)[:, None]
@@ -61,4 +64,4 @@ def _contested(odds: np.ndarray, sharing: np.ndarray) -> np.ndarray:
 
 
 def _along(values: np.ndarray, size: int, *axes: int) -> np.ndarray:
-    return np.expand_dims(values, [1 + axis for axis in range(size) if axis not in axes])
+    return values.reshape(len(values), *(values.shape[1] if axis in axes else 1 for axis in range(size)))

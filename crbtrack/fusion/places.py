@@ -22,6 +22,7 @@ class Places:
         self, bank: TrackBank, biases: Mapping[str, CameraBias], cameras: Mapping[str, Camera]
     ) -> None:
         self._mean, self._covariance = bank.mean[:, MOTION].copy(), bank.covariance[:, MOTION, MOTION].copy()
+        self._targets = list(bank.targets)
         columns: dict[str, int] = {}
         own = [columns.setdefault(target.seen_last_by, len(columns)) for target in bank.targets]
         each = [biases[name].bias for name in columns] or [CameraBias("", np.zeros(2)).bias]
@@ -56,14 +57,22 @@ class Places:
     def lead_s(self) -> np.ndarray:
         return np.vecdot(self._bias.shares, self._bias.means[..., 2])
 
+    @cached_property
+    def facing(self) -> np.ndarray:
+        return np.array([target.facing for target in self._targets]).reshape(-1, 2)
+
+    @cached_property
+    def pace_m_s(self) -> np.ndarray:
+        return np.array([target.pace_m_s for target in self._targets], float)
+
     def _on_its_side(self, xy_m: np.ndarray) -> np.ndarray:
         """Those who are placed just past a wall are brought back."""
-        if self._rooms is not None:
-            for row in np.flatnonzero(~shapely.intersects_xy(self._rooms, xy_m[:, 0], xy_m[:, 1])).tolist():
-                if (room := self._rooms[row]) is not None:
-                    within = shapely.get_coordinates(shapely.shortest_line(room, shapely.points(xy_m[row])))
-                    if len(within) and np.hypot(*(within[0] - xy_m[row])) < MISJUDGED_M:
-                        xy_m[row] = within[0]
+        if self._rooms is None:
+            return xy_m
+        past = (shapely.is_geometry(self._rooms) & ~shapely.intersects_xy(self._rooms, xy_m)).nonzero()[0]
+        ways = shapely.shortest_line(self._rooms[past], shapely.points(xy_m[past]))
+        is_near = shapely.length(ways) < MISJUDGED_M
+        xy_m[past[is_near]] = shapely.get_coordinates(ways[is_near])[::2]
         return xy_m
 
 

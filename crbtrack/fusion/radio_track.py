@@ -32,12 +32,18 @@ class RadioTrack:
             for observation in observations(self._site, rows, TOGETHER_S):
                 self._filter.update(observation)
 
-    def review(self, radio: RadioFilter, xy_m: np.ndarray, time_s: float, is_needed: bool) -> None:
-        """Begin, end or begin again, given the tag's likeliest place by all the evidence."""
+    def is_due(self, radio: RadioFilter, time_s: float, is_needed: bool) -> bool:
+        """End it if it is of no use. Returns whether it is to have a `review`."""
         self._needed_s = time_s if is_needed else self._needed_s
+        if not (self._filter or time_s >= self._rests_until_s):
+            return False
         if time_s - self._needed_s > LINGER_S or not radio.integrity.is_placed:
             self._filter = None
-            return
+            return False
+        return True
+
+    def review(self, radio: RadioFilter, xy_m: np.ndarray, time_s: float) -> None:
+        """Begin, end or begin again, given the tag's likeliest place by all the evidence."""
         if self._filter and (now := self.at(time_s)):
             self._sharp_s = time_s
             if self._filter.is_lost or math.dist(now[0][:2], xy_m) > LOST_M:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import shapely
 
+from crbtrack.compiling import kernel
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.coverage import APPROACH_M, Coverage
 from crbtrack.fusion.track_bank import XY, TrackBank
@@ -31,24 +32,24 @@ class Scheduler:
         if time_s - self.planned_s < PLAN_EVERY_S:
             return
         coverage, names, self.planned_s = self._coverage, list(self._coverage.columns), time_s
-        near = coverage.near[coverage.grid.cells(bank.mean[:, XY])]
-        before = self._unnoticed
-        self._unnoticed = {}
+        targets_cells = coverage.grid.cells(bank.mean[:, XY])
+        before, self._unnoticed = self._unnoticed, {}
+        wanted = np.zeros(len(names), bool)
         for tag in tags:
-            particles = tag.radio.particles
-            chances = tag.weights @ near[[bank.rows[id_] for id_ in tag.targets]]
-            if tag.unseen > WAKING_CHANCE:
+            particles, unseen = tag.radio.particles, tag.unseen
+            cells = targets_cells.take([bank.rows[id_] for id_ in tag.targets])
+            near = _chances(coverage.near, cells, tag.weights)
+            if unseen > WAKING_CHANCE:
                 cells = coverage.grid.cells(particles.xy_m)
-                chances = chances + particles.weights @ coverage.near[cells]
-            for column in np.flatnonzero(chances > WAKING_CHANCE).tolist():
-                self.wake(name := names[column], time_s)
-                if (
-                    tag.unseen > UNNOTICED_CHANCE
-                    and not tag.has_left
-                    and particles.weights @ coverage.in_view[cells, column] > UNNOTICED_CHANCE
-                ):
+                near += _chances(coverage.near, cells, particles.weights)
+            wanted |= near > WAKING_CHANCE
+            if unseen > UNNOTICED_CHANCE and not tag.has_left:
+                in_view = _chances(coverage.in_view, cells, particles.weights)
+                for name in (names[column] for column in (in_view > UNNOTICED_CHANCE).nonzero()[0].tolist()):
                     first = time_s + DETECTOR_WAITS_S[0] / 2, DETECTOR_WAITS_S[0]
                     self._unnoticed.setdefault(name, {})[tag.tag] = before.get(name, {}).get(tag.tag, first)
+        for column in wanted.nonzero()[0].tolist():
+            self.wake(names[column], time_s)
 
     def note_unplaced(self, places: list[Gaussian]) -> None:
         """The floor positions of the tags that may well be on no target."""
@@ -59,7 +60,7 @@ class Scheduler:
 
     def unplaced(self, camera: str) -> list[Gaussian]:
         column = self._coverage.columns[camera]
-        return [self._unplaced[row] for row in np.flatnonzero(self._near[:, column : column + 1]).tolist()]
+        return [self._unplaced[row] for row in self._near[:, column : column + 1].nonzero()[0].tolist()]
 
     def wake(self, camera: str, time_s: float) -> None:
         self._awake_until_s[camera] = time_s + AWAKE_S
@@ -81,3 +82,14 @@ class Scheduler:
                 self._unnoticed[camera][tag] = time_s + wait_s, wait_s
                 return estimate.region(DETECTOR_LEVEL).buffer(DETECTOR_MARGIN_M)
         return None
+
+
+@kernel
+def _chances(table: np.ndarray, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each camera, the weight in those of these cells that its column of the table marks."""
+    chances = np.zeros(table.shape[1], np.float32)
+    for n in range(len(cells)):
+        marks, weight = table[cells[n]], np.float32(weights[n])
+        for column in range(len(marks)):
+            chances[column] += weight if marks[column] else np.float32(0)
+    return chances

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -192,8 +193,8 @@ class TrackManager:
         are_seen = [camera in (own := targets[row].cameras) and own[camera].is_seen for row in rows.tolist()]
         if all(are_seen):
             return rows
-        shapely.prepare(clear)
-        return rows[shapely.dwithin(clear, shapely.points(self.bank.mean[rows, XY]), BODY_M) | are_seen]
+        x, y = self.bank.mean.take(rows, axis=0)[:, XY].T
+        return rows[shapely.intersects_xy(_nearly_clear(self._cameras[camera]), x, y) | are_seen]
 
     def _in_camera(self, target: Target, camera: str) -> InCamera:
         if camera not in target.cameras:
@@ -275,3 +276,9 @@ class TrackManager:
         spread = np.nan_to_num(spread) + np.eye(3) * (SAME_SIGMA * measurement.pose[2]) ** 2
         squared = np.nan_to_num(squared_sigmas(measurement.pose - pose_of(boxes), spread), nan=np.inf)
         return others[squared.argmin()] if squared.min() < SAME_SQUARED_SIGMAS else None
+
+
+@lru_cache(maxsize=1024)
+def _nearly_clear(camera: Camera) -> shapely.Geometry:
+    shapely.prepare(floor := shapely.buffer(camera.clear, BODY_M))
+    return floor

@@ -1,10 +1,13 @@
 """Moving a tag's probability to everyone in sight at first, and back to its radio-only particles."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.places import Places
-from crbtrack.fusion.track_bank import MOTION, XY, Target, TrackBank
+from crbtrack.fusion.track_bank import MOTION, XY, TrackBank
 from crbtrack.geometry.floor import confine
 from crbtrack.radio.filtering.modes import BRISK, PARKED, STILL, USUAL
 from crbtrack.radio.filtering.particles import Samples
@@ -30,14 +33,18 @@ def meet(tag: TagAssociation, targets: list[int], watched: np.ndarray, strangers
     tag.is_new = False
 
 
-def release(tag: TagAssociation, bank: TrackBank, places: Places, over: np.ndarray, left: np.ndarray) -> None:
-    """Give the particles all of the weight of targets that are `over`, and a little of the rest's."""
-    rows, elapsed_s = [bank.rows[id_] for id_ in tag.targets], min(bank.time_s - tag.released_s, HIDDEN_S)
-    if not (rows and (elapsed_s >= RELEASE_EVERY_S or any(map(over.item, rows)))):
+def release(tag: TagAssociation, bank: TrackBank, places: Places, over: Mapping[int, bool]) -> None:
+    """Give the particles all of the weight of targets that are `over`, and a little of the rest's.
+
+    Those are by id, each with whether its person walked out of view.
+    """
+    elapsed_s = min(bank.time_s - tag.released_s, HIDDEN_S)
+    if not (tag.targets and (elapsed_s >= RELEASE_EVERY_S or not over.keys().isdisjoint(tag.targets))):
         return
-    rates = np.array([_doubt_per_s(bank.targets[row]) for row in rows])
-    doubt, weights = np.where(over[rows], 1, -np.expm1(-elapsed_s * rates)), tag.weights
-    tag.released_s, tag.has_left = bank.time_s, tag.has_left or weights @ left[rows] > 0.5
+    rows, weights = np.array([bank.rows[id_] for id_ in tag.targets]), tag.weights
+    doubt = np.array([1.0 if id_ in over else _doubt(bank, id_, elapsed_s) for id_ in tag.targets])
+    left = sum(weight for id_, weight in zip(tag.targets, weights.tolist(), strict=True) if over.get(id_))
+    tag.released_s, tag.has_left = bank.time_s, tag.has_left or left > 0.5
     if weights @ doubt > WORTH_RELEASING * tag.unseen:
         tag.radio.particles.predict(bank.time_s)
         tag.radio.particles.add(_samples(tag, bank, places, rows, weights * doubt))
@@ -45,28 +52,27 @@ def release(tag: TagAssociation, bank: TrackBank, places: Places, over: np.ndarr
 
 
 def _samples(
-    tag: TagAssociation, bank: TrackBank, places: Places, rows: list[int], weights: np.ndarray
+    tag: TagAssociation, bank: TrackBank, places: Places, rows: np.ndarray, weights: np.ndarray
 ) -> Samples:
     rng, count = tag.radio.rng, len(RELEASED_MODES)
-    columns = rng.choice(len(rows), count, p=weights / weights.sum())
+    sums = weights.cumsum()
+    columns = (sums / sums[-1]).searchsorted(rng.random(count), side="right")
     covariance = bank.covariance[rows, MOTION, MOTION]
     covariance[:, XY, XY] = places.covariance[rows]
     draws = np.linalg.cholesky(covariance)[columns] @ rng.standard_normal((count, 4, 1))
-    state = places.state[rows][columns] + draws[..., 0]
-    middles = places.state[rows, XY][columns]
+    parents = places.state.take(rows[columns], axis=0)
+    state, middles = parents + draws[..., 0], parents[:, XY]
     state[:, XY] -= (state[:, XY] - middles) * tag.radio.particles.sheet.stops(middles, state[:, XY])[:, None]
     state[:, XY] = confine(tag.radio.particles.area, state[:, XY])
     # A tag that is put down beside someone who stays is still with them.
-    modes = np.where(_walks(places, rows)[columns] | (RELEASED_MODES != PARKED), RELEASED_MODES, STILL)
-    return Samples(state.T, modes, tag.errors[:, columns], np.full(count, weights.sum() / count))
+    walks = np.hypot(parents[:, 2], parents[:, 3]) > STROLLING_M_S
+    modes = np.where(walks | (RELEASED_MODES != PARKED), RELEASED_MODES, STILL)
+    return Samples(state.T, modes, tag.errors.take(columns, axis=1), np.full(count, sums[-1] / count))
 
 
-def _walks(places: Places, rows: list[int]) -> np.ndarray:
-    return np.hypot(*places.state[rows, 2:].T) > STROLLING_M_S
-
-
-def _doubt_per_s(target: Target) -> float:
-    if not target.is_seen:
-        return HIDDEN_DOUBT_PER_S
-    is_named = any(own.source_id is not None for own in target.cameras.values())
-    return NAMED_DOUBT_PER_S if is_named else DOUBT_PER_S
+def _doubt(bank: TrackBank, id_: int, elapsed_s: float) -> float:
+    target, per_s = bank.targets[bank.rows[id_]], HIDDEN_DOUBT_PER_S
+    if target.is_seen:
+        is_named = any(own.source_id is not None for own in target.cameras.values())
+        per_s = NAMED_DOUBT_PER_S if is_named else DOUBT_PER_S
+    return -math.expm1(-elapsed_s * per_s)

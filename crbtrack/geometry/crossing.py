@@ -5,7 +5,7 @@ Whatever lies exactly on a line counts as being on one side of it, so no path sl
 
 import numpy as np
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import exact, kernel
 
 BLOCK = 128  # paths that share one shortlist of walls
 MISSED = 2.0  # as a share of a path
@@ -106,7 +106,41 @@ def enclosed(edges: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def add_pierced(
+    sources: np.ndarray, points: np.ndarray, edges: np.ndarray, z: float, weight: float, sums: np.ndarray
+) -> None:
+    """Add the weight to `sums` (k, n) where the path from a source (k, 3) to a point (3, n) pierces a slab.
+
+    That is level, at height `z`, and has these edges.
+    """
+    x, y, paths = np.empty(points.shape[1]), np.empty(points.shape[1]), np.empty(points.shape[1], np.intp)
+    for row in range(len(sources)):
+        x0, y0, z0, count = sources[row, 0], sources[row, 1], sources[row, 2], 0
+        for n in range(len(paths)):
+            if (z0 >= z) != (points[2, n] >= z):
+                share = (z - z0) / (points[2, n] - z0)
+                x[count], y[count] = x0 + (points[0, n] - x0) * share, y0 + (points[1, n] - y0) * share
+                paths[count], count = n, count + 1
+        within = enclosed(edges, x[:count], y[:count])
+        for k in range(count):
+            sums[row, paths[k]] += weight * within[k]
+
+
+@kernel
 def storey_of(frame: tuple[int, float, float, int], along_m: float) -> int:
     """Of a place this far along the axis of a `Sheet.frame`."""
     _, first_m, stride_m, storeys = frame
     return int(min(max((along_m - first_m) / stride_m, 0.0), storeys - 1.0))
+
+
+@exact
+def cells_of(
+    points: np.ndarray, left: float, bottom: float, side: float, rows: int, columns: int
+) -> np.ndarray:
+    """The square cell that holds each point (2, n), or else the nearest. They are numbered row by row."""
+    cells = np.empty(points.shape[1], np.intp)
+    for n in range(len(cells)):
+        x, y = (points[0, n] - left) / side, (points[1, n] - bottom) / side
+        column = int(min(x, columns - 1.0) if x > 0 else 0.0)
+        cells[n] = int(min(y, rows - 1.0) if y > 0 else 0.0) * columns + column
+    return cells

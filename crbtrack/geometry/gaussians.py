@@ -17,14 +17,17 @@ def squared_sigmas(gaps: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return np.vecdot(gaps, np.linalg.solve(covariance, gaps[..., None])[..., 0])
 
 
-def as_measurement(
-    prior: np.ndarray, shift: np.ndarray, spread: np.ndarray, most_left: float = MOST_LEFT
-) -> tuple[np.ndarray, np.ndarray]:
+def as_measurement(prior: np.ndarray, shift: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The innovation and noise of the measurement that would move a prior by `shift`, and leave `spread`."""
-    root = np.linalg.cholesky(prior)
-    whiten = np.linalg.inv(root)
-    left, axes = np.linalg.eigh(whiten @ spread @ whiten.mT)
-    left, back = np.clip(left, 1e-4, most_left), root @ axes
-    along = (axes.mT @ whiten @ shift[..., None])[..., 0]
-    innovation = (back @ (along / (1 - left))[..., None])[..., 0]
-    return innovation, back * (left / (1 - left))[..., None, :] @ back.mT
+    whiten = np.linalg.inv(root := np.linalg.cholesky(prior))
+    return from_whitened(root, (whiten @ shift[..., None])[..., 0], whiten @ spread @ whiten.mT, MOST_LEFT)
+
+
+def from_whitened(
+    root: np.ndarray, shift: np.ndarray, spread: np.ndarray, most_left: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same, for a shift and a spread in the sigmas of a prior that has this Cholesky factor."""
+    left, axes = np.linalg.eigh(spread)
+    left, back = np.minimum(np.maximum(left, 1e-4), most_left), root @ axes
+    gains = back / (1 - left)[..., None, :]
+    return (gains @ axes.mT @ shift[..., None])[..., 0], gains * left[..., None, :] @ back.mT

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from crbtrack.geometry.building import Floor, Wall
 from crbtrack.geometry.camera import Camera
-from crbtrack.geometry.floor import confine, inside
+from crbtrack.geometry.floor import confine, edges_of
 
 BLOCKED_DB = 1000.0  # the loss of a wall that lets nothing through
 HEADROOM_M = 1.5  # a floor that is less far above another is beside it, not over it
@@ -40,30 +40,39 @@ class Obstacles:
         self._slabs = [
             shapely.Polygon(f.polygon.exterior).buffer(SLAB_EDGE_M, join_style="mitre") for f in floors
         ]
+        self._slab_edges = [edges_of(slab) for slab in self._slabs]
+        self._outlines = [floor.polygon.boundary for floor in floors]
 
     def __bool__(self) -> bool:
         return bool(self.walls) or len(self.floors) > 1
 
     def loss_db(self, points_m: np.ndarray, anchors_m: np.ndarray) -> np.ndarray:
         """What radio loses (points, anchors) on the straight path. From `BLOCKED_DB` on, all of it."""
-        points = np.ascontiguousarray(np.transpose(points_m), float)
-        loss_db = np.empty((len(anchors_m), len(points_m)))
-        for own, anchor in zip(loss_db, self._mounted(anchors_m), strict=True):
-            own[:] = self._crossed(anchor, points, self._losses_db)[0]
-            for floor, slab in zip(self.floors, self._slabs, strict=True):
-                if floor.loss_db:
-                    own += floor.loss_db * _pierces(anchor, points, floor.z_m, slab)
+        from crbtrack.geometry.crossing import add_crossed, add_pierced  # numba is slow to import
+
+        points, anchors = np.ascontiguousarray(np.transpose(points_m), float), self._mounted(anchors_m)
+        loss_db, faces_db = np.zeros((len(anchors), len(points_m))), self._losses_db[self._wall_of]
+        first_row = np.zeros_like(self._wall_of)
+        for row, anchor in enumerate(anchors if self.walls else ()):
+            add_crossed(anchor, points, self._faces, faces_db, first_row, loss_db[row : row + 1])
+        for floor, edges in zip(self.floors, self._slab_edges, strict=True):
+            if floor.loss_db:
+                add_pierced(anchors, points, edges, float(floor.z_m), float(floor.loss_db), loss_db)
         return loss_db.T
 
     def crossings(self, points_m: np.ndarray, anchor_m: ArrayLike) -> np.ndarray:
         """How often (points, walls + floors) the path to one anchor passes each wall, and then each slab."""
+        from crbtrack.geometry.crossing import add_crossed, add_pierced
+
         points = np.ascontiguousarray(np.transpose(points_m), float)
-        (anchor,) = self._mounted(np.reshape(anchor_m, (1, 3)))
-        walls = self._crossed(anchor, points, np.ones(len(self.walls)), by_wall=True)
-        slabs = [
-            _pierces(anchor, points, f.z_m, slab) for f, slab in zip(self.floors, self._slabs, strict=True)
-        ]
-        return np.vstack([walls, *slabs]).T
+        anchors = self._mounted(np.reshape(anchor_m, (1, 3)))
+        counts = np.zeros((len(self.walls) + len(self.floors), len(points_m)))
+        add_crossed(anchors[0], points, self._faces, np.ones(len(self._faces)), self._wall_of, counts)
+        for row, (floor, edges) in enumerate(
+            zip(self.floors, self._slab_edges, strict=True), len(self.walls)
+        ):
+            add_pierced(anchors, points, edges, float(floor.z_m), 1.0, counts[row : row + 1])
+        return counts.T
 
     def segments(self, floor: Floor) -> np.ndarray:
         """A floor's walls on the plan, as rows of two corners."""
@@ -95,30 +104,12 @@ class Obstacles:
         return np.array([wall.floor in (None, floor.id) for wall in self.walls], bool)[self._wall_of]
 
     def _mounted(self, anchors_m: np.ndarray) -> np.ndarray:
-        anchors_m = np.array(anchors_m, float)
-        for floor in self.floors if self.walls else ():
-            on_edge = shapely.dwithin(floor.polygon.boundary, shapely.points(anchors_m), ON_OUTLINE_M)
+        anchors_m = np.array(anchors_m, float, order="C")
+        for floor, outline in zip(self.floors, self._outlines, strict=True) if self.walls else ():
+            on_edge = shapely.dwithin(outline, shapely.points(anchors_m), ON_OUTLINE_M)
             if on_edge.any():
                 anchors_m[on_edge, :2] = confine(floor.polygon.buffer(-ON_OUTLINE_M), anchors_m[on_edge, :2])
         return anchors_m
-
-    def _crossed(
-        self, anchor: np.ndarray, points: np.ndarray, weights: np.ndarray, by_wall: bool = False
-    ) -> np.ndarray:
-        """The sum (1, n) of the weights of the walls on the path to each point (3, n), or each wall's."""
-        sums = np.zeros((len(self.walls) if by_wall else 1, points.shape[1]))
-        if self.walls:
-            from crbtrack.geometry.crossing import add_crossed  # numba is slow to import
-
-            add_crossed(anchor, points, self._faces, weights[self._wall_of], self._wall_of * by_wall, sums)
-        return sums
-
-
-def _pierces(anchor: np.ndarray, points: np.ndarray, z_m: float, slab: shapely.Geometry) -> np.ndarray:
-    through = (anchor[2] >= z_m) != (points[2] >= z_m)
-    ways = points[:, through] - anchor[:, None]
-    through[through] = inside(slab, (anchor[:2, None] + ways[:2] * ((z_m - anchor[2]) / ways[2])).T)
-    return through
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """A radio map: how each anchor's readings depart from the plain model, place by place."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -25,9 +27,9 @@ class Grid:
 
     def cells(self, xy_m: np.ndarray) -> np.ndarray:
         """The cell that holds each point (..., 2), or else the nearest."""
-        column = ((xy_m[..., 0] - self.corner_m[0]) / self.cell_m).astype(np.intp)
-        row = ((xy_m[..., 1] - self.corner_m[1]) / self.cell_m).astype(np.intp)
-        return np.ravel_multi_index((row, column), self.shape, mode="clip")
+        (left, bottom), points = self.corner_m, np.ascontiguousarray(xy_m.reshape(-1, 2).T, float)
+        cells = _cells_of()(points, float(left), float(bottom), float(self.cell_m), *self.shape)
+        return cells if xy_m.ndim == 2 else cells.reshape(xy_m.shape[:-1])[()]
 
     @property
     def centres_m(self) -> np.ndarray:
@@ -54,3 +56,10 @@ class RadioMap:
 
     def cells(self, xy_m: np.ndarray) -> np.ndarray:
         return self.grid.cells(xy_m)
+
+
+@cache
+def _cells_of() -> Callable[..., np.ndarray]:
+    from crbtrack.geometry.crossing import cells_of  # numba is slow to import
+
+    return cells_of

@@ -75,17 +75,20 @@ class ErrorStates:
                 slot = int(own_s.argmax())
                 self._slots[self.channels[slot]], self.channels[slot] = -1, channel
             else:
-                self.channels = np.append(self.channels, channel)
+                self.channels = np.concatenate((self.channels, (channel,)))
             self._slots[channel] = slots[index] = slot
             fresh.append((slot, float(self._first_fault(channel))))
         return Slots(slots, fresh)
 
-    def opened(self, errors: np.ndarray, slots: Slots) -> np.ndarray:
-        """`errors`, with the fresh slots added or cleared. Every holder must call this before each update."""
-        if (missing := self.first + 3 * len(self.channels) - len(errors)) > 0:
+    def opened(self, errors: np.ndarray, slots: Slots, above: int = 0) -> np.ndarray:
+        """`errors`, with the fresh slots added or cleared. Every holder must call this before each update.
+
+        The holder may keep some rows of its own `above` them.
+        """
+        if (missing := above + self.first + 3 * len(self.channels) - len(errors)) > 0:
             errors = np.concatenate([errors, np.zeros((missing, errors.shape[1]), np.float32)])
         for slot, fault in slots.fresh:
-            row = self.first + 3 * slot
+            row = above + self.first + 3 * slot
             errors[row], errors[row + 1], errors[row + 2] = 0, 1, fault
         return errors
 

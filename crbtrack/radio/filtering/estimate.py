@@ -1,6 +1,7 @@
 """From weighted particles to a position with a region that holds."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,14 @@ OTHER_STOREY = 1e-3  # the odds that one of them is on the wrong storey, and the
 BACKWARDS = np.array([1, 1, -1, -1])
 
 
-class Estimate(NamedTuple):
-    """A mixture of Gaussians over x, y and their speeds, with one for each place where the tag may be."""
-
+class _Parts(NamedTuple):
     chances: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
+
+
+class Estimate(_Parts):
+    """A mixture of Gaussians over x, y and their speeds, with one for each place where the tag may be."""
 
     @classmethod
     def of(cls, state: np.ndarray, weights: np.ndarray, sheet: Sheet, scale: float = 1.0) -> "Estimate":
@@ -30,7 +33,7 @@ class Estimate(NamedTuple):
         chances, means, covariances = gaussians(state, weights, sheet.walls, sheet.frame)
         return cls(chances, means, scale**2 * covariances)
 
-    @property
+    @cached_property
     def likeliest(self) -> Gaussian:
         return Gaussian(self.means[best := self.chances.argmax()], self.covariances[best])
 

@@ -15,6 +15,7 @@ from crbtrack.radio.filtering.observations import Observation, observations, sin
 from crbtrack.radio.filtering.particles import ParticleSet, log_mean
 from crbtrack.radio.filtering.placing import placed
 from crbtrack.radio.filtering.recovery import Past, Recovery
+from crbtrack.radio.filtering.weighing import add_means
 from crbtrack.radio.location import Location
 from crbtrack.radio.readings import Heard, Readings
 
@@ -91,26 +92,21 @@ class RadioFilter:
             observation, particles.middle_m if likelihood.known.needs_place else None
         )
         fit, foreseen = particles.update(evidence)
-        other_means: list = [0.0] * 4
-        if others and len(others.weights):
-            other, *rest = others.fit(evidence)
+        means = np.zeros(2 + len(fit.residuals) + len(particles.errors))
+        if others and len(weights := others.weights):
+            other, other_errors, other_speeds_m_s = others.fit(evidence)
             # Regions that had to be widened show that the readings tell less than they seem to.
-            gains = np.append(0, (other.log_likelihood - foreseen) / max(self._site.region_scale, 1) ** 2)
-            total = log_mean(gains, np.append(unseen, others.weights))
+            gains = (other.log_likelihood - foreseen) / max(self._site.region_scale, 1) ** 2
+            gains = np.concatenate(((0.0,), gains))
+            total = log_mean(gains, np.concatenate(((unseen,), weights)))
             ratios, foreseen = np.exp(np.maximum(gains - total, -600)), foreseen + total
             particles.reweigh(ratios[0])
             others.reweigh(ratios[1:], ratios[0])
-            other_means = [values @ others.weights for values in (other.outliers, other.residuals, *rest)]
-        own = (
-            fit.outliers,
-            fit.residuals,
-            particles.errors,
-            np.sqrt(particles.state[2] ** 2 + particles.state[3] ** 2),
-        )
-        weights = particles.weights.astype(np.float32)
-        outliers, residuals, errors, likelihood.states.speed_m_s = (
-            values @ weights + mean for values, mean in zip(own, other_means, strict=True)
-        )
+            add_means(other.outliers, other.residuals, other_errors, other_speeds_m_s, others.weights, means)
+        speeds_m_s = np.sqrt(particles.state[2] ** 2 + particles.state[3] ** 2)
+        add_means(fit.outliers, fit.residuals, particles.errors, speeds_m_s, particles.weights, means)
+        outliers, likelihood.states.speed_m_s = means[:2].tolist()
+        residuals, errors = means[2 : 2 + len(fit.residuals)], means[2 + len(fit.residuals) :]
         self.integrity.check(evidence, residuals, errors, particles)
         unseen = particles.weights.sum()
         if since(self._moved_s, time_s) >= MOVE_EVERY_S * self._effort.sparing and unseen > WORTH_MOVING:

@@ -3,6 +3,8 @@
 It needs a first guess. Where the radio is sharp, it then does what takes over a thousand particles.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from crbtrack.geometry.gaussians import Gaussian
@@ -24,7 +26,7 @@ class ImmFilter:
         self._likelihood, self._motions, self.time_s = likelihood, (STEADY, usual, STANDING), time_s
         self._last: tuple[float, Gaussian] | None = None
         self._chances, self._errors = PACE_CHANCES, likelihood.states.prior(len(PACE_CHANCES))
-        self._means = np.tile(np.pad(xy_m, (0, 2)), (len(PACE_CHANCES), 1))
+        self._means = np.array([(*xy_m, 0.0, 0.0)] * len(PACE_CHANCES))
         self._covariances = np.tile(np.diag(FIRST_SIGMAS**2), (len(PACE_CHANCES), 1, 1))
 
     @property
@@ -66,14 +68,21 @@ class ImmFilter:
             likelihood.health.note(self.time_s, observation.heard, squared)
 
     def _moved(self, elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
-        transition, noise = np.stack([motion.on_floor(elapsed_s) for motion in self._motions], axis=1)
+        transition, noise = _steps(self._motions, round(elapsed_s, 6))
         return (transition @ self._means[..., None])[
             ..., 0
         ], transition @ self._covariances @ transition.mT + noise
+
+
+@lru_cache(maxsize=1024)
+def _steps(motions: tuple[Motion, ...], elapsed_s: float) -> tuple[np.ndarray, np.ndarray]:
+    transitions, noises = np.stack([motion.on_floor(elapsed_s) for motion in motions], axis=1)
+    return transitions, noises
 
 
 def _merged(shares: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One Gaussian for each row of `shares`."""
     merged = shares @ means
     gaps = means - merged[:, None]
-    return merged, np.tensordot(shares, covariances, 1) + gaps.mT * shares[:, None] @ gaps
+    within = (shares @ covariances.reshape(len(means), -1)).reshape(-1, 4, 4)
+    return merged, within + gaps.mT * shares[:, None] @ gaps

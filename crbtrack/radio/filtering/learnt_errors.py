@@ -74,9 +74,8 @@ class LearntErrors:
     def body_shadow(self, evidence: "Evidence", xy_m: np.ndarray, facing: np.ndarray) -> np.ndarray:
         """What wearers (n) who face these ways add to each reading (heard, n), as a lasting error."""
         heard, most = evidence.observation.heard, np.sqrt(evidence.persistent)
-        return (self._body[heard, None].clip(-most, most) * self._cosines(xy_m, facing, heard)).astype(
-            np.float32
-        )
+        sizes = np.minimum(np.maximum(self._body[heard][:, None], -most), most)
+        return sizes * self._cosines(xy_m, facing, heard)
 
     def learn(
         self,
@@ -88,7 +87,7 @@ class LearntErrors:
     ) -> None:
         """From a wearer's residuals, less what is learnt so far. `gap_s` is each anchor's silence."""
         time_s, heard, xy_m = evidence.observation.time_s, evidence.observation.heard, state[None, :2]
-        residuals = residuals.clip(-3, 3) * self._known.deviation[heard]
+        residuals = np.minimum(np.maximum(residuals, -3), 3) * self._known.deviation[heard]
         moved = np.minimum((math.hypot(*state[2:]) + 1e-6) * gap_s / NEW_PLACE_M, 1)
         cosines = self._cosines(xy_m, facing[None], heard)[:, 0]
         self._body_worth = min(self._body_worth + (moved * cosines) @ cosines, BODY_WORTH[1])
@@ -121,8 +120,18 @@ class LearntErrors:
     def _cosines(self, xy_m: np.ndarray, facing: np.ndarray, heard: np.ndarray) -> np.ndarray:
         if not self._known.is_the_sites:
             return np.zeros((len(heard), len(xy_m)))
-        ways = self._known.places_m[heard, None] - self._known.sheet.plan(xy_m)
-        return np.vecdot(ways, facing) / np.maximum(np.hypot(ways[..., 0], ways[..., 1]), 0.1)
+        return _cosines(self._known.places_m, heard, self._known.sheet.plan(xy_m), facing)
+
+
+@kernel
+def _cosines(anchors_m: np.ndarray, heard: np.ndarray, plan_m: np.ndarray, facing: np.ndarray) -> np.ndarray:
+    """Between each wearer's facing and their way to each heard anchor."""
+    cosines = np.empty((len(heard), len(plan_m)))
+    for h in range(len(heard)):
+        for n in range(len(plan_m)):
+            dx, dy = anchors_m[heard[h], 0] - plan_m[n, 0], anchors_m[heard[h], 1] - plan_m[n, 1]
+            cosines[h, n] = (dx * facing[n, 0] + dy * facing[n, 1]) / max(math.sqrt(dx * dx + dy * dy), 0.1)
+    return cosines
 
 
 @kernel

@@ -11,19 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.radio.filtering import weighing
+from crbtrack.radio.filtering import stencil, weighing
 from crbtrack.radio.filtering.anchor_health import AnchorHealth
 from crbtrack.radio.filtering.error_model import PER_SIGMA, ErrorModel
 from crbtrack.radio.filtering.error_states import TRAIL_POINTS, ErrorStates, Slots
 from crbtrack.radio.filtering.learnt_errors import LearntErrors
 from crbtrack.radio.filtering.observations import Observation
 from crbtrack.radio.filtering.variances import Variances
-from crbtrack.radio.losses import doubt_db2, noise_factor
+from crbtrack.radio.losses import noise_factor
 from crbtrack.radio.models import MeasurementModel
 from crbtrack.radio.motion import WALKING
 
 OUTLIER_SHARE = 0.01
-STENCIL = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])  # in sigmas
 INDEPENDENT_MEANS_S = 5.0  # a receiver's running means that come more often than this share their noise
 HEARD_THROUGH_DB = 15.0  # a range that has arrived has met no more loss, wherever the tag was thought to be
 Z, SCALE, PERSISTENT, BLUR = range(4)
@@ -39,6 +38,12 @@ class Evidence(NamedTuple):
     persistent: np.ndarray
     spread: np.ndarray
     slots: Slots
+    model: MeasurementModel
+    channels: np.ndarray
+    """The open model, cut down to about the heard channels, and which those are."""
+    values: np.ndarray
+    weights: np.ndarray
+    """With `values`, for each of those: what `model.whiten` takes."""
 
 
 class Fit(NamedTuple):
@@ -100,23 +105,25 @@ class Likelihood:
             white[:, 0] *= np.maximum(overlap, 1)
             white[:, 0] += (beyond_trail_m * known.slope / observation.sigma)[heard] ** 2
         slots = states.assign(heard, observation.time_s - variances.heard_s)
-        return Evidence(observation, white, persistent, common[:, None], slots)
+        model, channels = known.open_model.among(heard)
+        values = observation.values[channels].astype(np.float32)
+        weights = ((observation.counts[channels] > 0) / observation.sigma[channels]).astype(np.float32)
+        return Evidence(
+            observation, white, persistent, common[:, None], slots, model, channels, values, weights
+        )
 
     def residuals(
         self, evidence: Evidence, xy_m: np.ndarray, errors: np.ndarray, worn: np.ndarray | None = None
     ) -> np.ndarray:
         """Of the hypotheses at `xy_m` (n, 2), with their own errors still in. `BLUR` is the caller's."""
         observation, known, heard = evidence.observation, self.known, evidence.observation.heard
-        model, channels = known.open_model.among(heard)
+        model, channels, weights = evidence.model, evidence.channels, evidence.weights
         predicted, loss_db = self.predicted(model, channels, xy_m)
         if self.window_s and observation.window_s is not None:
             predicted = self._averaged(
                 model, channels, xy_m, predicted, errors, observation.window_s[channels]
             )
-        weights = ((observation.counts[channels] > 0) / observation.sigma[channels]).astype(np.float32)
-        z = model.whiten(
-            model.residual(observation.values[channels].astype(np.float32), predicted.T), weights
-        )
+        z = model.whiten(model.residual(evidence.values, predicted.T), weights)
         if (
             known.has_tdoa
             and (shared := known.is_tdoa[channels] & ((weights > 0) | known.is_reference[channels])).sum() > 3
@@ -126,16 +133,16 @@ class Likelihood:
             z[:, shared] -= np.median(z[:, shared] * sigma, axis=1, keepdims=True) / sigma
         own = rows_of(heard, channels)
         residuals = np.empty((4, len(heard), len(xy_m)), np.float32)
-        residuals[Z], residuals[SCALE] = z.T[own], observation.sigma[heard, None]
-        residuals[PERSISTENT], is_level = evidence.persistent, known.is_rss[heard, None]
+        residuals[Z], residuals[SCALE] = z.T[own], observation.sigma[heard][:, None]
+        residuals[PERSISTENT] = evidence.persistent
         if radio_map := known.radio_map:
             # Fading is alike everywhere: a small spread of signal strength must not draw a quiet tag to it.
             spread = radio_map.spread.take(radio_map.cells(xy_m), axis=0).T[heard]
-            _widen(residuals, np.where(is_level, np.float32(1), spread))
+            _widen(residuals, np.where(known.is_rss[heard, None], np.float32(1), spread))
         if known.needs_place:
             _widen(residuals, evidence.spread.astype(np.float32))
         if loss_db is not None:
-            residuals[PERSISTENT] += doubt_db2(loss_db[own], is_level) / residuals[SCALE] ** 2
+            weighing.add_doubt(residuals, loss_db[own], known.is_rss[heard])
         if self.learnt.has_map:
             self.learnt.take_off(
                 xy_m,
@@ -159,9 +166,9 @@ class Likelihood:
         """
         known, heard, first = self.known, evidence.observation.heard, self.states.first
         rows = first + 3 * evidence.slots.indices
-        moments = known.moments[heard]
+        moments = known.moments.take(heard, axis=0)
         offsets = len(known.offset_sigmas)
-        unknowns = residuals[:0] if unknowns is None else np.ascontiguousarray(unknowns, np.float32)
+        unknowns = residuals[:0] if unknowns is None else unknowns
         innovation, width, design = weighing.innovate(
             errors,
             rows,
@@ -189,16 +196,11 @@ class Likelihood:
         body_shadow: np.ndarray | float = 0.0,
     ) -> Fit:
         """Of places (k, 2) whose covariances have these Cholesky factors. Updates `errors` in place."""
-        # The residuals a sigma to each side give the slope, of a radio map too.
-        points = (xy_m[:, None] + STENCIL @ root.mT).reshape(-1, 2)
-        around = self.residuals(
-            evidence, points, errors.repeat(len(STENCIL), axis=1) if self.window_s else errors
-        )
-        z, centre = around[Z].reshape(-1, len(xy_m), len(STENCIL)), around[..., :: len(STENCIL)].copy()
-        slopes, bends = (z[..., 3:] - z[..., 1:3]) / 2, (z[..., 1:3] + z[..., 3:]) / 2 - z[..., :1]
-        centre[Z] += bends[..., 0] + bends[..., 1] - body_shadow
-        centre[BLUR] = 2 * np.vecdot(bends, bends)
-        return self.update(evidence, centre, errors, slopes.transpose(2, 0, 1))
+        points = stencil.points(np.ascontiguousarray(xy_m), np.ascontiguousarray(root))
+        each = errors.repeat(stencil.POINTS, axis=1) if self.window_s else errors
+        centre, slopes = stencil.linearised(self.residuals(evidence, points.T, each))
+        centre[Z] -= body_shadow
+        return self.update(evidence, centre, errors, slopes)
 
     def predicted(
         self, model: MeasurementModel, channels: np.ndarray, xy_m: np.ndarray

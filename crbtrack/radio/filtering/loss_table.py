@@ -1,6 +1,8 @@
 """The loss between each place and each anchor, looked up: particles are too many to trace paths for."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 
 import numpy as np
@@ -14,6 +16,7 @@ FINEST_M, MOST_VALUES = 0.15, 30_000_000  # of a cell; cells times anchors, a by
 STEP_DB = 0.25
 MARGIN_M = 0.5  # past the outline, so that a tag outside is behind the outer wall
 NEAR_M, FAR_CELLS = 30.0, 8  # further from an anchor, only every so many corners are traced
+MOST_THREADS = 4  # that trace, each with a few megabytes of paths
 
 
 class LossTable:
@@ -37,8 +40,7 @@ class LossTable:
                 .T
             )
 
-        self._steps = np.empty((len(anchors_m), rows * columns), np.uint8)
-        for own, anchor_m in zip(self._steps, anchors_m, strict=True):
+        def fill(own: np.ndarray, anchor_m: np.ndarray) -> None:
             steps = traced(points[::FAR_CELLS, ::FAR_CELLS], anchor_m)
             steps = steps.repeat(FAR_CELLS, axis=0).repeat(FAR_CELLS, axis=1)[: rows + 1, : columns + 1]
             near = np.ix_(
@@ -48,6 +50,10 @@ class LossTable:
             own[:] = reduce(
                 np.maximum, (steps[1:, 1:], steps[1:, :-1], steps[:-1, 1:], steps[:-1, :-1])
             ).ravel()
+
+        self._steps = np.empty((len(anchors_m), rows * columns), np.uint8)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS), "crbtrack-losses") as threads:
+            list(threads.map(fill, self._steps, anchors_m))
 
     def at(self, xy_m: np.ndarray, channels: np.ndarray, factor: float = 1.0) -> np.ndarray:
         """(channels, n) for places (n, 2)."""

@@ -33,7 +33,7 @@ def observations(site: "Site", rows: Heard, together_s: float) -> Iterator[Obser
     while first < len(rows):
         end = int(rows.time_s.searchsorted(rows.time_s[first] + together_s, side="right"))
         group, first = rows[first:end] if end - first < len(rows) else rows, end
-        time_s = float(group.time_s.mean())
+        time_s = float(group.time_s.sum()) / len(group)
         if isinstance(group, Positions):
             storeys = site.sheet.storeys(group.xy_m)
             group = group if storeys.min() == storeys.max() else group[storeys == storeys[-1]]
@@ -43,7 +43,7 @@ def observations(site: "Site", rows: Heard, together_s: float) -> Iterator[Obser
         else:
             values, counts = channel_means(site, group)
             yield Observation(
-                time_s, np.flatnonzero(counts), values, counts, site.model.sigma, _windows_s(site, group)
+                time_s, counts.nonzero()[0], values, counts, site.model.sigma, _windows_s(site, group)
             )
 
 
@@ -62,7 +62,7 @@ def channel_means(site: "Site", rows: Readings) -> tuple[np.ndarray, np.ndarray]
     size = site.model.size
     counts, means = np.bincount(rows.anchor, minlength=size), np.zeros(size)
     means[rows.anchor] = rows.value
-    if counts.max() > 1:
+    if np.count_nonzero(counts) < len(rows):
         each = np.tile(means, (len(rows), 1))
         each[np.arange(len(rows)), rows.anchor] = rows.value
         means += site.model.residual(each, means).sum(axis=0) / np.maximum(counts, 1)
@@ -70,6 +70,8 @@ def channel_means(site: "Site", rows: Readings) -> tuple[np.ndarray, np.ndarray]
 
 
 def _windows_s(site: "Site", rows: Readings) -> np.ndarray | None:
+    if not np.count_nonzero(own_s := rows.windows_s(site.windows_s)):
+        return None
     windows_s = np.zeros(site.model.size)
-    windows_s[rows.anchor] = rows.windows_s(site.windows_s)
+    windows_s[rows.anchor] = own_s
     return windows_s if windows_s.any() else None

@@ -119,7 +119,7 @@ class ParticleSet:
             blur_m += STAIRS_M * float(
                 self.weights @ enclosed(stairs, self.state[0], self.state[1]) / self.weights.sum()
             )
-        blur = likelihood.known.slope[evidence.observation.heard, None] * blur_m
+        blur = likelihood.known.slope[evidence.observation.heard][:, None] * blur_m
         blur /= residuals[SCALE]
         np.square(blur, out=residuals[BLUR])
         fit = likelihood.update(evidence, residuals, self.errors)
@@ -197,7 +197,7 @@ class ParticleSet:
 
     def _is_uneven(self) -> bool:
         shares = self.weights / self.weights.sum()
-        return self._is_swollen or shares @ shares > 2.5 / len(shares)
+        return self._is_swollen or shares.dot(shares) > 2.5 / len(shares)
 
     def _covered_m2(self) -> np.ndarray:
         return loops.covered_m2(self.state, self.mode, self.weights, self.sheet.frame)
@@ -243,9 +243,7 @@ class ParticleSet:
 
 
 def log_mean(log_values: np.ndarray, weights: np.ndarray) -> float:
-    terms = log_values + np.log(weights + 1e-300)
-    best = terms.max()
-    return float(best + math.log(np.exp(terms - best).sum() / weights.sum()))
+    return loops.reweighed(weights, log_values)[1]
 
 
 @lru_cache(maxsize=16)

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import in_loops, kernel
+from crbtrack.radio.losses import doubt_db2
 
 FAULT_WIDTH_SIGMAS = np.float32(20)  # a spike, like a faulty reading, is anywhere in this width
 FAULT_CREDIT = 1.3  # in log-likelihood: one fault, once found, costs little more, or a wrong place would win
@@ -16,6 +17,17 @@ OUTLYING_SIGMAS = np.float32(3)  # a reading this far out counts half in a regre
 OFFSET_LEARNING = 0.3
 SUREST_FAULT, ONE = np.float32(1 - 1e-4), np.float32(1)
 LOGS_EVERY = 24  # readings whose densities are multiplied together before a logarithm is taken
+
+in_loops(doubt_db2)
+
+
+@kernel
+def add_doubt(residuals: np.ndarray, loss_db: np.ndarray, is_level: np.ndarray) -> None:
+    """Add the doubt about these losses to the residuals' persistent variance."""
+    for h in range(len(loss_db)):
+        scale, persistent, own, level = residuals[1, h], residuals[2, h], loss_db[h], is_level[h]
+        for n in range(len(own)):
+            persistent[n] += np.float32(doubt_db2(own[n], level)) / (scale[n] * scale[n])
 
 
 @kernel
@@ -198,3 +210,25 @@ def learn_offsets(errors: np.ndarray, offsets: int, shift: np.ndarray, spread: n
         for n in range(errors.shape[1]):
             errors[kind, n] += math.sqrt(errors[offsets + kind, n]) * shift[kind, n]
             errors[offsets + kind, n] /= 1 + OFFSET_LEARNING * (1 / spread[kind, kind, n] - 1)
+
+
+@kernel
+def add_means(
+    outliers: np.ndarray,
+    residuals: np.ndarray,
+    errors: np.ndarray,
+    speeds: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """Add weighted sums to `means`: of the outliers, the speeds, each residual, and each error."""
+    narrow = np.empty(len(weights), np.float32)
+    for n in range(len(weights)):
+        narrow[n] = weights[n]
+        means[0] += weights[n] * outliers[n]
+        means[1] += weights[n] * speeds[n]
+    for row in range(len(residuals) + len(errors)):
+        own, total = residuals[row] if row < len(residuals) else errors[row - len(residuals)], np.float32(0)
+        for n in range(len(own)):
+            total += own[n] * narrow[n]
+        means[2 + row] += total
