@@ -1,5 +1,6 @@
 """`crbtrack check`, and the `calibrate` commands for cameras."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -100,16 +101,31 @@ def extrinsics(
         str | None, option("X,Y", "With a chessboard: roughly where the camera is.")
     ] = None,
     floor: Annotated[str | None, option("ID", "The floor that the points are on, in a building.")] = None,
+    size: Annotated[str | None, option("WxH", "The size of the pixels' frame, if nothing else says.")] = None,
+    height_m: Annotated[
+        float | None, option("M", "The camera's measured height over its floor, which helps to fix a lens.")
+    ] = None,
+    new_lens: Annotated[
+        bool | None,
+        typer.Option(
+            "--fit-lens/--keep-lens", help="Replace a stored lens, or take it as exact.", show_default=False
+        ),
+    ] = None,
     out: options.Out = None,
 ) -> None:
-    """Fit a camera's pose to measured points, floor markers, or a board on the floor."""
+    """Fit a camera's pose, and its lens if it has none, to measured points, markers or a board."""
     from crbtrack.io.video import IMAGE_SUFFIXES
     from crbtrack_calibration.cameras import floor_points, steps
     from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY
     from crbtrack_calibration.cameras.storing import CameraEntry
+    from crbtrack_calibration.check.camera_checks import HIGHEST_CAMERA_M
 
     entry = CameraEntry(site, camera, out)
-    lens = entry.intrinsics()
+    lens = entry.lens_to_start_from(new_lens)
+    if height_m is not None and not 0 < height_m <= HIGHEST_CAMERA_M:
+        raise InputError(
+            f"--height-m is in metres, above 0 and up to {HIGHEST_CAMERA_M:g}, not {height_m:g}."
+        )
     if markers and (chessboard or charuco):
         raise InputError("Use a board or --markers, not both.")
     shown = frame or (points if markers or chessboard or charuco else None)
@@ -126,9 +142,12 @@ def extrinsics(
         )
     elif points.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{points} is an image: add --markers or a board, or run `calibrate click` on it.")
+    elif size:
+        measured = floor_points.read_floor_points(points, lens, size_px=options.counts("--size", size))
     else:
-        measured = floor_points.read_floor_points(points, lens, background)
-    print(*steps.calibrate_extrinsics(entry, measured, background, floor), sep="\n")
+        measured = floor_points.read_floor_points(points, lens, background, entry.keys.size_px)
+    measured = replace(measured, camera_height_m=height_m)
+    print(*steps.calibrate_extrinsics(entry, measured, background, floor, new_lens), sep="\n")
 
 
 def import_files(

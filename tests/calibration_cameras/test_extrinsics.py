@@ -137,11 +137,6 @@ def test_points_with_a_sub_streams_frame_give_the_pose_and_leave_the_lens(cli, s
     assert stored.size_px == (640, 480) and np.allclose(stored.K, PINHOLE.K)
 
 
-def test_the_lens_must_come_first(cli, tmp_path):
-    done = from_table(cli, tmp_path / "new.toml", PLACES_M, PIXELS)
-    assert done.status == 2 and "calibrate intrinsics" in done.err
-
-
 def test_markers_on_the_floor_give_the_pose(cli, site, quick_pictures):
     centres_m, frame = [(2, 2), (3.6, 1.5), (1.7, 3.5), (4.8, 3), (3.2, 4.6)], None
     for page, centre_m in zip(marker_pages(5, 0.5), centres_m, strict=True):

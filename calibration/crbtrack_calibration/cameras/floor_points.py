@@ -7,6 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from crbtrack.errors import InputError
+from crbtrack.geometry.aiming import camera_matrix
+from crbtrack.io.site_schema import MAX_SIDE_PX
 from crbtrack.io.tables import Table, read_table
 from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY, Board, find_markers
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
@@ -34,6 +36,8 @@ class FloorPoints:
     """Of the frame that the pixels are in, if it may not be the calibrated one."""
     has_z: bool | np.ndarray = True
     """False for each point whose z is not given: it is on the camera's floor, and held as 0."""
+    camera_height_m: float | None = None
+    """Above the camera's floor, if it was measured too."""
 
     def lowered(self, z_m: float) -> "FloorPoints":
         """With heights counted from a floor at `z_m`."""
@@ -41,22 +45,27 @@ class FloorPoints:
 
 
 def read_floor_points(
-    path: str | Path, intrinsics: Intrinsics, frame: np.ndarray | None = None
+    path: str | Path,
+    intrinsics: Intrinsics | None = None,
+    frame: np.ndarray | None = None,
+    size_px: tuple[int, int] | None = None,
 ) -> FloorPoints:
-    """Pixels are in a frame of the size that the table states; or else in `frame`, if they fit in it."""
+    """The pixels' frame has the size that the table states, or `frame`'s if they fit in it, or `size_px`.
+
+    Failing those, it has the lens's.
+    """
     table = read_table(path, ["x_m", "y_m", "u_px", "v_px"])
     if len(table) > MAX_POINTS:
         raise InputError(f"{path}: {len(table)} points, over the limit of {MAX_POINTS}. A dozen are plenty.")
-    pixels, sizes_px = table.numbers("u_px", "v_px"), set()
-    if "width_px" in table and "height_px" in table:  # the page for clicking writes them
-        for row, size in enumerate(table.numbers("width_px", "height_px", allow_empty=True)):
-            if np.isfinite(size).all():
-                sizes_px.add(intrinsics.at_size(tuple(map(round, size)), table.place(row)).size_px)
-            if len(sizes_px) > 1:
-                raise InputError(f"{table.place(row)}: its frame is of another size than the rows' above.")
-    if not sizes_px and frame is not None and (pixels <= frame.shape[1::-1]).all():
-        sizes_px.add((frame.shape[1], frame.shape[0]))
-    size_px = sizes_px.pop() if sizes_px else intrinsics.size_px
+    pixels = table.numbers("u_px", "v_px")
+    if frame is not None and (not (size_px or intrinsics) or (pixels <= frame.shape[1::-1]).all()):
+        size_px = (frame.shape[1], frame.shape[0])
+    size_px = _stated_size_px(table, intrinsics) or size_px or (intrinsics.size_px if intrinsics else None)
+    if size_px is None:
+        raise InputError(
+            f"{path}: the camera has no lens yet, and finding one takes the size of the frame that these "
+            "pixels are in. Give --frame with its video or an image, or --size WxH."
+        )
     names = [table.place(row).rpartition(", ")[2] for row in range(len(table))]
     sigma_px = CLICK_SIGMA * float(np.hypot(*size_px))
     places_m, has_z = _places(table)
@@ -65,12 +74,19 @@ def read_floor_points(
 
 
 def marker_points(
-    image: np.ndarray, path: str | Path, intrinsics: Intrinsics, dictionary: str = FLOOR_DICTIONARY
+    image: np.ndarray, path: str | Path, intrinsics: Intrinsics | None, dictionary: str = FLOOR_DICTIONARY
 ) -> FloorPoints:
     """The centres of the markers that a table places. Their size and turn do not matter."""
     table = read_table(path, ["marker", "x_m", "y_m"])
     listed, found = table.numbers("marker").tolist(), find_markers(image, dictionary)
-    camera, seen = intrinsics.at_size(image.shape[1::-1], path).posed(), [id_ for id_, _ in found]
+    size_px = (image.shape[1], image.shape[0])
+    # With no lens, the bending across one marker is too slight to matter.
+    camera = (
+        (intrinsics or Intrinsics(size_px, camera_matrix(size_px, 90), np.zeros(0)))
+        .at_size(size_px, path)
+        .posed()
+    )
+    seen = [id_ for id_, _ in found]
     rows, pixels, unusable = [], [], []
     for row, id_ in enumerate(listed):
         if id_ in listed[:row]:
@@ -137,6 +153,25 @@ def board_points(
         (image.shape[1], image.shape[0]),
         has_z=False,
     )
+
+
+def _stated_size_px(table: Table, intrinsics: Intrinsics | None) -> tuple[int, int] | None:
+    """The page for clicking writes it in each row."""
+    if "width_px" not in table or "height_px" not in table:
+        return None
+    stated = None
+    for row, sides in enumerate(table.numbers("width_px", "height_px", allow_empty=True)):
+        if np.isnan(sides).any():
+            continue
+        size_px = (round(sides[0]), round(sides[1]))
+        if not 1 <= min(size_px) <= max(size_px) <= MAX_SIDE_PX:
+            raise InputError(f"{table.place(row)}: a frame's sides are 1 to {MAX_SIDE_PX} px.")
+        if intrinsics:
+            intrinsics.at_size(size_px, table.place(row))
+        if stated not in (None, size_px):
+            raise InputError(f"{table.place(row)}: its frame is of another size than the rows' above.")
+        stated = size_px
+    return stated
 
 
 def _places(table: Table) -> tuple[np.ndarray, np.ndarray]:

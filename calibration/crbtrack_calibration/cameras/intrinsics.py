@@ -45,6 +45,13 @@ class Intrinsics:
             rough_lens=self.is_rough,
         )
 
+    @property
+    def is_guess(self) -> bool:
+        """Rough, or as people write one down and no measurement gives: centred, square and undistorted."""
+        is_centred = np.abs(self.K[:2, 2] - np.divide(self.size_px, 2)).max() <= 1
+        is_square = np.isclose(self.K[0, 0], self.K[1, 1], rtol=0.002)
+        return self.is_rough or bool(is_centred and is_square and not self.dist.any())
+
     def resized(self, size_px: tuple[int, int]) -> "Intrinsics":
         """For the same picture scaled, not cropped, to another size."""
         return replace(self, size_px=size_px, K=pixel_scaling(self.size_px, size_px) @ self.K)

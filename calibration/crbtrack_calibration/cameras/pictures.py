@@ -66,7 +66,7 @@ def pose_picture(fit: PoseFit, camera_id: str, site: Site, frame: np.ndarray | N
     if np.isfinite(sigmas_m).any():
         top_m = np.quantile(sigmas_m[np.isfinite(sigmas_m)], 0.98)
         cells = plan.scatter(*places.T, s=45, c=sigmas_m, marker="s", cmap="YlOrBr", vmin=0, vmax=top_m, lw=0)
-        figure.colorbar(cells, label="error of a position, from the pose (m, one sigma)", shrink=0.8)
+        figure.colorbar(cells, label="error of a position, from the calibration (m, one sigma)", shrink=0.8)
     draw_site(plan, replace(site, cameras={camera_id: fit.camera}), footprints=False)
 
     points, fitted = fit.points, fit.camera.project(fit.points.points_m)

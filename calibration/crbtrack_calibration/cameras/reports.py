@@ -6,9 +6,11 @@ import shapely
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import grid_points
 from crbtrack.geometry.person import floor_in_view
+from crbtrack.target import PERSON_HEIGHT_M
 from crbtrack_calibration.cameras.intrinsics import Intrinsics, size_text
 from crbtrack_calibration.cameras.lens_fit import HOW_TO_HOLD, LensFit
-from crbtrack_calibration.cameras.pose_fit import FEWEST_POINTS, PoseFit
+from crbtrack_calibration.cameras.outliers import FEWEST_POINTS
+from crbtrack_calibration.cameras.pose_fit import PoseFit
 from crbtrack_calibration.cameras.views import Views
 
 GOOD_ERROR = 0.0007  # of the frame's diagonal: 0.56 px at 640 x 480
@@ -96,16 +98,7 @@ def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
         )
     if fit.kept.all():
         lines.append("Outliers: none.")
-    lines.append(
-        f"Uncertainty (one sigma, taking the lens as exact): {fit.position_sigma_m:.2f} m in its place."
-    )
-    places, sigmas_m, where = floor_errors(fit, area)
-    if len(places):
-        typical_m, most_m = np.quantile(sigmas_m, [0.5, 0.95], method="nearest")
-        tail = f"{most_m:.2f} m" if np.isfinite(most_m) else "without bound"
-        lines[-1] += f" Over {where}, a position errs by {typical_m:.2f} m typically, and {tail} where worst."
-        if most_m > GOOD_FLOOR_SIGMA_M:
-            lines.append("To do better, add points where the picture shows the error to be largest.")
+    lines += _uncertainty(fit, area)
     if fit.kept.sum() == FEWEST_POINTS:
         lines.append("Four points can fit well although one is mistyped. Add two more to be sure.")
     elif fit.unchecked.any():
@@ -113,7 +106,41 @@ def pose_report(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
         lines.append(
             f"A slip in {names} could go unnoticed, as no other point bears it out. Add points near it."
         )
-    return [*lines, *points.notes]
+    if fit.lens_is == "fitted":
+        lines.insert(0, _fitted_lens_summary(fit))
+    return [*lines, *fit.notes, *points.notes]
+
+
+def _fitted_lens_summary(fit: PoseFit) -> str:
+    camera = fit.camera
+    edges = camera.normalised_from_pixels([[0, camera.K[1, 2]], [camera.size_px[0] - 1, camera.K[1, 2]]])
+    fov_deg = np.degrees(np.ptp(np.arctan(edges[:, 0])))
+    across = f", {fov_deg:.0f} degrees across" if np.isfinite(fov_deg) else ""
+    return (
+        f"Lens, from the points: {camera.lens_model}, {size_text(camera.size_px)}{across}, with a focal "
+        f"length of {camera.K[0, 0]:.0f} px, give or take {fit.draws.focal_sigma(camera):.1%}."
+    )
+
+
+def _uncertainty(fit: PoseFit, area: shapely.Polygon | None) -> list[str]:
+    lens = "taking the lens as exact" if fit.lens_is == "exact" else "the lens's included"
+    line = f"Uncertainty (one sigma, {lens}): {fit.position_sigma_m:.2f} m in its place."
+    places, sigmas_m, where = floor_errors(fit, area)
+    if not len(places):
+        return [line]
+    line += f" Over {where}, a position errs by {_typical_and_worst(sigmas_m, '{:.2f} m')}."
+    whole = places[fit.camera.sees(np.column_stack([places, np.full(len(places), PERSON_HEIGHT_M)]))]
+    if len(whole):
+        line += f" A head's pixel errs by {_typical_and_worst(fit.head_sigma_px(whole), '{:.1f} px')}."
+    if np.quantile(sigmas_m, 0.95, method="nearest") <= GOOD_FLOOR_SIGMA_M:
+        return [line]
+    return [line, "To do better, add points where the picture shows the error to be largest."]
+
+
+def _typical_and_worst(sigmas: np.ndarray, form: str) -> str:
+    quantiles = np.quantile(sigmas, [0.5, 0.95], method="nearest")
+    typical, worst = (form.format(each) if np.isfinite(each) else "any amount" for each in quantiles)
+    return f"{typical} typically, and {worst} where worst"
 
 
 def _some(names: list[str]) -> str:

@@ -15,6 +15,7 @@ from crbtrack.opencv import cv2
 from crbtrack.site import Site
 from crbtrack_calibration.cameras import pictures, reports
 from crbtrack_calibration.cameras.boards import Board, Chessboard
+from crbtrack_calibration.cameras.camera_fit import fit_camera
 from crbtrack_calibration.cameras.floor_points import FloorPoints, board_points
 from crbtrack_calibration.cameras.importing import Answers, import_camera
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
@@ -43,15 +44,26 @@ def calibrate_intrinsics(
 
 
 def calibrate_extrinsics(
-    entry: CameraEntry, points: FloorPoints, frame: np.ndarray | None = None, floor_id: str | None = None
+    entry: CameraEntry,
+    points: FloorPoints,
+    frame: np.ndarray | None = None,
+    floor_id: str | None = None,
+    new_lens: bool | None = None,
 ) -> list[str]:
-    """`frame` is only the picture's background."""
+    """`frame` is only the picture's background. A stored lens is checked against the points.
+
+    With `new_lens` True it is replaced, and with False it is taken as exact.
+    """
     picture = picture_path(entry.target, entry.id, "extrinsics")
     floor, points = floor_of_points(entry, points, floor_id)
-    fit = fit_pose(points, entry.intrinsics())
-    entry.save_pose(
-        placed(fit.camera, floor, entry)
-    )  # not its lens, which may be scaled to the points' frame
+    lens = entry.lens_to_start_from(new_lens)
+    fit = fit_pose(points, lens) if lens and new_lens is False else fit_camera(points, lens)
+    if fit.lens_is == "fitted":
+        notices = entry.save_fitted(placed(fit.camera, floor, entry))
+        notices += map(str, lens_findings(Intrinsics.of(fit.camera)))
+        fit = replace(fit, notes=(*fit.notes, *notices))
+    else:  # not its lens, which may be scaled to the points' frame
+        entry.save_pose(placed(fit.camera, floor, entry))
     if frame is not None:
         frame = cv2.resize(frame, fit.camera.size_px)
     site, lines = _own_floor(entry)
@@ -80,17 +92,18 @@ def calibrate_import(
     return [*lines, _written(entry, picture, pictures.site_picture(entry.id, site))]
 
 
-def frame_for(intrinsics: Intrinsics, path: str | Path) -> np.ndarray:
+def frame_for(intrinsics: Intrinsics | None, path: str | Path) -> np.ndarray:
     """An image or a video's first frame, if it is of the calibrated shape."""
     frame = first_frame(path)
-    intrinsics.at_size(frame.shape[1::-1], path)
+    if intrinsics:
+        intrinsics.at_size(frame.shape[1::-1], path)
     return frame
 
 
 def board_on_floor(
     frame: np.ndarray,
     name: str,
-    intrinsics: Intrinsics,
+    intrinsics: Intrinsics | None,
     board: Board,
     corner_m: tuple[float, float] = (0, 0),
     heading_deg: float = 0.0,
@@ -102,7 +115,8 @@ def board_on_floor(
     board = replace(board, far=True)
     turns = range(0, 4, 1 if board.columns == board.rows else 2)
     options = [board_points(frame, name, board, corner_m, heading_deg, turn) for turn in turns]
-    places = np.array([fit_pose(points, intrinsics).camera.position_m[:2] for points in options])
+    fits = [fit_pose(points, intrinsics) if intrinsics else fit_camera(points) for points in options]
+    places = np.array([fit.camera.position_m[:2] for fit in fits])
     if camera_near_m is not None:
         distances_m = np.linalg.norm(places - camera_near_m, axis=1)
         if 1.5 * distances_m.min() < np.sort(distances_m)[1]:  # clearly nearer to one

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.geometry.camera import Camera
+from crbtrack.geometry.camera import Camera, is_same_shape
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.io.site_building import building_of
 from crbtrack.io.site_cameras import LENS_KEYS, POSE_KEYS, camera_keys, camera_of, has_lens
@@ -16,6 +16,7 @@ from crbtrack.io.site_schema import CameraKeys
 from crbtrack.io.unlisted_files import check_picture
 from crbtrack.io.writing import file_stem
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
+from crbtrack_calibration.check.findings import some
 
 SAME_LENS_PX = 0.5  # less than a click's error, so a pose fitted to the one lens suits the other
 FITTED_KEYS = (*LENS_KEYS, *POSE_KEYS)  # a lens and a pose hold only together
@@ -58,6 +59,11 @@ class CameraEntry:
         return has_lens(self.keys)
 
     def intrinsics(self) -> Intrinsics:
+        if self.keys.K is not None and self.keys.size_px is None:
+            raise InputError(
+                f"{self.editor.path}: camera {self.id!r} has K but no size_px. Write in the size of the "
+                "frame that K is for."
+            )
         if not self.has_intrinsics:
             others = [camera.id for camera in self.editor.keys.camera if camera.id != self.id]
             raise InputError(
@@ -65,6 +71,28 @@ class CameraEntry:
                 f"intrinsics` or `calibrate import` first.{' ' + suggest(self.id, others) if others else ''}"
             )
         return Intrinsics.of(camera_of(self.keys, self.editor.path, posed=False))
+
+    def lens_to_start_from(self, new_lens: bool | None) -> Intrinsics | None:
+        """The stored lens, unless there is none or a new one is wanted."""
+        is_needed = new_lens is False or self.keys.K is not None  # a K with no size_px must not be lost
+        return self.intrinsics() if not new_lens and (is_needed or self.has_intrinsics) else None
+
+    def save_fitted(self, camera: Camera) -> list[str]:
+        """A lens and pose from points, at the stored size if that is of their shape. Returns what to know."""
+        keys, notes, notices = self.keys, [], []
+        if keys.size_px and is_same_shape(keys.size_px, camera.size_px):
+            camera = camera.at_size(keys.size_px)
+        if keys.K is not None and not keys.rough_lens:
+            notes.append(f"An earlier lens: {keys.lens}, K = {np.array(keys.K).tolist()}, dist = {keys.dist}")
+            notices.append(
+                f"The stored lens, with a focal length of {keys.K[0][0]:.0f} px, is replaced. It stays in "
+                "the file as a comment."
+            )
+        others = [each.id for each in self.editor.keys.camera]
+        if others and self.id not in others:
+            notices.append(f"Camera {self.id!r} is new. The site also has {some(others)}.")
+        self.save_camera(camera, notes)
+        return notices
 
     def save_camera(self, camera: Camera, notes: Sequence[str] = ()) -> None:
         """Lens and pose together, in place of any rough keys. `notes` become comments.
