@@ -30,18 +30,18 @@ RADIOS = {
     "ble": (RSS, (4, 3), 5.0, 3.0, 0.0),
     "uwb": (UWB, (3, 2), 5.0, 0.0, 0.0),
 }
-WITH_WEARER = ("alone", "laps", "crowd", "half seen")
+WITH_WEARER = ("alone", "hip", "laps", "crowd", "half seen")
 WITHOUT_WEARER = ("stranger", "strangers", "companion")
 
 
-def heard(radio: str, walk: Walk, rng: np.random.Generator) -> tuple[Site, Readings]:
+def heard(radio: str, walk: Walk, rng: np.random.Generator, worn_rad: float) -> tuple[Site, Readings]:
     keys, (columns, rows), rate_hz, shadowing_db, body_db = RADIOS[radio]
     places_m = np.array([(x, y, 2.5) for x in np.linspace(0, 20, columns) for y in np.linspace(0, 12, rows)])
     site = Site(HALL, tuple(Anchor(f"a{n}", tuple(at), **keys) for n, at in enumerate(places_m)))
     shadowing = Shadowing(len(places_m), shadowing_db, seed=int(rng.integers(2**31)))
     readings = simulate_readings(site, {"tag": walk}, rate_hz, loss=0.2, shadowing=shadowing, seed=rng)
     way_m = places_m[readings.anchor, :2] - walk.at(readings.time_s)
-    facing = np.cos(np.arctan2(way_m[:, 1], way_m[:, 0]) - walk.motion(readings.time_s)[2])
+    facing = np.cos(np.arctan2(way_m[:, 1], way_m[:, 0]) - walk.motion(readings.time_s)[2] - worn_rad)
     return site, replace(readings, value=readings.value + body_db / 2 * facing)
 
 
@@ -72,7 +72,7 @@ def trial(radio: str, scene: str, seed: int) -> tuple[float, float, float] | Non
         "companion": [beside],
     }.get(scene, [wearer])
     tracks = [one for walk in in_view for one in tracks_of(walk, rng, 10 if scene == "half seen" else np.inf)]
-    site, readings = heard(radio, wearer, rng)
+    site, readings = heard(radio, wearer, rng, np.pi / 2 if scene == "hip" else 0.0)
     offset_s = rng.uniform(-5, 5)
     try:
         late = replace(readings, time_s=readings.time_s + offset_s)

@@ -63,6 +63,17 @@ def fit_offset(site: Site, readings: Readings, paths_at: PathsAt, offset_s: floa
     return plain.offset_s + worth_s * float(shadowed > 0.5), math.sqrt(plain.sigma_s**2 + doubt)
 
 
+def fit_aside(site: Site, readings: Readings, paths_at: PathsAt, offset_s: float) -> tuple[float, float]:
+    """How many metres to one side of the tracks the tag went, and the standard error of that.
+
+    This is the offset's fit turned by a right angle, so its body is that of a tag worn on the hip.
+    """
+    path_m = paths_at(offset_s)
+    heading = _heading(paths_at(offset_s + NUDGE_S), paths_at(offset_s - NUDGE_S))
+    left = heading[..., ::-1] * (-1, 1)
+    return _descend(site, readings, lambda aside_m: path_m + aside_m * left, 0.0, True)[:2]
+
+
 def _descend(site: Site, readings: Readings, paths_at: PathsAt, offset_s: float, with_body: bool) -> _Fit:
     """By Gauss-Newton steps."""
 
@@ -132,10 +143,15 @@ def _jackknife(gradients: np.ndarray, curvatures: np.ndarray, cluster: np.ndarra
     return float(np.sqrt((count - 1) * np.var(_newton(*others)[:, 0])))
 
 
+def _heading(before_m: np.ndarray, after_m: np.ndarray) -> np.ndarray:
+    """Unit vectors, which shrink to nothing while the wearer stands."""
+    velocity_m_s = (after_m - before_m) / (2 * NUDGE_S)
+    return velocity_m_s / np.linalg.norm(velocity_m_s, axis=-1, keepdims=True).clip(SLOWEST_M_S)
+
+
 def _facing(site: Site, heard: Readings, paths_m: np.ndarray) -> np.ndarray:
-    """The cosine between the wearer's heading and the way to the anchor; towards 0 while they stand."""
-    velocity_m_s = (paths_m[2] - paths_m[0]) / (2 * NUDGE_S)
-    heading = velocity_m_s / np.linalg.norm(velocity_m_s, axis=-1, keepdims=True).clip(SLOWEST_M_S)
+    """The cosine between the wearer's heading and the way to the anchor."""
+    heading = _heading(paths_m[0], paths_m[2])
     anchors_m = np.array([anchor.position_m[:2] for anchor in site.anchors])
     way_m = anchors_m[heard.anchor, None] - site.sheet.plan(paths_m[1])
     return np.mean(np.vecdot(heading, way_m) / np.linalg.norm(way_m, axis=-1).clip(1e-3), axis=1)

@@ -12,7 +12,7 @@ from crbtrack.errors import InputError
 from crbtrack.radio.averaging import path_times_s
 from crbtrack.radio.readings import Positions, Readings
 from crbtrack.site import Site
-from crbtrack_calibration.radio.clock import fit_offset
+from crbtrack_calibration.radio.clock import fit_aside, fit_offset
 from crbtrack_calibration.radio.fitting import RadioCalibration, calibrate_radio, check_site
 from crbtrack_calibration.radio.samples import Walk, groups
 from crbtrack_calibration.radio.track_paths import UNSEEN, behind
@@ -21,6 +21,7 @@ from crbtrack_calibration.radio.wearer import TICK_S, Match, Matcher
 MOST_OFFSET_S = 10.0
 LEAST_LEAD = 15.0  # over any other offset, in log-likelihood; five strangers reach 12 by chance
 MOST_MISFIT = 1.6  # the errors along a companion's track are larger than this
+MOST_ASIDE_M = 1.0  # a tag that is surely further from a track than this is on someone else
 BODY_S = 1.5  # how far the wearer's body can shift the offset at which the tracks are matched
 SURE_S, MOST_DOUBT_S = 1.0, 2.0  # an offset less sure than the first is stored only if the site's is wrong
 AGREEING_SIGMAS = 2.5
@@ -103,6 +104,12 @@ def find_wearers(
     if abs(offset_s) > most_offset_s + TICK_S + AGREEING_SIGMAS * sigma_s:
         raise InputError(
             f"The clocks are about {offset_s:+.1f} s apart. Give --video-start or a larger --max-offset-s."
+        )
+    aside_m, aside_sigma_m = fit_aside(site, readings, paths_at, offset_s)
+    if abs(aside_m) > max(MOST_ASIDE_M, AGREEING_SIGMAS * aside_sigma_m):
+        raise InputError(
+            f"Nobody whom it saw wore the tag, which went {abs(aside_m):.1f} m to one side of the nearest. "
+            "Keep the wearer in view, and look at the camera's floor grid with `crbtrack check`."
         )
     paths = paths_at(offset_s)
     seen = np.isfinite(paths[:, 0, 0])
