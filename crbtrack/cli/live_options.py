@@ -14,10 +14,8 @@ def repeated(metavar: str, help_text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, help=help_text, show_default=False)
 
 
-Readings = Annotated[
-    str,
-    typer.Argument(help="A file of readings, mqtt[s]://HOST[/TOPIC], - for standard input, or a recording."),
-]
+READINGS_HELP = "A file of readings, mqtt[s]://HOST[/TOPIC], - for standard input, or a recording."
+Readings = Annotated[str, typer.Argument(help=READINGS_HELP)]
 Publish = Annotated[
     list[str] | None, repeated("TARGET", "Send results to mqtt[s]://HOST/PREFIX, a JSON lines file, or -.")
 ]
@@ -64,7 +62,7 @@ def check_arguments(context: typer.Context) -> None:
         refuse_options("needs --serve.", listen=given["listen"])
     if not given["out"]:
         refuse_options("needs --out.", render=given.get("render"))
-    if given["readings"] != "-" and not is_address(given["readings"]):
+    if given["readings"] != "-" and not is_address(given["readings"] or ""):
         live_only = {
             name: given.get(name) for name in ("record", "seconds", "latency", "rotate_minutes", "keep_days")
         }

@@ -22,8 +22,14 @@ def register(app: typer.Typer) -> None:
 
 
 def simulate(
-    site: Annotated[Path, typer.Argument(help="The site file.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write readings.csv and truth.csv.")],
+    site: Annotated[
+        Path | None, typer.Argument(help="The site file. With --run, one can be made up.")
+    ] = None,
+    run: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Follow the boxes that `track` wrote here, in any mode."),
+    ] = None,
     walk: Annotated[
         Path | None,
         typer.Option(
@@ -56,26 +62,37 @@ def simulate(
     """Make up a site's readings for given or random walks, and perhaps its videos."""
     import numpy as np
 
+    from crbtrack.io.atomic import write_text
     from crbtrack.io.own_files import own_files
     from crbtrack.io.readings_file import write_readings, write_truth
     from crbtrack.io.site_file import load_site
     from crbtrack.simulation.readings import simulate_readings
     from crbtrack.simulation.walks import random_walk, read_walks, truth_of
 
-    place, rng, outages = load_site(site), np.random.default_rng(seed), [*map(_parse_span, outage or [])]
+    rng, outages = np.random.default_rng(seed), [*map(_parse_span, outage or [])]
     if tags * seconds > MAX_PERSON_SECONDS:
         raise InputError(f"--tags times --seconds may be {MAX_PERSON_SECONDS:,} at most.")
-    walks = (
-        read_walks(walk, place)
-        if walk
-        else {f"tag{number + 1}": random_walk(place, seconds, rng, speed) for number in range(tags)}
-    )
+    if run and walk:
+        raise InputError("Give either --run or --walk.")
+    site_text = None
+    if run:
+        from crbtrack.simulation.rehearsal import rehearsal
+
+        place, walks, site_text = rehearsal(run, load_site(site) if site else None, out / "site.toml")
+    elif not site:
+        raise InputError("Give SITE, or --run DIR to make one up round a video that `track` has followed.")
+    elif walk:
+        walks = read_walks(walk, place := load_site(site))
+    else:
+        place = load_site(site)
+        walks = {f"tag{number + 1}": random_walk(place, seconds, rng, speed) for number in range(tags)}
     shadowing = _shadowing(place, shadowing_db, shadowing_m, building_seed)
     readings = simulate_readings(
         place, walks, rate, in_step=in_step, loss=loss, outages_s=outages, shadowing=shadowing, seed=rng
     )
     truth_is_given = walk is not None and walk.resolve() == (out / "truth.csv").resolve()
     names = ["readings.csv"] if truth_is_given else ["readings.csv", "truth.csv"]
+    names += ["site.toml"] if site_text else []
     if video:
         from crbtrack.simulation.footage import footage_names, write_footage
         from crbtrack.simulation.scene import crowd_scene
@@ -88,6 +105,8 @@ def simulate(
     with own_files(out, "simulated", names, [site, walk]) as stale:
         earlier_walks = truth.exists() and truth.read_bytes()
         write_readings(out / "readings.csv", readings, place)
+        if site_text:
+            write_text(out / "site.toml", site_text)
         if not truth_is_given:
             write_truth(truth, truth_of(walks), place)
         stale.discard("site.toml")  # the demo's, which says nothing of the walks
@@ -96,6 +115,8 @@ def simulate(
         if video:
             write_footage(scene, out, walks, fps, duration_s, start_s, with_progress)
     print(f"Simulated {len(readings):,} readings. Wrote to {out}: {', '.join(names)}")
+    if run:
+        print(f"They follow the boxes in {run}, mistakes and all, so they say nothing of a real radio.")
     if video and start_s:
         print(f"The videos begin with the walks: give `track` --video-start {start_s:.4f}")
 

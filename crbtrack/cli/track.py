@@ -1,12 +1,12 @@
 """`crbtrack track`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -15,17 +15,20 @@ from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
+from crbtrack.cli.track_inputs import ask_for_box, chosen_mode, first_boxes, site_and_sources
 from crbtrack.cli.videos import footage_of, open_cameras
 from crbtrack.errors import InputError
 
 if TYPE_CHECKING:
     from crbtrack.cli.live import Connections
     from crbtrack.io.footage_file import Footage
+    from crbtrack.io.video import Video
     from crbtrack.perception.detectors import Detector
     from crbtrack.running.steps import Step
     from crbtrack.site import Site
 
 LIVE_RENDER_FPS = 15.0  # a live camera's rate is not known beforehand
+ANYONE = "person"  # the name of a first box, where there are no readings to name it
 
 logger = logging.getLogger(__name__)
 
@@ -36,11 +39,11 @@ def register(app: typer.Typer) -> None:
 
 def track(
     context: typer.Context,
-    site: Annotated[Path, typer.Argument(help="The site file.")],
-    readings: shared.Readings,
+    site: Annotated[Path | None, typer.Argument(help="The site file. The vision mode needs none.")] = None,
+    readings: Annotated[str | None, typer.Argument(help=shared.READINGS_HELP)] = None,
     video: Annotated[
         list[str] | None,
-        repeated("CAMERA=SOURCE", "A video, a folder of images, a webcam's number or a stream's address."),
+        repeated("[CAMERA=]SOURCE", "A video, a folder of images, a webcam's number or a stream's address."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write the tracks and positions.")
@@ -50,6 +53,9 @@ def track(
         list[str] | None, repeated("[CAMERA=]TIME", "When the video began: seconds, Unix time or ISO 8601.")
     ] = None,
     starts: Annotated[Path | None, typer.Option(metavar="FILE", help="First boxes.")] = None,
+    box: Annotated[
+        list[str] | None, repeated("[TAG=]X,Y,W,H[,FRAME]", "A first box, in the first camera's pixels.")
+    ] = None,
     detections: Annotated[
         list[str] | None, repeated("[CAMERA=]FILE", "Your own detector's boxes, as a MOT file.")
     ] = None,
@@ -66,7 +72,10 @@ def track(
     ] = None,
     tracker: Annotated[str, typer.Option(metavar="NAME", help="eco, csrt, kcf, mil, nano, ...")] = "eco",
     tracker_option: Annotated[list[str] | None, repeated("KEY=VALUE", "Passed to the tracker.")] = None,
-    mode: Annotated[str, typer.Option(metavar="NAME", help="fused, paper, vision or radio.")] = "fused",
+    mode: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="fused (the default, given a site), paper, vision or radio."),
+    ] = None,
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Use the whole recording, not only the past.")
     ] = False,
@@ -90,24 +99,36 @@ def track(
     ca_file: shared.CaFile = None,
     client_cert: shared.ClientCert = None,
 ) -> None:
-    """Follow each tag's wearer through videos or live cameras."""
+    """Follow each tag's wearer through videos or live cameras.
+
+    With only a video: crbtrack track --video FILE --box X,Y,W,H --out DIR --render
+    """
     from crbtrack.cli import live_cameras
     from crbtrack.cli.live import Connections
     from crbtrack.fusion.site_tracker import SiteTracker
     from crbtrack.io.live.addresses import Tls
     from crbtrack.io.live.roster import Roster
-    from crbtrack.io.site_file import load_site
-    from crbtrack.io.starts_file import read_starts
     from crbtrack.io.tables import read_mot
+    from crbtrack.radio.readings import Readings
     from crbtrack.running.live_recording import Replay
     from crbtrack.running.recording import smoothed, track_moments, track_recording
 
     shared.check_arguments(context)
-    place, sources, tls = load_site(site), parse_pairs("--video", video), Tls(ca_file, client_cert)
+    if site and not (readings or video or tracks) and site.suffix.lower() != ".toml":  # track VIDEO --box ...
+        site, video = None, [str(site)]
+    if site is None:
+        refuse_options("needs a site, whose floor plan it shows. Use --render.", serve=serve)
+    mode = context.params["mode"] = chosen_mode(mode, site, readings)
+    place, sources = site_and_sources(site, video)
+    tls = Tls(ca_file, client_cert)
     roster, secure = Roster(tag or (), max_tags), any(map(live_cameras.uses_tls, sources.values()))
-    with Connections(place, readings, publish or [], roster, tls, secure) as links:
+    with Connections(place, readings or "", publish or [], roster, tls, secure) as links:
         links.keep(rotate_minutes, keep_days)
-        replay = Replay(readings, place, roster) if not links.live and Path(readings).is_dir() else None
+        replay = (
+            Replay(readings, place, roster)
+            if readings and not links.live and Path(readings).is_dir()
+            else None
+        )
         track_files = parse_pairs("--tracks", tracks)
         cameras = replay.cameras if replay else list({**sources, **track_files})
         if not cameras:
@@ -120,6 +141,7 @@ def track(
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
         actors = links.enter_context(cluster.actors_for(context.params, sources, links.live))
+        tags: Sequence[str] = []
         if links.live:
             recorded_only = {
                 "fps": fps,
@@ -136,9 +158,12 @@ def track(
             place = replace(place, cameras={**place.cameras, **replay.scaled_cameras()})
         else:
             live_cameras.refuse_live(sources)
-            heard = links.table(readings)
+            heard = links.table(readings) if readings else Readings.of([], [], anchor=[], value=[])
+            tags = heard.tags if readings else [ANYONE]
             _check_own_tracks(track_files, sources, box_files, mode, render)
             place, videos, own = open_cameras(place, sources, track_files, fps, video_start, heard, actors)
+            if not (site or box or starts):
+                ask_for_box(cast("Video", videos[cameras[0]]))
         options = parse_pairs("--tracker-option", tracker_option)
         steering = parse_pairs("--detector-option", detector_option)
         model, steering = (None, {}) if actors else _detector(detector, steering)
@@ -166,7 +191,10 @@ def track(
                 engine = new_engine(place := replace(place, cameras={**place.cameras, **scaled}))
         for name in tag or ():
             engine.reserve(name)
-        firsts = [start for start in read_starts(starts, place) if roster.wants(start.tag)] if starts else []
+        firsts = first_boxes(
+            starts, box or [], place, cameras[0], [one for one in tag or tags if "*" not in one]
+        )
+        firsts = [start for start in firsts if roster.wants(start.tag)]
         rate = LIVE_RENDER_FPS
         if links.live:
             steps = track_moments(engine, cameras, moments, firsts)

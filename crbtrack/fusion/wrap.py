@@ -10,6 +10,7 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.geometry.boxes import start_box
+from crbtrack.geometry.unplaced import UnplacedCamera
 from crbtrack.io.readings_file import read_readings
 from crbtrack.io.site_file import load_site
 from crbtrack.perception.detectors import DetectorChoice
@@ -78,12 +79,12 @@ class AssistedTracker:
 
 def wrap(
     tracker: TrackerChoice,
-    site: Site | str | Path,
+    site: Site | str | Path | None = None,
     readings: Heard | str | Path | None = None,
     *,
     camera: str | None = None,
     tag: str | None = None,
-    mode: str = "fused",
+    mode: str | None = None,
     level: float = 0.95,
     detector: DetectorChoice | None = None,
     detector_options: Mapping[str, Any] | None = None,
@@ -94,7 +95,15 @@ def wrap(
 
     `readings` is a recording; leave it out to pass readings to `update`. `camera` and `tag` may be left
     out where there is only one. With `live=True`, an update never waits for the `detector`.
+    The mode is `fused`, or with no site `vision`, which is the bare tracker.
     """
+    mode = mode or ("vision" if site is None else "fused")
+    if site is None:
+        if mode != "vision" or readings is not None:
+            raise InputError(
+                "Radio needs a site. With none, there is only the vision mode, with no readings."
+            )
+        site = Site(cameras={camera or "camera": UnplacedCamera.unsized()})
     place, recorded = site_and_readings(site, readings)
     camera = only_camera(place, camera)
     site_tracker = SiteTracker(

@@ -69,7 +69,10 @@ def track_moments(
 ) -> Iterator[Step]:
     """The loop that videos, live runs and their replays share. It checks the first boxes at once."""
     if tracker.mode in ("paper", "vision") and not any(start.camera in cameras for start in starts):
-        raise InputError(f"The {tracker.mode} mode needs a first box: give --starts, or use the fused mode.")
+        raise InputError(
+            f"The {tracker.mode} mode needs a first box: give --box X,Y,W,H or --starts. "
+            "The fused mode needs none, but a site and readings."
+        )
     for camera in dict.fromkeys(start.camera for start in starts if start.camera not in cameras):
         logger.warning("A first box is not used: camera %r has no --video in this run.", camera)
     detections, own_tracks = (

@@ -10,6 +10,7 @@ import shapely
 
 from crbtrack.geometry.boxes import Box
 from crbtrack.geometry.person import person_outline
+from crbtrack.geometry.unplaced import UnplacedCamera
 from crbtrack.io.video_writer import VideoWriter
 from crbtrack.opencv import cv2
 from crbtrack.radio.location import Location
@@ -58,8 +59,9 @@ class Renderer:
         self._site, self._fps, self._palette = site, fps, Palette()
         self._writer = VideoWriter(path_without_suffix, fps, keep_partial=True)
         self.path = self._writer.path
-        columns = math.ceil(math.sqrt(len(camera_ids) + 1))
-        rows = math.ceil((len(camera_ids) + 1) / columns)
+        has_plan = not any(isinstance(site.camera(camera_id), UnplacedCamera) for camera_id in camera_ids)
+        columns = math.ceil(math.sqrt(len(camera_ids) + has_plan))
+        rows = math.ceil((len(camera_ids) + has_plan) / columns)
         sizes = np.array([site.camera(camera_id).size_px for camera_id in camera_ids])
         scales = np.minimum((np.divide(VIDEO_SIZE_PX, (columns, rows)) / sizes).min(axis=1), 1)
         width, height = np.maximum(np.rint(sizes * scales[:, None]).max(axis=0), SMALLEST_TILE_PX).astype(int)
@@ -67,7 +69,8 @@ class Renderer:
         """The latest picture, for showing it live."""
         tiles = [tile for row in np.vsplit(self.canvas, rows) for tile in np.hsplit(row, columns)]
         self._views = dict(zip(camera_ids, zip(tiles, scales.tolist(), strict=False), strict=True))
-        self._plan_tile, self._plan = tiles[len(camera_ids)], FloorPlan(site, camera_ids, (width, height))
+        self._plan = FloorPlan(site, camera_ids, (width, height)) if has_plan else None
+        self._plan_tile = tiles[len(camera_ids) if has_plan else 0]
         self._shown_s = dict.fromkeys(camera_ids, -math.inf)
         self._start_s: float | None = None
         self._tick = 0
@@ -90,7 +93,8 @@ class Renderer:
             elif abs(step.time_s - self._shown_s[camera_id]) > STALE_S:
                 tile[:] = 0
                 caption(tile, f"{camera_id}: no frames", (0, 0))
-        self._plan_tile[:] = self._plan.draw(step.time_s, step.locations, self._palette)
+        if self._plan:
+            self._plan_tile[:] = self._plan.draw(step.time_s, step.locations, self._palette)
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from dataclasses import replace
 from fractions import Fraction
@@ -13,6 +14,7 @@ import pytest
 from crbtrack.demo.hall import write_inputs
 from crbtrack.geometry.boxes import iou
 from crbtrack.io.pyav import av
+from crbtrack.io.readings_file import read_truth
 from crbtrack.io.site_editor import save_site
 from crbtrack.io.site_file import load_site
 from crbtrack.io.video import Video
@@ -247,3 +249,50 @@ def test_frames_with_one_time_stamp_are_both_used(track):
         ("5", "0.301"),
         ("6", "0.5"),
     ]
+
+
+FIRST_BOX = "62,119,38,86"
+
+
+def test_a_video_and_a_box_lead_to_a_fused_run(track, cli):
+    assert cli("track", "middle.mp4", "--box", FIRST_BOX, "--out", "out", "--render").status == 0
+    assert {(row["tag"], row["x_m"], row["y_m"]) for row in rows_of()} == {("person", "", "")}
+    assert len(overlaps("middle")) == FRAMES and np.median(overlaps("middle")) > 0.6
+    assert Video("out/tracks.mp4").size_px == Video("middle.mp4").size_px  # there is no floor plan
+
+    assert cli("simulate", "site.toml", "--run", "out", "--out", "known").status == 0
+    walked, truth = read_truth("known/truth.csv"), read_truth("truth.csv")
+    assert np.median(np.hypot(*(walked.xy_m - truth.at(walked.time_s)).T)) < 0.5
+
+    assert cli("simulate", "--run", "out", "--out", "sim").status == 0
+    assert (
+        cli("track", "sim/site.toml", "sim/readings.csv", "--video", "middle.mp4", "--out", "out").status == 0
+    )
+    assert rows_of()[-1]["x_m"] and overlaps("middle")[-1] > 0.5
+
+
+def test_the_vision_mode_takes_a_site_with_no_readings(track, cli):
+    options = "--mode", "vision", "--box", "ann=70,119,38,86,3", "--out", "out"
+    assert cli("track", "site.toml", *MIDDLE, *options).status == 0
+    first = rows_of()[0]
+    assert (first["frame"], first["tag"]) == ("3", "ann")
+    assert (
+        np.hypot(*(read_truth("truth.csv").at([0.2])[0] - (float(first["x_m"]), float(first["y_m"])))) < 0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("track middle.mp4", "needs a first box.*640 x 360"),
+        ("track middle.mp4 --box 1,2,3", "X,Y,W,H"),
+        ("track middle.mp4 --box 900,0,30,60", "--box 900,0,30,60: .* outside"),
+        ("track middle.mp4 --box 9,9,30,60 --mode paper", "needs SITE and READINGS"),
+        ("track site.toml --video middle=middle.mp4", "needs READINGS"),
+        ("simulate --run .", "not a folder that"),
+        ("simulate", "Give SITE"),
+    ],
+)
+def test_what_a_video_alone_lacks_is_named(track, cli, command, message):
+    outcome = cli(*command.split(), "--out", "out")
+    assert outcome.status == 2 and re.search(message, outcome.err) and not Path("out").exists()

@@ -34,6 +34,17 @@ def test_it_reads_like_opencv(scene, shots, choice):
     assert np.hypot(*np.subtract(tracker.location.xy_m, label.xy_m)) < 0.5
 
 
+def test_with_no_site_it_is_the_bare_tracker(shots):
+    tracker = crbtrack.wrap("eco")
+    tracker.init(shots[0].image, shots[0].labels["ann"].box)
+    for shot in shots[1:6]:
+        ok, box = tracker.update(shot.image, shot.time_s)
+    assert ok and iou(box, shot.labels["ann"].box) > 0.6
+    assert np.isnan(tracker.track.xy_m).all() and tracker.location is None
+    with pytest.raises(crbtrack.InputError, match="needs a site"):
+        crbtrack.wrap("eco", mode="fused")
+
+
 def test_readings_may_come_with_each_frame(scene, shots):
     tracker, rng = crbtrack.wrap("eco", scene.site), np.random.default_rng(0)
     for shot in shots:
