@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crbtrack.errors import InputError
+from crbtrack.radio.anchors import moments
 from crbtrack.radio.averaging import mean_along, path_times_s
 from crbtrack.radio.models import per_channel
 from crbtrack.radio.readings import Readings
@@ -34,6 +35,8 @@ class Shadowing:
             raise InputError("Shadowing is 0 or more, and its correlation distance is above 0.")
         self.noise_gain = np.ones(anchors)
         """What is left of each anchor's own noise: all of it, unless the shadowing is a part of it."""
+        self.mean = np.zeros(anchors)
+        """What that gain takes from the mean of a lopsided noise."""
         rng = np.random.default_rng([seed, anchors])
         # The spectrum of that correlation is a two-dimensional Cauchy law.
         scales = correlation_m * np.abs(rng.standard_normal((anchors, 1, SHADOW_WAVES)))
@@ -42,18 +45,23 @@ class Shadowing:
 
     @classmethod
     def of_site(cls, site: Site, seed: int = 0) -> "Shadowing":
-        """The share of each anchor's sigma that its `persistent_share` says belongs to the place."""
+        """The share of each anchor's variance that its `persistent_share` says belongs to the place."""
         shares = [anchor.persistent_share or 0.0 for anchor in site.anchors] or [0.0] * site.model.size
         reaches_m = [anchor.correlation_m for anchor in site.anchors if anchor.correlation_m] or [
             CORRELATION_M
         ]
-        shadowing = cls(len(shares), site.model.sigma * np.sqrt(shares), float(np.median(reaches_m)), seed)
+        # sigma is the scale of the noise's law, and is its standard deviation only if that is Gaussian.
+        laws = [moments(anchor.noise) for anchor in site.anchors] or [(0.0, 1.0)]
+        mean, deviation = site.model.sigma * np.transpose(laws)
+        shadowing = cls(len(shares), deviation * np.sqrt(shares), float(np.median(reaches_m)), seed)
         shadowing.noise_gain = np.sqrt(1 - np.array(shares))
+        is_difference = [anchor.kind == "tdoa" for anchor in site.anchors] or False
+        shadowing.mean = np.where(is_difference, 0.0, mean * (1 - shadowing.noise_gain))
         return shadowing
 
     def at(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
         """One anchor's error (...) at positions (..., 2)."""
-        return self.sigma[channel] * self.unit(xy_m, channel)
+        return self.mean[channel] + self.sigma[channel] * self.unit(xy_m, channel)
 
     def unit(self, xy_m: np.ndarray, channel: int) -> np.ndarray:
         """The same, with a variance of 1."""

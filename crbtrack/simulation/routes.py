@@ -48,6 +48,11 @@ class Routes:
         lengths[ends, ends + 1] = FLIGHT_M
         self._lengths, self._previous = dijkstra(csr_array(lengths), False, return_predecessors=True)
 
+    def on_edge(self, rng: np.random.Generator) -> np.ndarray:
+        """A random place on the outline."""
+        outline = shapely.multilinestrings(shapely.get_exterior_ring(self._parts))
+        return shapely.get_coordinates(outline.interpolate(rng.random(), normalized=True))[0]
+
     def anywhere(self, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random place that can be reached from the start."""
         own = self._part(start)
@@ -88,6 +93,7 @@ class Routes:
         return np.where(is_seen, np.maximum(np.hypot(*(corners - point).T), 1e-9), np.inf)
 
 
+@lru_cache(maxsize=16)  # a crowd shares them
 def open_routes(area: shapely.Geometry) -> Routes:
     clearance_m = 2 * CLEARANCE_M
     floor = shapely.Polygon()

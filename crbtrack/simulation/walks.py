@@ -117,9 +117,11 @@ def random_walk(
     speed_m_s: float = WALKING_SPEED_M_S,
     pause_share: float = 0.3,
     start_s: float = 0.0,
+    from_edge: bool = False,
 ) -> Walk:
     """From goal to random goal by the shortest way, pausing at a share of them.
 
+    It begins anywhere, or with `from_edge` on the floor's outline, like that of someone who comes in.
     Give the site, not its area, for a walk that minds its walls and takes its stairs.
     """
     if not 0 < duration_s <= LONGEST_WALK_S:
@@ -131,7 +133,8 @@ def random_walk(
     routes = building_routes(sheet) if sheet.obstacles else open_routes(sheet.area)
     # Rounding moves a corner by less than the way walked in this time, so never into a wall.
     turn_s = min(TURN_S, SQUEEZE_M / (max(PACES) * speed_m_s)) if sheet.obstacles else TURN_S
-    points, speeds, pauses, elapsed_s = [random_points(routes.floor, 1, rng)[0]], [], [0.0], 0.0
+    start = routes.on_edge(rng) if from_edge else random_points(routes.floor, 1, rng)[0]
+    points, speeds, pauses, elapsed_s = [start], [], [0.0], 0.0
     storeys, changes_s = [sheet.storeys(points[0])], []
     while elapsed_s < duration_s + 4 * TURN_S:
         pace = speed_m_s * rng.uniform(*PACES)
