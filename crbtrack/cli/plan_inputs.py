@@ -108,16 +108,15 @@ def with_hardware(
     site = with_radio(site, like) if like else site
     default = site.default_anchor and replace(site.default_anchor, **changes)
     site = replace(site, anchors=tuple(replace(a, **changes) for a in site.anchors), default_anchor=default)
-    for name, each in dict(presets).items():
-        notes.append(f"Preset {name}: {each.source}.")
+    for each in dict(presets).values():
+        notes.append(f"{each.source[0].upper()}{each.source[1:]}.")
         if (
             each.measured_to_m
             and not (range_m or each.anchor.range_m)
             and max(plan.length for plan in site.sheet.plans) / 3 > each.measured_to_m
         ):
             notes[-1] += (
-                f" It was measured only to {each.measured_to_m:.0f} m, and is taken to hold at any distance: "
-                "--range-m sets a limit."
+                f" It was measured only to {each.measured_to_m:.0f} m, and is taken to hold at any distance."
             )
     return site, like, notes
 

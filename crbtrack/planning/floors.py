@@ -6,7 +6,7 @@ from crbtrack.planning.links import Links, Spread, edge_points, floor_points
 from crbtrack.planning.monte_carlo import achieved
 from crbtrack.planning.mounting import mounts_of
 from crbtrack.planning.plan import Plan
-from crbtrack.planning.section import Column, Section
+from crbtrack.planning.section import Column, Section, error_columns
 
 
 def floors_section(plan: Plan) -> Section | None:
@@ -22,10 +22,19 @@ def floors_section(plan: Plan) -> Section | None:
         rows.append(
             {"floor": floor.id, "anchors": int((storeys == storey).sum())}
             | {f"bound_{key}": value for key, value in asdict(bound).items()}
-            | {"achieved_rmse_m": found.rmse_m, "right_floor_share": found.right_floor_share}
+            | {"bound_mse_m2": bound.rmse_m**2}
+            | {"achieved_rmse_m": found.rmse_m, "achieved_mse_m2": found.rmse_m**2}
+            | {"right_floor_share": found.right_floor_share}
         )
-    columns = [Column("floor", "Floor"), Column("anchors", "Anchors", "d"), Column("bound_rmse_m", "Bound")]
-    columns += [Column("bound_worst_m", "Worst"), Column("bound_covered_share", "Covered", ".1%")]
-    columns += [Column("achieved_rmse_m", "Achieved"), Column("right_floor_share", "Right floor", ".0%")]
-    sentence = "Anchors are those mounted on the floor. The others hear it too, through the slabs."
-    return Section("floors", f"Each floor, with {links.model.size} anchors", [sentence], columns, rows)
+    columns = [
+        Column("floor", "Floor", "s"),
+        Column("anchors", "Anchors", "d"),
+        *error_columns("Bound", "bound"),
+    ]
+    columns += [Column("bound_worst_m", "Worst (m)", group="Bound"), *error_columns("Achieved", "achieved")]
+    columns += [
+        Column("bound_covered_share", "Covered", ".0%"),
+        Column("right_floor_share", "Right floor", ".0%"),
+    ]
+    sentence = "These are single fixes. Anchors on other floors hear a tag too, through the slabs."
+    return Section("floors", f"Each floor, with {links.model.size} anchors in all", [sentence], columns, rows)

@@ -1,6 +1,7 @@
 """Sites that do not exist yet: other noise, more anchors, or a regular grid of them."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,7 +53,7 @@ def typical_anchors(site: Site) -> list[Anchor]:
 def _median(site: Site, anchors: list[Anchor]) -> Anchor:
     known = {key: [value for a in anchors if (value := getattr(a, key)) is not None] for key in MEDIAN_KEYS}
     medians: dict = {
-        key: float(np.median(v)) if 2 * len(v) >= len(anchors) else None for key, v in known.items()
+        key: statistics.median_low(v) if 2 * len(v) >= len(anchors) else None for key, v in known.items()
     }
     height_m = float(np.median(mounts_of(site, anchors)[1]))
     return replace(

@@ -1,19 +1,21 @@
 """What the real solver achieves on simulated readings."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from crbtrack.errors import InputError
 from crbtrack.planning.arrivals import with_any_reference
 from crbtrack.planning.links import FIX_WINDOW_S, Links
+from crbtrack.planning.traffic import Hearing
 from crbtrack.radio.noise import Gaussian
 from crbtrack.radio.solver import Solver
 
 TRIALS = 4000  # a sampling error of about 1%
 MAX_TRIALS = 1_000_000
 CHUNK_READINGS = 500_000  # keeps memory flat
+LEAST_FIX_SHARE = 0.9  # a point that gets fewer fixes than this meets no target
 BIAS_DRAWS = 4000
 MOST_DRAWS = 8  # a mean of more readings than this is drawn as a mean of this many, scaled
 
@@ -23,13 +25,14 @@ class Trials:
     """How fixes are simulated.
 
     `speed_m_s`: the tag moves, so a fix from readings of the past lags behind it. `likelihood`: solve by the
-    noise's own law, and not by least squares as `locate --method paper` does.
+    noise's own law, and not by least squares as `locate --method paper` does. `hearing` is for the filter.
     """
 
     count: int = TRIALS
     speed_m_s: float = 0.0
     likelihood: bool = False
     seed: int = 0
+    hearing: Hearing = field(default_factory=Hearing)
 
     def __post_init__(self) -> None:
         if not 2 <= self.count <= MAX_TRIALS:

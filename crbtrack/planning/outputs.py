@@ -3,7 +3,6 @@
 import json
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from crbtrack.io.writing import write_table
 from crbtrack.planning.maps import BoundMap, bound_maps
 from crbtrack.planning.plan import Plan, Question, without_infinities
 from crbtrack.planning.section import Section
-from crbtrack.planning.wording import sections
+from crbtrack.planning.wording import sections, shortened
 from crbtrack.radio.anchors import Anchor
 from crbtrack.site import Site
 
@@ -29,21 +28,40 @@ SHOWN_LOSSES = 3
 
 
 def plan_text(plan: Plan, notes: Sequence[str] = ()) -> str:
-    blocks = ["\n".join(textwrap.fill(note, TEXT_WIDTH) for note in notes)] if notes else []
-    for section in sections(plan):
-        if section.name == "losses" and len(section.rows) > SHOWN_LOSSES:
-            title = f"{section.title}: the {SHOWN_LOSSES} dearest"
-            section = replace(section, title=title, rows=section.rows[:SHOWN_LOSSES])
+    blocks = []
+    for section in sections(plan, notes):
+        if section.name == "anchors" and not plan.question.place:  # a grid's places are for the files
+            continue
+        section = shortened(section, SHOWN_LOSSES)
         sentences = [textwrap.fill(sentence, TEXT_WIDTH) for sentence in section.sentences]
-        blocks.append("\n".join([section.title, "=" * len(section.title), *_table(section), *sentences]))
+        table = _items(section) if section.name == "assumptions" else _table(section)
+        blocks.append("\n".join([section.title, "=" * len(section.title), *table, *sentences]))
     # An id may hold characters that a terminal would obey.
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n\n".join(blocks))
 
 
+def _items(section: Section) -> list[str]:
+    width = 2 + max(len(subject) for subject, _ in section.cells())
+    return [
+        textwrap.fill(text, TEXT_WIDTH, initial_indent=subject.ljust(width), subsequent_indent=" " * width)
+        for subject, text in section.cells()
+    ]
+
+
 def _table(section: Section) -> list[str]:
-    lines = [[column.heading for column in section.columns], *section.cells()] if section.rows else []
+    if not section.rows:
+        return []
+    lines = [[column.heading for column in section.columns], *section.cells()]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(str.rjust, cells, widths)) for cells in lines]
+    aligns = [str.ljust if column.form == "s" else str.rjust for column in section.columns]
+    texts = [
+        "  ".join(f(cell, n) for f, cell, n in zip(aligns, cells, widths, strict=True)) for cells in lines
+    ]
+    spans = []
+    for group, count in section.groups():
+        width, widths = sum(widths[:count]) + 2 * (count - 1), widths[count:]
+        spans.append(f" {group} ".center(width, "-") if group else " " * width)
+    return [line.rstrip() for line in ["  ".join(spans)] * bool(spans) + texts]
 
 
 def write_plan(
@@ -59,8 +77,8 @@ def write_plan(
     """
     from crbtrack.planning.report import report_html  # matplotlib takes half a second to import
 
-    folder, parts = Path(folder), sections(plan)
-    new = [row.accuracy.site for row in plan.layouts if _places(row.accuracy.site) != _places(plan.site)]
+    folder, parts = Path(folder), sections(plan, notes)
+    new = [row.accuracy.site for row in plan.layouts if plan.is_new(row)]
     sites = {folder / f"site-{len(site.anchors)}-anchors.toml": site for site in new}
     if source and Path(source).resolve() in map(Path.resolve, sites):
         raise InputError(f"{source}: the plan would replace this file. Give another folder.")
@@ -71,7 +89,7 @@ def write_plan(
     names += [path.name for path in sites]
     with own_files(folder, "planned", names, [source], planned) as stale:
         stale -= {name for name in stale if name.endswith(".toml")}  # a layout may be on the walls by now
-        write_text(folder / "report.html", report_html(plan, parts, bounds, notes))
+        write_text(folder / "report.html", report_html(plan, parts, bounds))
         write_text(folder / "plan.json", json.dumps(tables | {"words": words}, indent=2) + "\n")
         for name, rows in tables.items():
             write_table(folder / f"{name}.csv", list(rows[0]), (row.values() for row in rows))
@@ -85,14 +103,13 @@ def check_folder(folder: Path, site: Site, question: Question) -> None:
     """Refuse before the sweep, if a file that the plan is likely to write is the user's."""
     tables = ["map", "sweep", *([] if question.at_m else ["losses"]), *(["cameras"] if site.cameras else [])]
     tables += ["floors"] if len(site.floors) > 1 and not question.at_m else []
-    tables += ["placement", "anchors"] if question.place else []
+    tables += ["assumptions", "filter", *["target"] * bool(question.target)]
+    tables += ["naming"] * (question.simulate != "none" and not question.at_m)
+    tables += ["placement"] * bool(question.place)
+    tables += ["anchors"] * bool(question.place or question.anchors or not site.anchors)
     names = ["report.html", "plan.json", *(f"{name}.csv" for name in tables)]
     names += [f"site-{count}-anchors.toml" for count in question.anchors or () if question.place]
     check_own(folder, "planned", names, unlisted=planned)
-
-
-def _places(site: Site) -> list[tuple[float, float, float]]:
-    return [anchor.position_m for anchor in site.anchors]
 
 
 def _write_map(path: Path, maps: Sequence[BoundMap]) -> None:

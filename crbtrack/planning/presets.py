@@ -26,7 +26,8 @@ def _preset(source: str, measured_to_m: float | None = None, **keys: str | float
 
 PRESETS = {
     "ble": _preset(
-        "BLE signal strength, fitted to a hall (Daniş, Naskali, Cemgil and Ersoy) and a flat (Kolakowski)",
+        "BLE signal strength, as recorded in a hall (Daniş, Naskali, Cemgil and Ersoy) "
+        "and a flat (Kolakowski)",
         kind="rss",
         rss_at_1m_dbm=-53.1,
         path_loss_exponent=1.89,
@@ -37,7 +38,7 @@ PRESETS = {
         measured_to_m=18.0,
     ),
     "ftm": _preset(
-        "WiFi FTM ranges, fitted to an office (Banin, Bar-Shalom, Dvorecki and Amizur, Intel)",
+        "WiFi FTM ranges, as recorded in an office (Banin, Bar-Shalom, Dvorecki and Amizur, Intel)",
         kind="range",
         sigma=5.0,
         persistent_share=0.95,
@@ -47,7 +48,7 @@ PRESETS = {
         measured_to_m=44.9,
     ),
     "uwb": _preset(
-        "UWB ranges, fitted to a small maze (Pfeifer, TU Chemnitz)",
+        "UWB ranges, as recorded in a small maze (Pfeifer, TU Chemnitz)",
         kind="range",
         sigma=0.108,
         persistent_share=0.249,
@@ -56,11 +57,12 @@ PRESETS = {
         measured_to_m=3.07,
     ),
     "paper": _preset(
-        "the paper's model: signal strength with independent noise, at an assumed exponent of 3",
+        "idealised signal strength, with an assumed, independent 3 dB of noise",
         kind="rss",
         rss_at_1m_dbm=-50.0,
         path_loss_exponent=3.0,
         sigma=3.0,
+        persistent_share=0.0,
     ),
     "tdoa": _preset(
         "arrival-time differences with an assumed, independent 0.15 m of noise", kind="tdoa", sigma=0.15

@@ -4,76 +4,124 @@ import base64
 import io
 from collections.abc import Sequence
 from html import escape
+from pathlib import PurePath
 
 from matplotlib.figure import Figure
 
 from crbtrack.planning import charts
 from crbtrack.planning.maps import BoundMap, bound_maps
+from crbtrack.planning.noise_words import UNITS
 from crbtrack.planning.plan import Plan
 from crbtrack.planning.section import Section
+from crbtrack.planning.wording import shortened
 
-MOST_MAPS = 6
+MOST_OTHER_MAPS = 4
+SHOWN_LOSSES = 5
+LONG_TABLE = 16  # rows: a longer one may run over the end of a page
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff }
-body { max-width: 1100px; margin: 2em auto; padding: 0 1em }
-h1 { overflow-wrap: anywhere } h2 { margin: 1.8em 0 .4em; font-size: 1.2em }
-p { max-width: 75ch; margin: .4em 0 }
-#verdict { background: #eef5fa; border-left: 4px solid #0072b2; padding: .6em 1em }
-#verdict h2 { margin-top: 0 }
-.table { overflow: auto; max-height: 46em; margin: .8em 0 }
+body { max-width: 960px; margin: 2em auto; padding: 0 1em }
+h1 { overflow-wrap: anywhere; font-size: 1.7em } h2 { margin: 1.6em 0 .4em; font-size: 1.2em }
+p { margin: .4em 0 }
+#recommendation { background: #eef5fa; border-left: 4px solid #0072b2; padding: .6em 1em }
+#recommendation h2 { margin-top: 0 } #recommendation p:first-of-type { font-weight: 600 }
+.table { overflow-x: auto; margin: .8em 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2em .8em; text-align: right; white-space: nowrap }
-th { position: sticky; top: 0; background: #fff; box-shadow: 0 1px #222 }
-tr:nth-child(even) td { background: #f4f4f4 }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); gap: 1em }
-img { width: 100% }
+th, td { padding: .2em .55em; text-align: right; white-space: nowrap }
+th { white-space: normal; vertical-align: bottom; font-size: .9em }
+thead tr:last-child th { border-bottom: 1px solid #222 }
+th.group { text-align: center; background: linear-gradient(#999, #999) bottom / 90% 1px no-repeat }
+.text { text-align: left; white-space: normal; vertical-align: top; overflow-wrap: break-word }
+th.text { vertical-align: bottom }
+tbody tr:nth-child(even) td { background: #f4f4f4 }
+tbody tr.chosen td { background: #dcecf6; font-weight: 600 }
+#assumptions td:first-child { font-weight: 600 }
+img { width: 50%; vertical-align: top; margin-top: .5em; object-fit: contain }
+#maps img, #cameras img { width: 100%; max-height: 30em }
+@media screen and (max-width: 700px) { img { width: 100% !important } }
+@page { margin: 16mm }
+@media print {
+  body { font-size: 9.5pt; margin: 0; padding: 0; max-width: none; print-color-adjust: exact }
+  .table { overflow: visible } h2 { break-after: avoid } img, tr, .whole { break-inside: avoid }
+}
 """
 
 
-def report_html(
-    plan: Plan, sections: Sequence[Section], chosen_maps: Sequence[BoundMap], notes: Sequence[str] = ()
-) -> str:
-    """The verdict first, then the other sections, each with its pictures."""
+def report_html(plan: Plan, sections: Sequence[Section], chosen_maps: Sequence[BoundMap]) -> str:
+    """The recommendation, the assumptions and the maps, and then the other sections with their pictures."""
     site = plan.chosen.accuracy.site
-    earlier = plan.layouts[-max(MOST_MAPS // len(site.floors), 1) : -1]
-    others = [design.accuracy.site for design in earlier]
-    maps = [(other, bounds) for other in others for bounds in bound_maps(other, readings=plan.readings)]
-    maps += [(site, bounds) for bounds in chosen_maps]
-    scale = charts.shared_scale([bounds for _, bounds in maps])
-    heat = [charts.heat_map(each.on_floor(bounds.floor), bounds, scale) for each, bounds in maps]
-    floors = [site.on_floor(floor.id) for floor in site.floors]
+    others = [design.accuracy.site for design in plan.layouts if not plan.is_chosen(design)]
+    others = others[: MOST_OTHER_MAPS // len(site.floors)]
+    other_maps = [(one, bounds) for one in others for bounds in bound_maps(one, readings=plan.readings)]
+    scale = charts.shared_scale([*chosen_maps, *(bounds for _, bounds in other_maps)])
+    maps = [charts.main_map(site.on_floor(one.floor), one, scale, plan.readings) for one in chosen_maps]
+    seen, floors = plan.coverage, [site.on_floor(floor.id) for floor in site.floors]
     figures = {
-        "sweep": charts.sweep_curves(plan),
-        "maps": [*heat, *(charts.ellipses(floor, plan.readings) for floor in floors)],
-        "cameras": [charts.camera_coverage(floor) for floor in floors if floor.cameras],
+        "maps": maps,
+        "cameras": [charts.camera_coverage(floor, seen) for floor in floors] if seen else [],
+        "curves": charts.sweep_curves(plan),
+        "others": [charts.heat_map(one.on_floor(bounds.floor), bounds, scale) for one, bounds in other_maps],
     }
-    row = plan.chosen.accuracy
-    about = f"At σ = {row.sigma:.3g}, with {row.readings:.3g} of each anchor's readings in a fix."
-    walls = (
-        " Thick walls block the radio, and the others weaken it. Blue ones are glass."
-        if site.building.walls
-        else ""
+    curves = Section("curves", "How the error changes", ["Both axes are logarithmic."])
+    compared = Section(
+        "others", "The other layouts", ["These have the same σ and colours as the first maps."]
     )
-    ordered = [sections[-1], sections[0], Section("maps", "Over the floor", [about + walls]), *sections[1:-1]]
-    title = escape(f"Radio plan for {plan.site.name}")
+    ordered = [*sections[:2], _maps(plan)]
+    for section in sections[2:]:
+        ordered.append(shortened(section, SHOWN_LOSSES))
+        ordered += [more for more in (curves, compared) if section.name == "sweep" and figures[more.name]]
+    title = escape(f"Radio plan for {PurePath(plan.site.name).name}")
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-        f"<title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>{_each('p', notes)}\n"
+        f"<title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n"
         + "\n".join(_section(section, figures.get(section.name, [])) for section in ordered)
         + "\n</html>\n"
     )
 
 
+def _maps(plan: Plan) -> Section:
+    row = plan.chosen.accuracy
+    text = (
+        "Triangles are anchors. The colours give the least error of a single fix at each place, and so show "
+        "where the radio is strong and where it is weak. An ellipse holds 95% of the fixes of a tag "
+        "at its cross."
+    )
+    if row.site.building.walls:
+        text += " Walls weaken the radio, and thick ones block it. Cameras see through blue ones."
+    title = f"Maps: {row.anchors} anchors at σ = {row.sigma:.3g} {UNITS[plan.question.sigma_of]}"
+    return Section("maps", title, [text])
+
+
 def _section(section: Section, figures: list[Figure]) -> str:
-    html = _each("h2", [section.title]) + _each("p", section.sentences)
-    if section.rows:
-        head = _each("th", [column.heading for column in section.columns])
-        body = "".join(f"<tr>{_each('td', cells)}</tr>" for cells in section.cells())
-        html += f'<div class="table"><table><tr>{head}</tr>{body}</table></div>'
-    if figures:
-        html += f'<div class="figures">{"".join(map(_image, figures))}</div>'
-    return f'<section id="{section.name}">{html}</section>'
+    """A heading stays on one page with a short table, or with the first picture."""
+    html = _each("h2", [section.title]) + _each("p", section.sentences) + _table(section)
+    images = list(map(_image, figures))
+    if len(section.rows) <= LONG_TABLE:
+        first = 0 if section.rows else 1 + (section.name != "maps")
+        html, images = f'<div class="whole">{html}{"".join(images[:first])}</div>', images[first:]
+    return f'<section id="{section.name}">{html}{"".join(images)}</section>'
+
+
+def _table(section: Section) -> str:
+    if not section.rows:
+        return ""
+    kinds = [' class="text"' * (column.form == "s") for column in section.columns]
+
+    def row(tag: str, texts: Sequence[str], is_chosen: bool = False) -> str:
+        cells = "".join(
+            f"<{tag}{kind}>{escape(text)}</{tag}>" for kind, text in zip(kinds, texts, strict=True)
+        )
+        return f'<tr class="chosen">{cells}</tr>' if is_chosen else f"<tr>{cells}</tr>"
+
+    groups = "".join(
+        f'<th colspan="{count}" class="{"group" * bool(group)}">{escape(group)}</th>'
+        for group, count in section.groups()
+    )
+    headings = [column.heading for column in section.columns]
+    head = f"<tr>{groups}</tr>" * bool(groups) + row("th", headings) * any(headings)
+    body = "".join(row("td", cells, n == section.marked) for n, cells in enumerate(section.cells()))
+    return f'<div class="table"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
 
 
 def _each(tag: str, texts: Sequence[str]) -> str:
@@ -82,6 +130,6 @@ def _each(tag: str, texts: Sequence[str]) -> str:
 
 def _image(figure: Figure) -> str:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
+    figure.savefig(picture, format="png", dpi=150, bbox_inches="tight")
     encoded = base64.b64encode(picture.getvalue()).decode()
     return f'<img alt="{escape(figure.axes[0].get_title())}" src="data:image/png;base64,{encoded}">'

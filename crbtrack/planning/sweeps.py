@@ -1,6 +1,7 @@
 """The error of one design, and of many: against sigma, the number of anchors and the readings per fix."""
 
 import math
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -49,6 +50,7 @@ class Accuracy:
             "achieved_mse_m2": self.achieved.rmse_m**2,
             "fix_share": self.achieved.fix_share,
             "filtered_bound_rmse_m": self.filtered_bound_rmse_m,
+            "filtered_bound_mse_m2": self.filtered_bound_rmse_m**2,
         } | ({"right_floor_share": self.achieved.right_floor_share} if len(self.site.floors) > 1 else {})
 
 
@@ -80,11 +82,11 @@ def accuracy(
 
 
 def typical_sigma(site: Site, kind: Kind | None = None) -> float:
-    """The median over the anchors of one kind: by default the commonest."""
+    """The middle anchor's of one kind, by default the commonest: what calibration writes under `[radio]`."""
     if site.own_model is not None:
-        return float(np.median(site.model.sigma))
+        return statistics.median_low(site.model.sigma.tolist())
     kind = kind or main_kind(site.anchors)
-    return float(np.median(site.model.sigma[[anchor.kind == kind for anchor in site.anchors]]))
+    return statistics.median_low(site.model.sigma[[anchor.kind == kind for anchor in site.anchors]].tolist())
 
 
 def sweep(

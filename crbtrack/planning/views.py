@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.ellipse import Ellipse
-from crbtrack.geometry.floor import random_points
-from crbtrack.geometry.person import person_box, search_region
+from crbtrack.geometry.floor import inside, random_points
+from crbtrack.geometry.person import floor_in_view, person_box, search_region
 from crbtrack.planning.links import Links, Spread, floor_points
 from crbtrack.site import Site
 from crbtrack.target import PERSON_HEIGHT_M
@@ -18,7 +19,11 @@ from crbtrack.target import PERSON_HEIGHT_M
 TARGET_POINTS = 100  # places at which a view's search region is worked out
 NEIGHBOUR_POINTS = 20_000
 LEAST_BLIND_M2 = 1.0  # nobody hides in less
-USUAL_CROWD_PER_M2 = 0.01  # as on PETS09: another person to each 100 square metres in view
+USUAL_CROWD_PER_M2 = 0.01  # of the floor in view: a quiet office or square
+DENSEST_PER_M2 = 5.0
+# A floor with no camera yet is seen from this far back and up, in its own spans, by a lens that takes it in.
+ASSUMED_BACK, ASSUMED_UP, ASSUMED_FOV_DEG = 1.0, 0.7, 60.0
+ASSUMED_PX_A_METRE = 100  # of its span
 
 
 def _siamese_side(width: float, height: float) -> float:
@@ -65,6 +70,8 @@ class Coverage:
     """On the plan, the largest first."""
     blind_floors: list[str | None]
     """The id of the floor that each of those is on."""
+    blind_points_m: list[tuple[float, float]]
+    """A place in each that no camera sees, as far from its edge as can be."""
 
 
 def seen_by(site: Site, camera_id: str, points_m: np.ndarray) -> np.ndarray:
@@ -72,6 +79,29 @@ def seen_by(site: Site, camera_id: str, points_m: np.ndarray) -> np.ndarray:
     camera = site.view(camera_id)
     seen = camera.sees(np.column_stack([points_m, np.full(len(points_m), PERSON_HEIGHT_M / 2)]))
     return seen & camera.is_clear(points_m)
+
+
+def watched(site: Site) -> shapely.Geometry:
+    """The part of the sheet in which some camera sees people."""
+    seen = [floor_in_view(site.view(camera), site.area, PERSON_HEIGHT_M / 2) for camera in site.cameras]
+    return shapely.union_all(seen)
+
+
+def with_a_view(site: Site) -> Site:
+    """If it has no camera yet, with one for each floor that sees all of it, over the walls."""
+    if site.cameras:
+        return site
+    cameras = {}
+    for number, (floor, plan) in enumerate(zip(site.floors, site.sheet.plans, strict=True), 1):
+        low, high = np.reshape(plan.bounds, (2, 2))
+        span_m = math.dist(low, high) + 2 * PERSON_HEIGHT_M
+        middle = np.append((low + high) / 2, floor.z_m)
+        place = middle + span_m * np.array([0, -ASSUMED_BACK, ASSUMED_UP])
+        side_px = min(round(ASSUMED_PX_A_METRE * span_m), 100_000)
+        camera = Camera.looking_at(place, middle, (side_px, side_px), ASSUMED_FOV_DEG)
+        cameras[f"assumed{number}"] = replace(camera, floor=floor.id)
+    walls = tuple(replace(wall, transparent=True) for wall in site.building.walls)
+    return replace(site, cameras=cameras, building=site.building._replace(walls=walls))
 
 
 def coverage(site: Site) -> Coverage:
@@ -86,7 +116,17 @@ def coverage(site: Site) -> Coverage:
     storeys = site.sheet.storeys(shapely.bounds(blind).reshape(-1, 4)[:, :2]).tolist()
     on_plan = [site.sheet.drawn(part, storey, back=True) for part, storey in zip(blind, storeys, strict=True)]
     floors = [site.floors[storey].id for storey in storeys]
-    return Coverage(float((views > 0).mean()), float((views > 1).mean()), on_plan, floors)
+    places = [tuple(site.sheet.plan(_deepest(part, points[views == 0])).tolist()) for part in blind]
+    return Coverage(float((views > 0).mean()), float((views > 1).mean()), on_plan, floors, places)
+
+
+def _deepest(area: shapely.Polygon, points_m: np.ndarray) -> np.ndarray:
+    """The centroid of a ring or of an L lies outside it, and its cells overlap the floor that is seen."""
+    own = points_m[inside(area, points_m)]
+    if not len(own):  # a cell that reaches across a gap in the floor
+        return shapely.get_coordinates(area.point_on_surface())[0]
+    depths_m = shapely.distance(area.boundary, shapely.points(own))
+    return own[np.argmax(depths_m - 1e-3 * np.hypot(*(own - own.mean(axis=0)).T))]  # a tie goes to the middle
 
 
 def view(
@@ -136,5 +176,7 @@ def check_tracking(tracker: str, crowd_per_m2: float) -> None:
         raise InputError(
             f"The planner does not know the window of {tracker!r}. {suggest(tracker, WINDOWS_PX2)}"
         )
-    if not 0 <= crowd_per_m2 <= 5:
-        raise InputError(f"The crowd is from 0 to 5 people a square metre, not {crowd_per_m2:g}.")
+    if not 0 <= crowd_per_m2 <= DENSEST_PER_M2:
+        raise InputError(
+            f"The crowd is from 0 to {DENSEST_PER_M2:g} people a square metre, not {crowd_per_m2:g}."
+        )

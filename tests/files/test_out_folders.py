@@ -84,6 +84,7 @@ def test_link_replaces_only_its_own(cli, hall, age, tmp_path):
 
 def test_plan_replaces_only_its_own(cli, hall, age, tmp_path, monkeypatch):
     plan = ("plan", "--room", "8x6", "--preset", "uwb", "--anchors", 4, "--trials", 100, "--out", tmp_path)
+    plan += ("--simulate", "none")
     assert cli(*plan).status == 0 and "losses.csv" in names(tmp_path)
     age()
     assert cli(*plan, "--at", "4,3").status == 0 and "losses.csv" not in names(tmp_path)

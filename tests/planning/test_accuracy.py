@@ -163,7 +163,9 @@ def test_a_users_own_model_is_planned():
     found = planning.accuracy(site)
     assert found.bound.rmse_m == pytest.approx(0.01 * np.sqrt(2))
     assert found.achieved.rmse_m == pytest.approx(0.01 * np.sqrt(2), rel=0.03)
-    assert "0.0141" in planning.plan_text(planning.make_plan(site, planning.Question()))
+    assert "0.0141" in planning.plan_text(
+        planning.make_plan(site, planning.Question(trials=FEW, crowd=planning.Crowd(1, stay_s=2, arrivals=1)))
+    )
     with pytest.raises(InputError, match="your own"):
         list(planning.sweep(site, anchors=[4]))
 
@@ -187,7 +189,7 @@ def test_the_fewest_anchors_meet_the_share_and_one_fewer_do_not():
 
 
 def test_it_says_when_nothing_meets_the_target():
-    answer = planning.fewest_anchors(planning.room(20, 12, "ble"), Target(0.05), most=12)
+    answer = planning.fewest_anchors(planning.room(20, 12, "ble"), Target(0.05), "achieved", most=12)
     assert (answer.met, answer.value) == (False, 12) and answer.rmse_m > 1
     assert not planning.largest_sigma(ring("range", range_m=9.0), Target(1.0), "bound").met
     assert planning.largest_sigma(ring("range", "aoa"), Target(1.0), "bound", sigma_of="aoa").value == np.inf

@@ -18,6 +18,7 @@ FLOORS = (Floor("ground", shapely.box(0, 0, 20, 10)), Floor("$first$", shapely.b
 CROSS = [(1, 5), (9, 5), (5, 1), (5, 9)]
 ANCHORS = tuple(Anchor(f"g{n}", (x, y, 1.0), "range", 0.01) for n, (x, y) in enumerate(CROSS))
 HOUSE = Site(anchors=ANCHORS, building=Building(floors=FLOORS))
+QUICK = ("--trials", 500, "--simulate", "none")
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def rows_of(path):
 def test_anchors_below_count_through_the_slab(cli, house):
     # Upstairs, 20 dB make sigma ten times as large, and 4 m of each 5 m path are along the plan.
     for floor, expected_m in (("ground", 0.01), ("$first$", 0.1 * 5 / 4)):
-        [row] = json.loads(cli("plan", house, "--at", "5,5", "--floor", floor, "--json", "--trials", 500).out)
+        [row] = json.loads(cli("plan", house, "--at", "5,5", "--floor", floor, "--json", *QUICK).out)
         assert row["bound_rmse_m"] == pytest.approx(expected_m)
         assert row["achieved_rmse_m"] == pytest.approx(expected_m, rel=0.15)
     bounds = planning.bound_map(HOUSE, 2.0, floor="$first$")
@@ -95,7 +96,7 @@ def test_a_camera_upstairs_sees_its_own_floor_alone():
 
 
 def test_the_files_have_each_floor_on_the_plan(cli, house, tmp_path):
-    arguments = ["--anchors", 9, "--camera", "0,0,5.5:5,5", "--trials", 100, "--spacing-m", 1]
+    arguments = ["--anchors", 9, "--camera", "0,0,5.5:5,5", *QUICK, "--spacing-m", 1]
     out = tmp_path / "plan"
     assert cli("plan", house, *arguments, "--out", out).status == 0
     cells = [(float(row["x_m"]), row["floor"]) for row in rows_of(out / "map.csv")]
@@ -103,6 +104,6 @@ def test_the_files_have_each_floor_on_the_plan(cli, house, tmp_path):
     ground, first = (float(row["bound_rmse_m"]) for row in rows_of(out / "floors.csv"))
     [whole] = rows_of(out / "sweep.csv")
     assert float(whole["bound_rmse_m"]) == pytest.approx(np.sqrt((2 * ground**2 + first**2) / 3), rel=0.03)
-    assert (out / "report.html").read_text().count('alt="$first$: ') == 3
+    assert (out / "report.html").read_text().count('alt="$first$: ') == 2
     site = load_site(out / "site-9-anchors.toml")
     assert site.camera("camera1").project((5, 5, 4)) == pytest.approx((960, 540), abs=1)

@@ -19,7 +19,7 @@ sigma = 0.2
     f"[[anchor]]\nid = {json.dumps(name)}  # on the {x, y} pillar\nposition_m = [{x}, {y}, 1]\n"
     for name, x, y in [("=1+1", 5, 0), ("<script>$x^$", 0, 5), ("007", -5, 0), ("\x1b[2J", 0, -5)]
 )
-QUICK = ("--trials", 300)
+QUICK = ("--trials", 300, "--simulate", "none")
 
 
 @pytest.fixture
@@ -57,17 +57,31 @@ def test_a_site_with_a_radio_but_no_anchors_yet(cli, square):
 
 
 def test_a_target_is_answered_or_declared_out_of_reach(cli, square):
-    (row,) = rows_of(cli("plan", square, "--target", 0.1, "--at", "0,0", "--json", *QUICK))
+    (row,) = rows_of(
+        cli(
+            "plan",
+            square,
+            "--target",
+            0.1,
+            "--at",
+            "0,0",
+            "--rate-hz",
+            1,
+            "--most-anchors",
+            18,
+            "--json",
+            *QUICK,
+        )
+    )
     assert row["fewest_anchors_bound"] in (16, 17, 18)
     assert row["largest_sigma_bound"] == pytest.approx(0.1, rel=0.01)
-    said = cli("plan", square, "--target", 0.001, "--most-anchors", 6, "--at", "0,0", *QUICK).out
-    assert "none can (6 give" in said and "\x1b" not in said
+    assert row["fewest_anchors_filter"] is None  # a walker gets further than that between two readings
 
 
 @pytest.mark.filterwarnings("ignore:Glyph 27")
 def test_the_files_of_a_placement(cli, square, tmp_path):
     out = tmp_path / "plan"
-    options = ("--anchors", 6, "--sigma", "0.2,0.4", "--place", "mean", "--camera", "-6,-6,3:0,0", *QUICK)
+    options = ("--anchors", 6, "--sigma", "0.4,0.2", "--place", "mean", "--camera", "-6,-6,3:0,0", *QUICK)
     rows = rows_of(cli("plan", square, *options, "--json", "--out", out))
     assert square.read_text(encoding="utf-8") == SQUARE
     assert rows[0]["bound_rmse_m"] <= rows[0]["grid_bound_rmse_m"]
@@ -79,14 +93,21 @@ def test_the_files_of_a_placement(cli, square, tmp_path):
     )
     assert "# my own note" in text and text.count("pillar") == 4
     assert site.anchors[:4] == load_site(square).anchors and list(site.cameras) == ["camera1"]
-    assert planning.accuracy(site).bound.rmse_m == pytest.approx(rows[0]["bound_rmse_m"])
+    assert planning.accuracy(site).bound.rmse_m == pytest.approx(rows[1]["bound_rmse_m"])  # at its own sigma
 
     with (out / "losses.csv").open(encoding="utf-8") as file:
         assert "'=1+1" in [row["lost_anchor"] for row in csv.DictReader(file)]
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page and "&lt;script&gt;" in page
+    assert re.findall("<h2>(.*?)</h2>", page)[:3] == [
+        "Recommendation",
+        "Assumptions",
+        "Maps: 6 anchors at σ = 0.2 m",
+    ]
+    assert page.count(">RMSE (m)<") == page.count(">MSE (m²)<") > 0
+    assert "\x1b" not in cli("plan", square, *QUICK).out
     links = re.findall(r'(?:src|href)="(.{5})', page)
-    assert len(links) == 5 and set(links) == {"data:"}  # the icon, a curve, a map, ellipses and the cameras
+    assert len(links) == 4 and set(links) == {"data:"}  # the icon, the map, a curve and the cameras
 
     again = cli("plan", out / "site-6-anchors.toml", "--anchors", 6, "--out", out, *QUICK)
     assert again.status == 2 and (out / "site-6-anchors.toml").read_text(encoding="utf-8") == text
@@ -124,6 +145,10 @@ def test_written_layouts_load_as_they_were_planned(square, l_floor, tmp_path):
         ("--camera 1,2", "--camera takes"),
         ("--place mean", "--replace"),
         ("--room 20x12", "one of the two"),
+        ("--people 3 --wearers 4", "--wearers is from 1 to 3"),
+        ("--people 3 --crowd 0.1", "not both"),
+        ("--stay-s nan", "--stay-s is from"),
+        ("--loss 20", "such as 0.2"),
     ],
 )
 def test_bad_options(cli, square, options, cause):
@@ -149,6 +174,7 @@ def test_bad_walls_and_mountings(cli, square, table, cause):
 def test_planning_runs_without_opencv():
     code = (
         "import sys; sys.modules['cv2'] = None; from crbtrack.cli.main import main;"
-        "main('plan --room 9x9 --preset uwb --anchors 4 --trials 9 --camera 0,0,3:5,5'.split())"
+        "main('plan --room 9x9 --preset uwb --anchors 4 --trials 9 --arrivals 1 --stay-s 2'.split())"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert done.returncode == 0 and b"half of the wearers are named" in done.stdout

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import shapely
 
 from crbtrack import planning
 from crbtrack.geometry.building import Building, Wall
@@ -44,23 +43,17 @@ def test_a_camera_that_sees_no_floor():
     away = Camera.looking_at((-1, -1, 3), (-9, -9, 3), (640, 480), 60)
     site = replace(planning.on_grid(planning.room(10, 10, "uwb"), 4), cameras={"away": away})
     assert planning.view(site, "away").floor_share == planning.coverage(site).seen_share == 0
-    assert "no verdict" in planning.plan_text(planning.make_plan(site, planning.Question()))
+    assert planning.naming(site) is None
+    plan = planning.make_plan(site, planning.Question(trials=planning.Trials(9), simulate="none"))
+    assert "No camera sees any" in planning.plan_text(plan)
 
 
-def test_the_verdict_follows_the_radio_and_the_crowd():
-    good, poor = (planning.on_grid(planning.room(40, 30, radio), 4) for radio in ("uwb", "ble"))
-    assert (planning.verdict(good).paper, planning.verdict(good).fused) == ("helps", "helps")
-    assert planning.verdict(poor).paper == "hurts"
-    crowded = planning.verdict(poor, crowd_per_m2=0.2)
-    assert (
-        crowded.no_first_box_auc
-        < planning.verdict(poor).no_first_box_auc
-        < planning.verdict(good).no_first_box_auc
-    )
-
-
-def test_the_verdict_is_for_the_floor_in_view():
-    site = planning.on_grid(planning.room(10, 10, "paper"), 16)
-    site = replace(site, polygon=shapely.box(0, 0, 60, 10))
-    near, far = (planning.verdict(replace(site, cameras={"up": overhead(x, 5, 9, 5)})) for x in (5, 55))
-    assert (near.paper, far.paper) == ("helps", "hurts")
+@pytest.mark.parametrize("camera", [(10, 10, 9, 8), (12, 12, 9, 8)])
+def test_a_blind_ring_or_l_is_named_by_a_point_in_it(camera):
+    site = replace(planning.room(20, 20), cameras={"up": overhead(*camera)})
+    seen = planning.coverage(site)
+    [area], [(x, y)] = seen.blind_areas, seen.blind_points_m
+    assert area.area == pytest.approx(20**2 - 16**2, rel=0.1) and not area.contains(area.centroid)
+    margin_m = 1 - 0.32  # half the ring's width, less a cell
+    assert max(abs(x - camera[0]), abs(y - camera[1])) > 8 + margin_m
+    assert margin_m < min(x, y) <= max(x, y) < 20 - margin_m

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from crbtrack.geometry.floor import inside
-from crbtrack.radio.anchors import Anchor, moments
-from crbtrack.radio.noise import LosMixture, StudentT
+from crbtrack.planning.noise_words import noise_words
+from crbtrack.radio.anchors import Anchor
 from crbtrack_calibration.radio.fitting import RadioCalibration
 from crbtrack_calibration.radio.loss_report import loss_table, loss_verdict
 from crbtrack_calibration.radio.samples import SURVEY
@@ -87,7 +87,7 @@ def _table(calibration: RadioCalibration) -> list[str]:
         )
     return [
         *lines,
-        f"Errors are rms, on held-out readings; outliers are past {OUTLIER_SIGMAS:g} sigma.",
+        f"Errors are rms, on held-out readings; outliers are past {OUTLIER_SIGMAS:g} standard deviations.",
     ]
 
 
@@ -99,19 +99,12 @@ def _model(anchor: Anchor) -> str:
 
 def _noise(calibration: RadioCalibration, kind: str) -> str:
     alike = [anchor for anchor in calibration.site.anchors if anchor.kind == kind]
-    anchor, law = alike[0], "Gaussian"
-    if isinstance(noise := anchor.noise, StudentT):
-        law = f"heavy-tailed (Student-t, {noise.dof:.1f} degrees of freedom)"
-    elif isinstance(noise, LosMixture):
-        side = "high" if noise.blocked_bias > 0 else "low"
-        law = f"lopsided ({noise.blocked_share:.0%} of readings come out {side})"
-    deviation = np.median([one.sigma or 0 for one in alike]) * moments(noise)[1]
-    text = f"Noise ({kind}): {law}, about {deviation:.2g} {UNITS[kind]}. "
+    anchor, text = alike[0], f"Noise ({kind}): {noise_words(alike)} "
     if (anchor.persistent_share or 0) < SLIGHT_SHARE:
         text += "Successive errors are nearly independent."
     else:
         text += (
-            f"{anchor.persistent_share:.0%} of its variance belongs to the place and changes over "
+            f"{anchor.persistent_share:.0%} of the variance belongs to the place and changes over "
             f"{anchor.correlation_m:.2g} m, so averaging leaves it."
         )
     if calibration.samples.are_means:
