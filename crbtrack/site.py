@@ -141,6 +141,12 @@ class Site:
     def camera(self, camera_id: str) -> Camera:
         if camera_id in self.unfinished_cameras:
             raise InputError(f"{self.name}: camera {camera_id!r} lacks {self.unfinished_cameras[camera_id]}.")
+        if not self.cameras and not self.unfinished_cameras:
+            raise InputError(
+                f"{self.name}: no camera {camera_id!r}. Add it with `crbtrack calibrate auto` or `calibrate "
+                "extrinsics`, or write a [[camera]] with id, size_px, fov_deg, position_m, heading_deg and "
+                "tilt_deg."
+            )
         if camera_id not in self.cameras:
             raise InputError(f"{self.name}: no camera {camera_id!r}. {suggest(camera_id, self.cameras)}")
         return self.cameras[camera_id]

@@ -1,5 +1,6 @@
 """`crbtrack check`, and the `calibrate` commands for cameras."""
 
+import mimetypes
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -114,7 +115,6 @@ def extrinsics(
     out: options.Out = None,
 ) -> None:
     """Fit a camera's pose, and its lens if it has none, to measured points, markers or a board."""
-    from crbtrack.io.video import IMAGE_SUFFIXES
     from crbtrack_calibration.cameras import floor_points, steps
     from crbtrack_calibration.cameras.boards import FLOOR_DICTIONARY
     from crbtrack_calibration.cameras.storing import CameraEntry
@@ -126,6 +126,8 @@ def extrinsics(
         raise InputError(
             f"--height-m is in metres, above 0 and up to {HIGHEST_CAMERA_M:g}, not {height_m:g}."
         )
+    if height_m and new_lens is False:
+        raise InputError("--height-m is for finding a lens, so it does not go with --keep-lens.")
     if markers and (chessboard or charuco):
         raise InputError("Use a board or --markers, not both.")
     shown = frame or (points if markers or chessboard or charuco else None)
@@ -140,8 +142,10 @@ def extrinsics(
         measured = steps.board_on_floor(
             steps.frame_for(lens, points), str(points), lens, target, *placing, near_m
         )
-    elif points.suffix.lower() in IMAGE_SUFFIXES:
-        raise InputError(f"{points} is an image: add --markers or a board, or run `calibrate click` on it.")
+    elif (mimetypes.guess_type(points)[0] or "").startswith(("image/", "video/")):
+        raise InputError(
+            f"{points} is an image or a video: add --markers or a board, or run `calibrate click` on it."
+        )
     elif size:
         measured = floor_points.read_floor_points(points, lens, size_px=options.counts("--size", size))
     else:

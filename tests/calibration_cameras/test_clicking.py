@@ -33,6 +33,7 @@ def test_clicks_become_a_table_that_knows_its_frames_size(cli, browser, tmp_path
 
     points = read_floor_points(tmp_path / "points.csv", PINHOLE)
     assert points.points_m.tolist() == [[1.5, 2, 0], [-3, 4.25, 0]]
+    assert read_floor_points(tmp_path / "points.csv").size_px == (640, 480)
     assert points.pixels.tolist() == [[100.25, 50.25], [500.5, 200.25]]
     assert read_floor_points(tmp_path / "points.csv", PINHOLE.resized((1280, 960))).size_px == (640, 480)
     with pytest.raises(InputError, match="the frame is 640 x 480 px, but the camera was calibrated at 1280"):

@@ -138,15 +138,18 @@ def test_points_with_a_sub_streams_frame_give_the_pose_and_leave_the_lens(cli, s
 
 
 def test_markers_on_the_floor_give_the_pose(cli, site, quick_pictures):
-    centres_m, frame = [(2, 2), (3.6, 1.5), (1.7, 3.5), (4.8, 3), (3.2, 4.6)], None
-    for page, centre_m in zip(marker_pages(5, 0.5), centres_m, strict=True):
+    centres_m, frame = [(2, 2), (3.6, 1.5), (1.7, 3.5), (4.8, 3), (3.2, 4.6), (3, 2.8)], None
+    for page, centre_m in zip(marker_pages(6, 0.5), centres_m, strict=True):
         frame = photograph(PINHOLE, CAMERA, printed(page, 8), np.subtract(centre_m, 0.25), onto=frame)
     rows = [(id_, *centre_m) for id_, centre_m in enumerate([*centres_m, (9, 1)])]
     write_table(site.with_name("markers.csv"), ["marker", "x_m", "y_m"], rows)
     done = from_frame(cli, site, frame, "--markers", site.with_name("markers.csv"))
-    assert "not found in the frame: 5." in done.out and miss_m(site) < 0.03
+    assert "not found in the frame: 6." in done.out and miss_m(site) < 0.03
     done = from_frame(cli, site, cv2.resize(frame, (960, 720)), "--markers", site.with_name("markers.csv"))
     assert done.status == 0 and miss_m(site) < 0.03
+    site.unlink()  # with no lens and no size, the markers and their frame give both
+    assert from_frame(cli, site, frame, "--markers", site.with_name("markers.csv")).status == 0
+    assert load_site(site).camera("hall").K[0, 0] == pytest.approx(PINHOLE.K[0, 0], rel=0.05)
 
 
 def test_a_charuco_board_on_the_floor_gives_the_pose(cli, site, quick_pictures):

@@ -146,6 +146,16 @@ def test_a_camera_that_looks_straight_down_needs_its_height(cli, tmp_path):
     assert load_site(site).camera("hall").K[0, 0] == pytest.approx(1010, rel=0.02)
 
 
+def test_a_mistyped_height_does_not_bend_the_lens():
+    with pytest.raises(InputError, match=r"about (2\.9|3\.0)\d m above the floor, but --height-m is 2\.3"):
+        fit_camera(replace(measured(hung()), camera_height_m=2.3))
+
+
+def test_pixels_of_a_smaller_frame_are_refused():
+    with pytest.raises(InputError, match="a frame of another size"):
+        fit_camera(replace(measured(hung()), size_px=(3840, 2160)))
+
+
 def test_five_points_give_no_lens():
     points = measured(hung())
     rows = [0, 3, 5, 8, 11]

@@ -55,3 +55,10 @@ def test_python_gives_the_same_camera_and_a_saved_one_stays_rough(tmp_path):
 def test_a_missing_or_contradictory_key_is_named(tmp_path, changes, message):
     with pytest.raises(InputError, match=rf"site\.toml.*hall.*{message}"):
         camera_with(tmp_path, **changes)
+
+
+def test_check_says_which_way_tilt_counts(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("crbtrack_calibration.check.report.save_figure", lambda *_: None)
+    camera_with(tmp_path, tilt_deg=-45)
+    done = cli("check", tmp_path / "site.toml")
+    assert done.status == 2 and "sees none" in done.err and "tilt_deg counts down from level" in done.out

@@ -8,10 +8,10 @@ from crbtrack.errors import InputError
 from crbtrack_calibration.cameras.floor_points import FloorPoints
 from crbtrack_calibration.cameras.intrinsics import Intrinsics
 from crbtrack_calibration.cameras.lens_prior import KnownLens
-from crbtrack_calibration.cameras.outliers import RIVAL_COST, check_spread, credible_solutions
+from crbtrack_calibration.cameras.outliers import RIVAL_COST, RIVAL_SIGMAS, check_spread, credible_solutions
 from crbtrack_calibration.cameras.own_lens import FEWEST_FOR_LENS, OwnLens
 from crbtrack_calibration.cameras.pose_fit import PoseFit, about, pose_from
-from crbtrack_calibration.cameras.pose_solver import PoseSolver, Solution
+from crbtrack_calibration.cameras.pose_solver import HEIGHT_SIGMA_M, PoseSolver, Solution
 
 HARMLESS_SHIFT = 0.02  # no measured lens is quite exact
 MOST_SHIFT = 0.05  # one real view of a board can miss a good lens by 3%
@@ -27,13 +27,30 @@ def fit_camera(points: FloorPoints, intrinsics: Intrinsics | None = None) -> Pos
         intrinsics = intrinsics.at_size(points.size_px or intrinsics.size_px, points.source)
     with about(points):
         check_spread(points)
+        size_px = intrinsics.size_px if intrinsics else points.size_px
+        if size_px is None:
+            raise InputError("the size of the points' frame is not known. Set their size_px.")
+        _check_height(points, size_px)
         if intrinsics is None:
-            if points.size_px is None:
-                raise InputError("the size of the points' frame is not known. Set their size_px.")
-            return OwnLens(points, points.size_px).fit()
+            return OwnLens(points, size_px).fit()
         if intrinsics.is_guess:
             return _with_guessed_lens(points, intrinsics)
         return _with_measured_lens(points, intrinsics)
+
+
+def _check_height(points: FloorPoints, size_px: tuple[int, int]) -> None:
+    """A lens would bend to suit a mistyped height, so the points are first asked without it."""
+    if points.camera_height_m is None:
+        return
+    own = OwnLens(replace(points, camera_height_m=None), size_px)
+    height_m = abs(own.camera.position_m[2])
+    ratios = [[abs(draw.position_m[2]) / height_m] for draw in own.draws.cameras]
+    sigma = np.hypot(own.draws.rms(np.log(ratios)), HEIGHT_SIGMA_M / height_m)
+    if abs(np.log(points.camera_height_m / height_m)) > RIVAL_SIGMAS * sigma:
+        raise InputError(
+            f"the points put the camera about {height_m:.2f} m above the floor, but --height-m is "
+            f"{points.camera_height_m:g}. Check it and the points' units, or leave it out."
+        )
 
 
 def _with_guessed_lens(points: FloorPoints, guess: Intrinsics) -> PoseFit:

@@ -21,6 +21,7 @@ from crbtrack_calibration.cameras.outliers import (
 from crbtrack_calibration.cameras.pose_fit import PoseFit, fit_from
 from crbtrack_calibration.cameras.pose_solver import PoseSolver, Solution
 from crbtrack_calibration.cameras.posterior import Posterior, posterior_about, settled
+from crbtrack_calibration.check.camera_checks import FARTHEST_CENTRE
 
 FEWEST_FOR_LENS = 6
 WORST_FOCAL_SIGMA = 0.08  # as a share: about as much as people differ in height
@@ -76,7 +77,8 @@ class OwnLens:
 
     def why_unfixed(self) -> str | None:
         """Why the points cannot fix the lens, and what would."""
-        if (count := self.kept.sum()) < FEWEST_FOR_LENS:
+        count = len(np.unique(self._best.solver.points.points_m[self.kept], axis=0))
+        if count < FEWEST_FOR_LENS:
             agree = "" if self.kept.all() else " agree"
             return (
                 f"only {count} points{agree}, and finding the lens takes {FEWEST_FOR_LENS}. {HOW_TO_MEASURE}"
@@ -101,6 +103,12 @@ class OwnLens:
     def fit(self) -> PoseFit:
         if reason := self.why_unfixed():
             raise InputError(reason)
+        if np.abs(self.camera.K[:2, 2] / self.camera.size_px - 0.5).max() > FARTHEST_CENTRE:
+            raise InputError(
+                "the points put the optical centre at ({:.0f}, {:.0f}), ".format(*self.camera.K[:2, 2])
+                + f"far from the middle of a frame of {size_text(self.camera.size_px)}. Were they clicked on "
+                "a frame of another size? Give that as --frame or --size."
+            )
         solver, credible, posterior, _ = self._best
         check_unrivalled(solver, credible)
         return replace(fit_from(solver, credible[0], posterior.mean, self.draws), lens_is="fitted")

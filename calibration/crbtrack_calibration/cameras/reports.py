@@ -18,6 +18,7 @@ GOOD_FOCAL_SIGMA = 0.005
 GOOD_COVERAGE = 0.6
 GOOD_FLOOR_SIGMA_M = 0.15  # well under a person's width
 MOST_NAMES = 6
+STRAIGHT_DOWN_DEG = 80.0  # past this tilt, a camera's heading is that of its picture's top
 
 
 def lens_summary(lens: Intrinsics) -> str:
@@ -30,9 +31,9 @@ def lens_summary(lens: Intrinsics) -> str:
 
 def pose_summary(camera: Camera) -> str:
     (x, y, z), forward = camera.position_m.round(2) + 0.0, camera.R[2]
-    down_deg, heading_deg = np.degrees(
-        [np.arcsin(-forward[2].clip(-1, 1)), np.arctan2(forward[1], forward[0])]
-    )
+    down_deg = np.degrees(np.arcsin(-forward[2].clip(-1, 1)))
+    ahead = -camera.R[1] if down_deg > STRAIGHT_DOWN_DEG else forward
+    heading_deg = np.degrees(np.arctan2(ahead[1], ahead[0]))
     return (
         f"Pose: at x = {x:.2f} m, y = {y:.2f} m, {z:.2f} m above the floor, looking {down_deg:.0f} degrees "
         f"down and {round(heading_deg) % 360} degrees anticlockwise from +x."

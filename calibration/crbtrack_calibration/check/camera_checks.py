@@ -59,7 +59,7 @@ def pose_findings(
     if abs(height_m) > HIGHEST_CAMERA_M:
         yield Finding(
             "mistake",
-            f"it is {abs(height_m):.0f} m from the floor. Is T_m in millimetres or centimetres? Use metres.",
+            f"it is {abs(height_m):.0f} m from the floor. Is that in millimetres or centimetres? Use metres.",
         )
         return
     floor = area or shapely.Point(0, 0).buffer(NEARBY_M)
@@ -81,6 +81,9 @@ def pose_findings(
         faults.append(
             Finding("doubt", f"it is only {height_m:.2f} m above the floor. Check the unit of T_m.")
         )
+    if faults and camera.rough_lens and camera.R[2, 2] > 0:
+        yield from [*faults, Finding("doubt", "it looks upwards. tilt_deg counts down from level.")]
+        return
     if (roll_deg := _roll_deg(camera)) > MOST_ROLL_DEG:
         how = "upside down" if roll_deg > 135 else f"rolled by {roll_deg:.0f} degrees"
         faults.append(Finding("doubt", f"it is {how}, so people do not stand upright in its image."))
