@@ -23,6 +23,8 @@ ROUNDS, LONGEST_STEP_S = 5, 1.0
 HUBER_SIGMAS = 1.5
 BLOCK_S, PATCH_M = 6.0, 4.0  # errors hardly last longer, or reach further
 FEWEST_BLOCKS = 4
+RELIABILITY = 0.8  # a track's heading is not quite the body's, so a fit finds only this share of its shadow
+LEAST_SHADOWED = 0.3  # it costs more to leave out a body that is there than to fit one that is not
 SHADOWED_SHARE = 0.5  # of tags: the others are on a helmet or a trolley, or at the wearer's side
 BODY_SPREAD_S = 2.0  # 7 dB from front to back are worth about this, with anchors 6 m apart
 
@@ -40,7 +42,7 @@ class _Fit(NamedTuple):
 def fit_offset(site: Site, readings: Readings, paths_at: PathsAt, offset_s: float) -> tuple[float, float]:
     """The offset, near `offset_s`, and its standard error.
 
-    It is fitted with a body and without, and the likelier fit is taken. The error allows for the other.
+    It is fitted with a body and without, and the second is taken only if it is clearly the likelier.
     """
     plain = _descend(site, readings, paths_at, offset_s, False)
     is_level = np.array([anchor.kind == "rss" for anchor in site.anchors])[readings.anchor]
@@ -52,15 +54,16 @@ def fit_offset(site: Site, readings: Readings, paths_at: PathsAt, offset_s: floa
         return plain.offset_s, math.hypot(plain.sigma_s, math.sqrt(SHADOWED_SHARE) * BODY_SPREAD_S)
 
     # What the body is worth in seconds, and the share of that which its prior lets stand.
-    variance = max(full.sigma_s**2 - plain.sigma_s**2, plain.sigma_s**2, 1e-9)
+    variance = max(full.sigma_s**2 - plain.sigma_s**2, plain.sigma_s**2, 1e-9) / RELIABILITY**2
     believed = BODY_SPREAD_S**2 / (BODY_SPREAD_S**2 + variance)
-    worth_s = believed * (full.offset_s - plain.offset_s)
+    worth_s = believed * (full.offset_s - plain.offset_s) / RELIABILITY
     without, with_body = np.array([plain.errors, full.errors])[:, rows] / (full.errors[rows].std() + 1e-9)
     gain = np.sum(huber(HUBER_SIGMAS, without) - huber(HUBER_SIGMAS, with_body))
     gain *= new_share(with_body, groups(readings.tag, readings.anchor, readings.time_s // SHARED_S)[rows])
     shadowed = expit(logit(SHADOWED_SHARE) + math.log1p(-believed) / 2 + gain)
-    doubt = shadowed * believed * variance + min(shadowed, 1 - shadowed) * worth_s**2
-    return plain.offset_s + worth_s * float(shadowed > 0.5), math.sqrt(plain.sigma_s**2 + doubt)
+    if shadowed > LEAST_SHADOWED:
+        return plain.offset_s + worth_s, math.sqrt(plain.sigma_s**2 + believed * variance)
+    return plain.offset_s, math.sqrt(plain.sigma_s**2 + shadowed * (believed * variance + worth_s**2))
 
 
 def fit_aside(site: Site, readings: Readings, paths_at: PathsAt, offset_s: float) -> tuple[float, float]:

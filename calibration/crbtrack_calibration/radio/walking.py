@@ -23,7 +23,7 @@ LEAST_LEAD = 15.0  # over any other offset, in log-likelihood; five strangers re
 MOST_MISFIT = 1.6  # the errors along a companion's track are larger than this
 MOST_ASIDE_M = 1.0  # a tag that is surely further from a track than this is on someone else
 BODY_S = 1.5  # how far the wearer's body can shift the offset at which the tracks are matched
-SURE_S, MOST_DOUBT_S = 1.0, 2.0  # an offset less sure than the first is stored only if the site's is wrong
+SURE_S, MOST_DOUBT_S = 0.7, 2.0  # an offset less sure than the first is stored only if the site's is wrong
 AGREEING_SIGMAS = 2.5
 
 logger = logging.getLogger(__name__)
