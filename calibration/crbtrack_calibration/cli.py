@@ -2,7 +2,7 @@
 
 import typer
 
-from crbtrack_calibration import camera_commands, page_commands, radio_commands
+from crbtrack_calibration import auto_commands, camera_commands, page_commands, radio_commands
 
 
 def register(app: typer.Typer) -> None:
@@ -10,4 +10,5 @@ def register(app: typer.Typer) -> None:
     app.add_typer(calibrate, name="calibrate")
     page_commands.register(calibrate)
     camera_commands.register(app, calibrate)
+    auto_commands.register(calibrate)
     radio_commands.register(app, calibrate)

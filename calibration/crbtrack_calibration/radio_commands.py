@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 SitePath = Annotated[Path, typer.Argument(metavar="SITE", help="The site file, with its area and anchors.")]
 LARGEST_OFFSET_S = 120.0  # the search's cost grows with it
+Fps = Annotated[list[str] | None, option("[CAMERA=]F", "The frame rate, if not the file's own.")]
+VideoStart = Annotated[
+    list[str] | None, option("[CAMERA=]TIME", "About when the video began, on the readings' clock.")
+]
+MaxOffset = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, max=LARGEST_OFFSET_S, help="How far the clocks may differ.")
+]
 
 
 def register(app: typer.Typer, calibrate: typer.Typer) -> None:
@@ -50,15 +57,10 @@ def walk(
     site: SitePath,
     readings: Annotated[Path, typer.Argument(metavar="READINGS", help="What was heard during the walk.")],
     video: Annotated[list[str], option("CAMERA=PATH", "A calibrated camera's video of it; once a camera.")],
-    fps: Annotated[list[str] | None, option("[CAMERA=]F", "The frame rate, if not the file's own.")] = None,
-    video_start: Annotated[
-        list[str] | None, option("[CAMERA=]TIME", "About when the video began, on the readings' clock.")
-    ] = None,
+    fps: Fps = None,
+    video_start: VideoStart = None,
     tag: Annotated[str | None, option("ID", "The walker's tag; every tag, unless given.")] = None,
-    max_offset_s: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", min=0, max=LARGEST_OFFSET_S, help="How far the clocks may differ."),
-    ] = 10.0,
+    max_offset_s: MaxOffset = 10.0,
     out: Out = None,
 ) -> None:
     """Fit the radio and the clock offset to a walk in view of a camera, with no survey."""

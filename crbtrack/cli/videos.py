@@ -32,7 +32,7 @@ def open_videos(
     readings: "Heard | None" = None,
 ) -> dict[str, "Video"]:
     """`offsets_s` are the cameras' calibrated clock offsets. Starts must be on the `readings`' clock."""
-    return _opened(paths, _clocks(paths, fps, video_start, offsets_s, readings))
+    return _opened(paths, camera_clocks(paths, fps, video_start, offsets_s, readings))
 
 
 def open_cameras(
@@ -51,7 +51,7 @@ def open_cameras(
     """
     from crbtrack.io.track_file import BlankVideo, read_own_tracks
 
-    clocks = _clocks({**paths, **track_paths}, fps, video_start, site.clock_offsets_s, readings)
+    clocks = camera_clocks({**paths, **track_paths}, fps, video_start, site.clock_offsets_s, readings)
     videos = actors.videos(paths, clocks) if actors else _opened(paths, clocks)
     site = at_video_sizes(site, videos)
     tracks = {name: read_own_tracks(path, site.camera(name).size_px) for name, path in track_paths.items()}
@@ -94,7 +94,7 @@ def footage_of(
     return Footage(sources, recording, knows_others=mode == "fused")
 
 
-def _clocks(
+def camera_clocks(
     cameras: Mapping[str, str],
     fps: list[str] | None,
     video_start: list[str] | None,

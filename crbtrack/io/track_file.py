@@ -24,6 +24,14 @@ def read_own_tracks(path: str | Path, size_px: tuple[int, int]) -> np.ndarray:
     if counts.max() > 1:
         frame, id_ = pairs[counts.argmax()]
         raise InputError(f"{path}: frame {frame:.0f} has two boxes with the id {id_:.0f}.")
+    check_boxes(rows, size_px, path)
+    return rows
+
+
+def check_boxes(rows: np.ndarray, size_px: tuple[int, int], path: str | Path) -> None:
+    """Refuse MOT rows that cannot be for a frame of this size."""
+    if not len(rows):
+        return
     if rows[:, 0].max() > MOST_FRAMES:
         raise InputError(
             f"{path}: frame {rows[:, 0].max():.0f} is past the limit of {MOST_FRAMES:,}. Frames count from 1."
@@ -36,7 +44,6 @@ def read_own_tracks(path: str | Path, size_px: tuple[int, int]) -> np.ndarray:
             f"{path}: boxes begin as far out as ({right:.0f}, {bottom:.0f}), but the camera's frame is "
             f"{size_px[0]} x {size_px[1]} px. Scale them to it, or give the video that they are from too."
         )
-    return rows
 
 
 class BlankVideo(NamedTuple):
