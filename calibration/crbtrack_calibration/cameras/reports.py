@@ -35,8 +35,8 @@ def pose_summary(camera: Camera) -> str:
     ahead = -camera.R[1] if down_deg > STRAIGHT_DOWN_DEG else forward
     heading_deg = np.degrees(np.arctan2(ahead[1], ahead[0]))
     return (
-        f"Pose: at x = {x:.2f} m, y = {y:.2f} m, {z:.2f} m above the floor, looking {round(down_deg)} degrees "
-        f"down and {round(heading_deg) % 360} degrees anticlockwise from +x."
+        f"Pose: at x = {x:.2f} m, y = {y:.2f} m, {z:.2f} m above the floor, looking {round(down_deg)} "
+        f"degrees down and {round(heading_deg) % 360} degrees anticlockwise from +x."
     )
 
 
