@@ -20,10 +20,10 @@ from crbtrack import Camera, Site, SiteTracker, Video
 from crbtrack.evaluation.track_rows import tracks_of
 from crbtrack.evaluation.tracking import SUCCESS_IOU, TrackScores, score_tracks
 from crbtrack.geometry.boxes import iou
+from crbtrack.inference.pixels import resized
 from crbtrack.io.tables import read_mot
 from crbtrack.opencv import cv2
 from crbtrack.perception.detectors import load_detector
-from crbtrack.perception.detectors.pixels import resized
 from crbtrack.perception.steering import RATE_HZ
 from crbtrack.radio.anchors import Anchor
 from crbtrack.running.steps import Step

@@ -37,7 +37,7 @@ def enroll(
     from crbtrack.io.atomic import check_writable
     from crbtrack.io.clips import read_clips
     from crbtrack.reid.gallery import Gallery
-    from crbtrack.reid.models import load_embedder
+    from crbtrack.reid.loading import load_embedder
     from crbtrack.reid.resolver import Resolver
     from crbtrack.reid.sighting import Sighting
     from crbtrack.reid.storage import edit_gallery, load_gallery
@@ -77,7 +77,7 @@ def query(
 ) -> None:
     """Say who each clip is of: a known person, a new one, or unknown. The gallery is left as it is."""
     from crbtrack.io.clips import read_clips
-    from crbtrack.reid.models import load_embedder
+    from crbtrack.reid.loading import load_embedder
     from crbtrack.reid.resolver import MOST_CONFLICT, Resolver
     from crbtrack.reid.sighting import Sighting
     from crbtrack.reid.storage import load_gallery
@@ -164,7 +164,7 @@ def evaluate(
     """Score retrieval on labelled clips: mAP, mINP, CMC and ROC, within and across modalities."""
     from crbtrack.io.clips import read_clips
     from crbtrack.reid import evaluation
-    from crbtrack.reid.models import load_embedder
+    from crbtrack.reid.loading import load_embedder
 
     known, asked = read_clips(gallery), read_clips(queries)
     evaluation.check_size(len(known), len(asked))

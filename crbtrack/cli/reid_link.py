@@ -52,7 +52,7 @@ def link(
     from crbtrack.io.tables import read_mot
     from crbtrack.io.unlisted_files import linked
     from crbtrack.reid import link_files, linking
-    from crbtrack.reid.models import load_embedder
+    from crbtrack.reid.loading import load_embedder
     from crbtrack.reid.movement import Movement
     from crbtrack.reid.resolver import Resolver
     from crbtrack.reid.sighting import Sighting

@@ -6,7 +6,12 @@ import typer
 
 Model = Annotated[
     str | None,
-    typer.Option(metavar="DIR", help="A trained network, or your own embedder as module:attribute."),
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="An appearance model: a folder from `reid train`, an ONNX file, a Hugging Face OWNER/NAME, or "
+        "your own as module:attribute.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Threshold = Annotated[

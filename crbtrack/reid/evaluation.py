@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, tee
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from crbtrack.errors import InputError
 from crbtrack.io.clips import ClipRow
 from crbtrack.reid.embedding import CSI, FUSED, VIDEO, Embedder, Embedding, unit
 from crbtrack.reid.metrics import Retrieval, score_retrieval
-from crbtrack.reid.models import BuiltIn, embed_clip
+from crbtrack.reid.models import BuiltIn, embed_clips
 from crbtrack.reid.whitening import Whitening, enough_people
 
 MAX_PAIRS = 100_000_000  # every pair is held and sorted, in about 3 GB
@@ -24,9 +24,10 @@ class _Side:
 
     @classmethod
     def of(cls, rows: Iterable[ClipRow], embedder: Embedder) -> "_Side":
-        done = [(row.person, row.sensor, embed_clip(embedder, row.load())) for row in rows]
-        people, sensors = (np.array([item[index] for item in done]) for index in (0, 1))
-        return cls(people, sensors, [item[2] for item in done])
+        labelled, loaded = tee(rows)
+        embeddings = list(embed_clips(embedder, (row.load() for row in loaded)))
+        people, sensors = np.array([(row.person, row.sensor) for row in labelled]).reshape(-1, 2).T
+        return cls(people, sensors, embeddings)
 
     def having(self, modality: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The vectors, people and sensors of the clips that have this modality."""

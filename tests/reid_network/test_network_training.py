@@ -133,7 +133,7 @@ def test_it_offers_only_what_the_clips_could_teach(cli, clips_file, pairs, tmp_p
         (["--set", "width=63"], "multiple of its number of heads"),
         (["--set", "crop_px=24,30"], "multiples of patch_px"),
         (["--set", "width"], "NAME=VALUE"),
-        (["--device", "abacus"], "The device 'abacus' cannot be used"),
+        (["--device", "abacus"], "no device abacus"),
         (["--modalities", "csi", "--pretrained", "."], "this training has none"),
     ],
 )

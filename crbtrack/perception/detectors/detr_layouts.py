@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, softmax
 
+from crbtrack.inference.pixels import Preprocessing
 from crbtrack.perception.detectors.network import Layout, Outputs, from_centres, from_corners
-from crbtrack.perception.detectors.pixels import Preprocessing
 
 WEAK_SOFTMAX = 0.3  # a softmax head is sure of itself: below this its boxes are mostly parts and doubles
 WEAK_SIGMOID = 0.2  # focal loss gives lower scores, but leaves most of its 300 queries under this
@@ -41,6 +41,13 @@ DETR_LAYOUTS = {
     "rt-detr-deployed": Layout(UNIT, _deployed, lambda outputs: None, WEAK_SIGMOID),
     "rf-detr": _sigmoid_head(IMAGENET, "labels", "dets"),
 }
+LAYOUT_BY_MODEL_TYPE = (
+    dict.fromkeys(["detr", "yolos"], "detr")
+    | dict.fromkeys(
+        ["conditional_detr", "dab-detr", "deformable_detr", "lw_detr", "rf_detr"], "deformable-detr"
+    )
+    | dict.fromkeys(["rt_detr", "rt_detr_v2", "d_fine", "deimv2"], "rt-detr")
+)
 LAYOUT_BY_COCO_LOGITS = {92: "detr", 91: "deformable-detr", 80: "rt-detr"}
 
 

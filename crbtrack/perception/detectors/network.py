@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crbtrack.inference.pixels import Preprocessing
 from crbtrack.opencv import cv2
 from crbtrack.perception.detections import MOST_DETECTIONS
-from crbtrack.perception.detectors.pixels import Preprocessing
 from crbtrack.perception.detectors.protocol import image_size
 
 DUPLICATE_IOU = 0.7  # the usual limit; any lower, and people who walk abreast suppress each other
@@ -53,8 +53,3 @@ def from_centres(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def from_corners(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.column_stack([boxes[:, :2], boxes[:, 2:4] - boxes[:, :2], scores])
-
-
-def first_line(error: Exception) -> str:
-    """The gist of another library's error."""
-    return str(error).strip().partition("\n")[0][:300].rstrip(".")

@@ -8,17 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
+from crbtrack.inference.model_card import Config, Processor, read_card
+from crbtrack.inference.sources import CONFIG, PROCESSOR, first_line
 from crbtrack.perception.detectors.classes import person_classes
-from crbtrack.perception.detectors.detr_layouts import DETR_LAYOUTS, LAYOUT_BY_COCO_LOGITS, detr_candidates
-from crbtrack.perception.detectors.model_card import (
-    CONFIG,
+from crbtrack.perception.detectors.detr_layouts import (
+    DETR_LAYOUTS,
+    LAYOUT_BY_COCO_LOGITS,
     LAYOUT_BY_MODEL_TYPE,
-    PROCESSOR,
-    Config,
-    Processor,
-    read_card,
+    detr_candidates,
 )
-from crbtrack.perception.detectors.network import NetworkDetector, Outputs, first_line
+from crbtrack.perception.detectors.network import NetworkDetector, Outputs
 from crbtrack.perception.detectors.onnx_runner import OnnxRunner
 from crbtrack.perception.detectors.options import Options
 from crbtrack.perception.detectors.yolo_layouts import ONLY_BY_NAME, YOLO_LAYOUTS, yolo_candidates

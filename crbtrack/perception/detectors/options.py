@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from crbtrack.errors import InputError, suggest
-
-Side = Annotated[int, Field(ge=32, le=4096)]  # one cell of the coarsest grid, up to a 4K frame
+from crbtrack.inference.model_card import Side
 
 
 class Options(BaseModel):

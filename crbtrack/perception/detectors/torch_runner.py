@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from crbtrack.errors import InputError
+from crbtrack.inference.devices import choose_device, has_bfloat16
 from crbtrack.perception.detectors.network import Outputs
 from crbtrack.perception.detectors.options import Options
 
@@ -19,9 +19,9 @@ BATCH_NORM_EPSILON = 1e-5  # the frozen batch norms of transformers have it writ
 
 class TorchRunner:
     def __init__(self, model: Any, options: Options) -> None:
-        self.device = _device(options.device)
+        self.device = choose_device(options.device)
         auto = options.precision == "auto"
-        self.bfloat16 = _has_bfloat16(self.device) if auto else options.precision == "bfloat16"
+        self.bfloat16 = has_bfloat16(self.device) if auto else options.precision == "bfloat16"
         self.threads = options.threads
         self.model = model.eval().requires_grad_(False)
         _fold_batch_norms(model)
@@ -36,22 +36,6 @@ class TorchRunner:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
             result = self.model(pixel_values=pixels, return_dict=True)
         return {name: result[name].float().cpu().numpy() for name in ("logits", "pred_boxes")}
-
-
-def _device(name: str) -> Any:
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    chosen = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
-    if chosen not in present:
-        raise InputError(f"PyTorch finds no device {name} here, only {', '.join(present)}.")
-    return torch.device(chosen)
-
-
-def _has_bfloat16(device: Any) -> bool:
-    """Whether the hardware has it: emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
 
 
 def _fold_batch_norms(model: Any) -> None:

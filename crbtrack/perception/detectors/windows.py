@@ -41,7 +41,7 @@ def _plan(detector: Detector, frame_px: Size, windows: Iterable[Window]) -> list
 
 
 def _painted(mosaic: Mosaic, image: np.ndarray) -> np.ndarray:
-    from crbtrack.perception.detectors.pixels import PADDING_GREY, resized  # which imports OpenCV
+    from crbtrack.inference.pixels import PADDING_GREY, resized  # which imports OpenCV
 
     picture = np.full((*mosaic.size_px[::-1], 3), PADDING_GREY, np.uint8)
     for (x, y, w, h), (left, top, across, down) in mosaic.tiles:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from crbtrack.inference.pixels import Preprocessing
 from crbtrack.perception.detectors.detr_layouts import UNIT, WEAK_SIGMOID
 from crbtrack.perception.detectors.network import Layout, Outputs, from_centres, from_corners
-from crbtrack.perception.detectors.pixels import Preprocessing
 
 WEAK = 0.1  # the least score that ByteTrack uses of a YOLO
 STRIDES_PX = [(8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32)]  # usual, P6, P2 and tiny models

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from crbtrack.errors import InputError
+from crbtrack.inference.devices import choose_device
 from crbtrack.io.clips import Clip
 from crbtrack.reid.embedding import Embedding, unit
 from crbtrack.reid.network.inputs import Window, windows_of
@@ -19,17 +20,6 @@ from crbtrack.reid.network.settings import Architecture
 from crbtrack.reid.network.storage import CHECKPOINT_FILE, MODEL_FILE, read_header, read_tensors
 
 BATCH_WIDTH = 2048  # windows in a batch times the network's width, which bounds the memory used
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    """A CUDA GPU if there is one and else the CPU, or the torch device of this name."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
-    return torch.device(name)
 
 
 class NetworkEmbedder:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from crbtrack.errors import InputError
+from crbtrack.inference.devices import choose_device
 from crbtrack.io.clips import ClipRow, read_clips
 from crbtrack.reid.embedding import CSI, VIDEO
-from crbtrack.reid.network.embedder import NetworkEmbedder, choose_device
+from crbtrack.reid.network.embedder import NetworkEmbedder
 from crbtrack.reid.network.pretrained import PretrainedVit
 from crbtrack.reid.network.samples import Samples
 from crbtrack.reid.network.settings import preset_with

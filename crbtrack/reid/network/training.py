@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crbtrack.errors import InputError
+from crbtrack.inference.devices import choose_device
 from crbtrack.io.atomic import remove_leftovers
 from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, FUSED, VIDEO
-from crbtrack.reid.network.embedder import NetworkEmbedder, choose_device, load
+from crbtrack.reid.network.embedder import NetworkEmbedder, load
 from crbtrack.reid.network.pretrained import PretrainedVit
 from crbtrack.reid.network.samples import Samples
 from crbtrack.reid.network.settings import Architecture, Recipe

@@ -2,28 +2,24 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat, ValidationError
 
 from crbtrack.errors import InputError
-from crbtrack.perception.detectors.options import Side
-from crbtrack.perception.detectors.pixels import Preprocessing
 
-CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
-LAYOUT_BY_MODEL_TYPE = (
-    dict.fromkeys(["detr", "yolos"], "detr")
-    | dict.fromkeys(
-        ["conditional_detr", "dab-detr", "deformable_detr", "lw_detr", "rf_detr"], "deformable-detr"
-    )
-    | dict.fromkeys(["rt_detr", "rt_detr_v2", "d_fine", "deimv2"], "rt-detr")
-)
+if TYPE_CHECKING:  # it imports OpenCV
+    from crbtrack.inference.pixels import Preprocessing
+
+Side = Annotated[int, Field(ge=32, le=4096)]  # one cell of the coarsest grid, up to a 4K frame
 Three = Field(min_length=3, max_length=3)
 
 
 class Config(BaseModel):
     model_type: str = ""
+    architecture: str = ""
+    """What timm writes in place of `model_type`."""
     id2label: dict[int, str] = {}
 
 
@@ -42,7 +38,7 @@ class Processor(BaseModel):
         width, height = size.get("width"), size.get("height")
         return (width, height) if isinstance(width, int) and isinstance(height, int) else None
 
-    def applied_to(self, usual: Preprocessing) -> Preprocessing:
+    def applied_to(self, usual: "Preprocessing") -> "Preprocessing":
         if self.do_normalize is None:
             return usual
         levels = np.full(3, 1 / self.rescale_factor if self.do_rescale else 1.0)

@@ -1,5 +1,6 @@
 """From a BGR image to a network's input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,14 @@ class Preprocessing:
         planes -= np.array(self.mean, np.float32)[:, None, None]
         planes /= np.array(self.spread, np.float32)[:, None, None]
         return planes[None], filled / size
+
+    def batch(self, images: Sequence[np.ndarray], input_px: tuple[int, int]) -> np.ndarray:
+        """The (images, 3, height, width) input."""
+        return np.concatenate([self(image, input_px)[0] for image in images])
+
+
+# ImageNet's mean and spread, which nearly every pretrained backbone expects.
+IMAGENET = Preprocessing((123.675, 116.28, 103.53), (58.395, 57.12, 57.375), stretch=True)
 
 
 def resized(image: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Finding, reading and running users' neural networks: what detectors and appearance models share."""
