@@ -51,6 +51,8 @@ def _decision(plan: Plan) -> str:
     if question.target:
         if chosen.meets(question.target):
             return f"{use} {_margin(plan)}"
+        if not is_new and chosen.is_borderline(question.target):
+            return f"{use} {_too_close(plan)}"
         return (
             f"No layout of up to {chosen.fewest['filter'].value:.0f} anchors meets the target of "
             f"{target_words(plan)}. It takes better radio, or a looser target. The figures are for {these}."
@@ -66,10 +68,9 @@ def _decision(plan: Plan) -> str:
             f"With {these}, naming is slow: most wearers wait over {PROMPT_S:g} s. "
             "Add anchors, have the tags heard more often, or use a more precise radio."
         )
-    text = f"{use} They name most wearers within {PROMPT_S:g} s"
-    if not question.anchors and plan.layouts[0].accuracy.anchors < count:
-        counts = ", ".join(str(design.accuracy.anchors) for design in plan.layouts)
-        return f"{text}, and are the fewest that do among the layouts tried ({counts})."
+    text = f"{use} They let the cameras name most tag wearers within {PROMPT_S:g} s"
+    if len(counts := sorted(design.accuracy.anchors for design in plan.layouts)) > 1:
+        return f"{text}, and are the fewest that do among the layouts tried ({', '.join(map(str, counts))})."
     return f"{text}."
 
 
@@ -78,13 +79,22 @@ def _margin(plan: Plan) -> str:
     assert found and question.target
     error_m, fewest = found.met_over(question.target.share), chosen.fewest["filter"]
     text = f"They meet the target of {target_words(plan)}, with about {rounded(error_m)} m."
-    if error_m * (1 + 2 * found.standard_error_m / found.rmse_m) > question.target.rmse_m:
+    if chosen.is_borderline(question.target):
         text += " That margin is within the simulation's doubt, so allow for a few more."
     elif fewest.met and fewest.value <= CLEARLY_FEWER * chosen.accuracy.anchors:
         text += f" About {fewest.value:.0f} would do, if laid out anew."
     if plan.is_new(chosen) and plan.site.anchors and not (question.anchors or question.place):
         text += f" The site's present {len(plan.site.anchors)} miss it."
     return text
+
+
+def _too_close(plan: Plan) -> str:
+    found, target = plan.chosen.located, plan.question.target
+    assert found and target
+    return (
+        f"They give about {rounded(found.met_over(target.share))} m, which the simulation cannot tell from "
+        f"the target of {target_words(plan)}. Measure on site, and add a few if that limit is strict."
+    )
 
 
 def _position(plan: Plan) -> str:
@@ -96,7 +106,9 @@ def _position(plan: Plan) -> str:
     if found and math.isfinite(found.rmse_m):
         errors.append(f"{rounded(found.rmse_m)} m for a tag that is followed as it moves")
     if math.isfinite(row.achieved.rmse_m):
-        errors.append(f"{rounded(row.achieved.rmse_m)} m for a single fix{still}")
+        errors.append(
+            f"{rounded(row.achieved.rmse_m)} m for a single fix{still}, from its latest readings alone"
+        )
     text = f"By radio alone, the root-mean-square error (RMSE) {scope(plan)} is {', and '.join(errors)}."
     if not errors:
         text = "The readings seldom give a position."
@@ -109,7 +121,8 @@ def _naming(plan: Plan) -> str | None:
     if (found := plan.chosen.naming) is None:
         return None
     waits, stay_s = found.waits, plan.question.crowd.stay_s
-    among = f"Among {found.people} people in view" if found.people > 1 else "With nobody else in view"
+    among = "A wearer is named once it is clear which person in the picture carries their tag. "
+    among += f"Among {found.people} people in view" if found.people > 1 else "With nobody else in view"
     if not waits.ever_share:
         return (
             f"{among}, a wearer is never named within {stay_s:g} s: none of {waits.arrivals} simulated was."
@@ -160,6 +173,6 @@ def _blind(plan: Plan) -> str | None:
         return None
     place = where(seen.blind_points_m[0], seen.blind_floors[0], ".1f")
     return (
-        f"No camera sees {1 - seen.seen_share:.0%} of the floor, where only the radio follows people. "
+        f"The cameras miss {1 - seen.seen_share:.0%} of the floor, where only the radio follows people. "
         f"The largest blind area has {seen.blind_areas[0].area:.0f} m², and includes {place}."
     )

@@ -26,7 +26,7 @@ def assumptions(plan: Plan, notes: Sequence[str] = ()) -> Section:
         items += _radio(site, [anchor for anchor in site.anchors if anchor.kind == kind], trials.hearing)
     items += [*_calibration(plan), *_people(plan)]
     rows = [{"subject": subject, "assumption": text} for subject, text in items]
-    sentence = "The figures in this plan are calculated or simulated from these."
+    sentence = "Every figure in this plan is calculated or simulated from these assumptions."
     return Section("assumptions", "Assumptions", [sentence], [Column(key, "", "s") for key in rows[0]], rows)
 
 

@@ -141,7 +141,7 @@ def _floor(site: Site, title: str, width_in: float = WIDTH_IN) -> tuple[Figure, 
     )
     axes = figure.subplots()
     draw_site(axes, site, footprints=False)
-    axes.set_title(title if site.only_floor is None else f"{site.only_floor}: {title}", **TITLE)
+    axes.set_title(title if site.only_floor is None else f'Floor "{site.only_floor}"\n{title}', **TITLE)
     return figure, axes
 
 

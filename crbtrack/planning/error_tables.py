@@ -47,7 +47,7 @@ def sweep_section(plan: Plan) -> Section:
     if len(plan.site.floors) > 1:
         columns.append(Column("right_floor_share", "Right floor", ".0%", "Achieved"))
         sentences.append(
-            "Errors are on the plan. The bound takes the floor as known, and a fix has to find it."
+            "Errors are horizontal. The bound takes the floor as known, and a fix has to find it."
         )
     title, swept = f"Error of a single fix, {scope(plan)}", len(plan.designs)
     section = _section(plan, "sweep", title, sentences, columns, plan.everything)
@@ -69,7 +69,7 @@ def filter_section(plan: Plan) -> Section:
         )
         sentences[0] += " Achieved is the real filter's error on simulated walks, ± its standard error."
         sentences[0] += " A dash is a design that was not simulated." * (not all(d.located for d in designs))
-    keys = ["anchors", "sigma", "filtered_bound_rmse_m", "filtered_bound_mse_m2", *LOCATED_KEYS]
+    keys = ["layout", "anchors", "sigma", "filtered_bound_rmse_m", "filtered_bound_mse_m2", *LOCATED_KEYS]
     return _section(plan, "filter", f"Error of the filter, {scope(plan)}", sentences, columns, designs, keys)
 
 
@@ -88,11 +88,11 @@ def naming_section(plan: Plan) -> Section | None:
         Column("wrong_name_share", "Wrong names", ".0%"),
     ]
     sentence = (
-        "A wearer is named once the tracker is 95% sure which person in view carries their tag. "
-        f"The real tracker was run on {timed} simulated arrivals. From and To give the 95% confidence "
-        "interval. Time named is the share of a stay for which a wearer bears their name."
+        f"The tracking software itself was run on {timed} simulated arrivals. It gives a name once it is "
+        "95% sure. From and To give the time's 95% confidence interval. "
+        "Time named is the share of a stay for which a wearer bears their name."
     )
-    keys = ["anchors", "sigma", *NAMING_KEYS]
+    keys = ["layout", "anchors", "sigma", *NAMING_KEYS]
     return _section(plan, "naming", "Naming a wearer", [sentence], columns, designs, keys)
 
 
@@ -104,9 +104,10 @@ def target_section(plan: Plan) -> Section | None:
     for design in plan.everything:
         row = design.accuracy
         each = f" (readings a fix: {row.readings:g})" if len(plan.question.readings) > 1 else ""
+        which = f" {plan.row(design)['layout']}" * _has_both(plan)
         for asked, answers in (
             (f"Fewest anchors at σ = {row.sigma:.3g} {unit}{each}", design.fewest),
-            (f"Largest σ ({unit}) with {row.anchors} anchors{each}", design.largest),
+            (f"Largest σ ({unit}) with {row.anchors}{which} anchors{each}", design.largest),
         ):
             rows[asked] = {"question": asked} | {by: _answer(answers[by]) for by in JUDGE_NAMES}
             if answers is design.fewest and not answers["filter"].met:
@@ -144,7 +145,13 @@ def _failure(answer: Answer, sigma: float, unit: str) -> str:
 
 
 def _design_columns(plan: Plan) -> list[Column]:
-    return [Column("anchors", "Anchors", "d"), Column("sigma", f"σ ({UNITS[plan.question.sigma_of]})", ".3g")]
+    columns = [Column("layout", "Layout", "s")] * _has_both(plan) + [Column("anchors", "Anchors", "d")]
+    return [*columns, Column("sigma", f"σ ({UNITS[plan.question.sigma_of]})", ".3g")]
+
+
+def _has_both(plan: Plan) -> bool:
+    """The present layout and a new one, which may have as many anchors."""
+    return len(set(map(plan.is_new, plan.everything))) > 1
 
 
 def _distinct(plan: Plan) -> list[Design]:
@@ -165,7 +172,7 @@ def _section(
     keys: Sequence[str] = (),
 ) -> Section:
     """With `keys`, files get only those."""
-    rows: list[dict[str, Any]] = [design.as_row() for design in designs]
+    rows: list[dict[str, Any]] = list(map(plan.row, designs))
     marked = next((n for n, design in enumerate(designs) if plan.is_chosen(design) and len(rows) > 1), None)
     return Section(
         name, title, sentences, columns, [{k: row[k] for k in keys or row} for row in rows], marked

@@ -82,6 +82,13 @@ class Design:
     def meets(self, target: Target) -> bool:
         return self.located is not None and self.located.met_over(target.share) <= target.rmse_m
 
+    def is_borderline(self, target: Target) -> bool:
+        """Whether the filter's error is within two standard errors of the target, on either side."""
+        if (found := self.located) is None:
+            return False
+        miss = abs(target.rmse_m / found.met_over(target.share) - 1)
+        return miss < 1 and miss < 2 * found.standard_error_m / found.rmse_m
+
     def as_row(self) -> dict[str, Any]:
         row: dict[str, Any] = self.accuracy.as_row()
         row |= self.located.as_row() if self.located else dict.fromkeys(LOCATED_KEYS)
@@ -138,7 +145,10 @@ class Plan:
 
     def rows(self) -> list[dict[str, Any]]:
         """What `--json` prints. An error that has no bound is None."""
-        return [without_infinities(design.as_row()) for design in self.designs]
+        return [without_infinities(self.row(design)) for design in self.designs]
+
+    def row(self, design: Design) -> dict[str, Any]:
+        return design.as_row() | {"layout": "new" if self.is_new(design) else "present"}
 
 
 def without_infinities(row: dict[str, Any]) -> dict[str, Any]:

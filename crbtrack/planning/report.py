@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import PurePath
@@ -42,6 +43,7 @@ img { width: 50%; vertical-align: top; margin-top: .5em; object-fit: contain }
 @page { margin: 16mm }
 @media print {
   body { font-size: 9.5pt; margin: 0; padding: 0; max-width: none; print-color-adjust: exact }
+  section { orphans: 1; widows: 1 } p { orphans: 2; widows: 2 } /* each row of pictures is a line */
   .table { overflow: visible } h2 { break-after: avoid } img, tr, .whole { break-inside: avoid }
 }
 """
@@ -62,7 +64,9 @@ def report_html(plan: Plan, sections: Sequence[Section], chosen_maps: Sequence[B
         "curves": charts.sweep_curves(plan),
         "others": [charts.heat_map(one.on_floor(bounds.floor), bounds, scale) for one, bounds in other_maps],
     }
-    curves = Section("curves", "How the error changes", ["Both axes are logarithmic."])
+    curves = Section(
+        "curves", "How the error changes", ["Both axes are logarithmic. Bars are two standard errors."]
+    )
     compared = Section(
         "others", "The other layouts", ["These have the same σ and colours as the first maps."]
     )
@@ -87,15 +91,21 @@ def _maps(plan: Plan) -> Section:
         "where the radio is strong and where it is weak. An ellipse holds 95% of the fixes of a tag "
         "at its cross."
     )
-    if row.site.building.walls:
-        text += " Walls weaken the radio, and thick ones block it. Cameras see through blue ones."
+    walls = row.site.building.walls
+    text += " Straight lines are walls, which weaken the radio." * bool(walls)
+    text += " The thick ones block it." * any(wall.blocks for wall in walls)
+    text += " Cameras see through the blue ones." * any(wall.transparent for wall in walls)
+    text += " Stripes are stairs." * bool(row.site.building.stairs)
     title = f"Maps: {row.anchors} anchors at σ = {row.sigma:.3g} {UNITS[plan.question.sigma_of]}"
     return Section("maps", title, [text])
 
 
 def _section(section: Section, figures: list[Figure]) -> str:
     """A heading stays on one page with a short table, or with the first picture."""
-    html = _each("h2", [section.title]) + _each("p", section.sentences) + _table(section)
+    sentences = [
+        re.sub(r"(?<=\d) (?=(?:m|m²|s|dB|px)\b)", "\N{NO-BREAK SPACE}", s) for s in section.sentences
+    ]
+    html = _each("h2", [section.title]) + _each("p", sentences) + _table(section)
     images = list(map(_image, figures))
     if len(section.rows) <= LONG_TABLE:
         first = 0 if section.rows else 1 + (section.name != "maps")

@@ -120,18 +120,22 @@ class _Study:
         return replace(design, located=self._located.get(site), naming=self._named.get(site))
 
     def choose(self, designs: list[Design], progress: Progress) -> Design:
-        """The last design, unless fewer anchors meet the target or, with no counts given, name promptly."""
+        """The fewest anchors that meet the target or, with none, that name promptly. Else the most."""
+        designs = sorted(designs, key=lambda design: design.accuracy.anchors)
         question, chosen = self.question, designs[-1]
         if target := question.target:
+            is_present = bool(self.site.anchors) and not (question.anchors or question.place)
             if enough := [design for design in designs if self.finished(design).meets(target)]:
-                chosen = min(enough, key=lambda design: design.accuracy.anchors)
+                chosen = enough[0]
+            elif is_present and self.finished(chosen).is_borderline(target):
+                pass  # nobody should take anchors down for a miss that may be the simulation's own error
             elif (fewest := chosen.fewest["filter"]).met:
                 row = accuracy(fewest.site, self._readings, at_m=question.at_m, trials=question.trials)
                 row = replace(row, sigma=typical_sigma(fewest.site, question.sigma_of))
                 chosen = self.design(row, self._readings)
         if question.simulate == "none":
             return chosen
-        is_open = not (question.anchors or question.target or question.at_m)
+        is_open = not (question.target or question.at_m)
         fewer = [one for one in designs[:-1] if is_open and one.is_covered]
         for tried in progress([*fewer, chosen], len(fewer) + 1):
             self._name(tried.accuracy.site)

@@ -96,9 +96,8 @@ def _losses(plan: Plan) -> Section | None:
 def _cameras(plan: Plan) -> Section | None:
     if (seen := plan.coverage) is None:
         return None
-    sentences = [
-        f"The cameras see {seen.seen_share:.0%} of the floor, and {seen.seen_twice_share:.0%} twice or more."
-    ]
+    twice = f", and {seen.seen_twice_share:.0%} twice or more" * bool(seen.seen_twice_share)
+    sentences = [f"The cameras see {seen.seen_share:.0%} of the floor{twice}."]
     blind = list(zip(seen.blind_areas, seen.blind_points_m, seen.blind_floors, strict=True))
     sentences += [
         f"Blind area B{number} has {area.area:.0f} m², and includes {where(place, floor, '.1f')}."
@@ -113,7 +112,7 @@ def _cameras(plan: Plan) -> Section | None:
     ]
     sentences.append(
         "The search region is the part of the picture that holds the wearer in 95% of single fixes. "
-        f"The window is where the {plan.question.tracker.upper()} tracker would look by itself. "
+        f"The window is where a visual tracker ({plan.question.tracker.upper()}) would look by itself. "
         "Shared is the chance that someone else is in the region too."
     )
     group = "Search region"

@@ -158,7 +158,7 @@ def test_the_map_is_the_bound_at_each_cell(l_floor):
     assert found.rmse_m[7, 50] == pytest.approx(at_cell.bound.rmse_m)
 
 
-def test_a_users_own_model_is_planned():
+def test_a_users_own_model_is_planned(short_walks):
     site = Site(shapely.box(0, 0, 5, 5), own_model=FunctionModel(lambda xy: xy, 2, 0.01))
     found = planning.accuracy(site)
     assert found.bound.rmse_m == pytest.approx(0.01 * np.sqrt(2))

@@ -104,6 +104,6 @@ def test_the_files_have_each_floor_on_the_plan(cli, house, tmp_path):
     ground, first = (float(row["bound_rmse_m"]) for row in rows_of(out / "floors.csv"))
     [whole] = rows_of(out / "sweep.csv")
     assert float(whole["bound_rmse_m"]) == pytest.approx(np.sqrt((2 * ground**2 + first**2) / 3), rel=0.03)
-    assert (out / "report.html").read_text().count('alt="$first$: ') == 2
+    assert (out / "report.html").read_text().count('alt="Floor &quot;$first$&quot;') == 2
     site = load_site(out / "site-9-anchors.toml")
     assert site.camera("camera1").project((5, 5, 4)) == pytest.approx((960, 540), abs=1)

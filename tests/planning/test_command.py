@@ -56,23 +56,9 @@ def test_a_site_with_a_radio_but_no_anchors_yet(cli, square):
     assert rows[1]["bound_rmse_m"] == pytest.approx(0.2 / 8**0.5, rel=0.15)
 
 
-def test_a_target_is_answered_or_declared_out_of_reach(cli, square):
-    (row,) = rows_of(
-        cli(
-            "plan",
-            square,
-            "--target",
-            0.1,
-            "--at",
-            "0,0",
-            "--rate-hz",
-            1,
-            "--most-anchors",
-            18,
-            "--json",
-            *QUICK,
-        )
-    )
+def test_a_target_is_answered_or_declared_out_of_reach(cli, square, short_walks):
+    options = ("--target", 0.1, "--at", "0,0", "--rate-hz", 1, "--most-anchors", 18)
+    (row,) = rows_of(cli("plan", square, *options, "--json", *QUICK))
     assert row["fewest_anchors_bound"] in (16, 17, 18)
     assert row["largest_sigma_bound"] == pytest.approx(0.1, rel=0.01)
     assert row["fewest_anchors_filter"] is None  # a walker gets further than that between two readings

@@ -35,14 +35,14 @@ def test_the_interval_is_the_binomial_one():
     assert (found.low_s, found.median_s, found.high_s) == (41, 50, 60)  # 50 ± 1.96 sqrt(100 / 4)
 
 
-def test_good_radio_names_at_once_and_useless_radio_never():
-    def planned(site):
-        plan = planning.make_plan(site, Question(trials=Trials(9), crowd=BRIEF))
+def test_good_radio_names_at_once_and_useless_radio_never(short_walks):
+    def planned(site, counts=()):
+        plan = planning.make_plan(site, Question(anchors=counts, trials=Trials(9), crowd=BRIEF))
         return plan.rows()[0], " ".join(planning.plan_text(plan).split())
 
-    row, text = planned(planning.on_grid(planning.room(12, 8, "uwb"), 4))
+    row, text = planned(planning.room(12, 8, "uwb"), (4, 6))
     assert row["naming_s"] <= 1 and row["named_share"] > 0.7 and row["wrong_name_share"] == 0
-    assert "Keep the site's 4 anchors" in text and "radio narrows the search" in text
+    assert "Use 4 anchors" in text and "radio narrows the search" in text
     assert not re.search("PETS|AUC|success|paper|rss", text)
     row, text = planned(planning.with_sigma(planning.on_grid(planning.room(12, 8, "ble"), 4), 60))
     assert row["naming_s"] is None and row["named_share"] == 0 and "never named within 4 s" in text
@@ -70,6 +70,16 @@ def test_the_target_is_met_by_the_filter_where_single_fixes_miss_it():
     tight = Target(0.7 * found.met_over(0.5), share=0.5)
     largest = planning.largest_sigma(site, tight, trials=trials)
     assert largest.met and 1 < largest.value < 2.6  # the error goes as sigma to a power from 1/3 to 1
+
+
+def test_anchors_stay_up_unless_they_clearly_miss_the_target(short_walks):
+    site, trials = planning.on_grid(planning.room(8, 8, "uwb"), 4), Trials(9)
+    found = planning.located(site, at_m=(4, 4), trials=trials)
+    target = Target(found.rmse_m - found.standard_error_m, at_m=(4, 4))
+    plan = planning.make_plan(site, Question(at_m=(4, 4), target=target, trials=trials, most_anchors=12))
+    assert plan.rows()[0]["fewest_anchors_filter"] > 4 and plan.rows()[0]["layout"] == "present"
+    assert "Keep the site's 4 anchors. They give about" in planning.plan_text(plan)
+    assert not plan.chosen.is_borderline(Target(found.rmse_m - 3 * found.standard_error_m))
 
 
 def test_simulated_readings_have_the_sites_errors():
