@@ -1,4 +1,4 @@
-"""The error that `plan` expects of each calibrated site, beside what `locate --method paper` gets there.
+"""The error that `plan` expects of each calibrated site, beside what `locate` gets there by each method.
 
 Usage: python benchmarks/planned_vs_real.py DATA/radio
 """
@@ -29,24 +29,32 @@ def calibrated(folder, out):
     return load_site(out)
 
 
-def compare(folder, site):
+def real(folder, site, method):
+    """The RMSE on the test walks, and their places."""
     errors, visited = [], []
     for readings, truth in walks(folder / "test"):
-        fixes = list(locate(site, read_readings(readings, site), 1.0, "paper"))
+        fixes = list(locate(site, read_readings(readings, site), 1.0, method))
         visited.append(read_truth(truth).at([fix.time_s for fix in fixes]))
         errors.append(np.linalg.norm([fix.xy_m for fix in fixes] - visited[-1], axis=1))
-    real_m, visited = np.sqrt(np.nanmean(np.concatenate(errors) ** 2)), np.vstack(visited)
-    floor, route = (planning.accuracy(site, at_m=at) for at in (None, visited[np.isfinite(visited[:, 0])]))
-    planned = (f"{m:.3g} ({m / real_m - 1:+.0%})" for m in (floor.achieved.rmse_m, route.achieved.rmse_m))
-    return f"| {folder.name} | {real_m:.3g} | {' | '.join(planned)} | {floor.bound.rmse_m:.3g} |"
+    places = np.vstack(visited)
+    return np.sqrt(np.nanmean(np.concatenate(errors) ** 2)), places[np.isfinite(places[:, 0])]
+
+
+def compare(folder, site):
+    (filter_m, _), (fix_m, visited) = (real(folder, site, method) for method in ("filter", "paper"))
+    floor, route = (planning.accuracy(site, at_m=at) for at in (None, visited))
+    cells = [folder.name, f"{filter_m:.3g}", beside(planning.located(site).rmse_m, filter_m), f"{fix_m:.3g}"]
+    cells += [beside(row.achieved.rmse_m, fix_m) for row in (floor, route)]
+    return f"| {' | '.join(cells)} | {floor.bound.rmse_m:.3g} |"
+
+
+def beside(planned_m, real_m):
+    return f"{planned_m:.3g} ({planned_m / real_m - 1:+.0%})"
 
 
 if __name__ == "__main__":
-    print(
-        "| Set | Test walks | Planned, over the floor | Planned, along the walks | Bound |\n"
-        + "|---" * 5
-        + "|"
-    )
+    print("| Set | Filter | Planned | Single fixes | Planned | Planned along the walks | Bound |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for folder in sorted(Path(sys.argv[1]).iterdir()):
             print(compare(folder, calibrated(folder, Path(scratch, f"{folder.name}.toml"))), flush=True)

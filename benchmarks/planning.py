@@ -1,4 +1,7 @@
-"""The planner's speed and memory, on one thread, and what placement gains over a grid."""
+"""The planner's speed and memory, on one thread.
+
+With `gains`, what placement gains over a grid. With `seeds`, how the simulated answers differ between seeds.
+"""
 
 import os
 
@@ -53,6 +56,34 @@ def speeds():
         timed(
             f"Placing 32 anchors among walls, {goal}", lambda g=goal: planning.place_anchors(L_FLOOR, 32, g)
         )
+    room = planning.room(20, 12, "ble")
+    eight = planning.on_grid(room, 8)
+    timed(
+        "Loading the filter and the tracker",
+        lambda: planning.naming(eight, planning.Crowd(stay_s=2, arrivals=1)),
+    )
+    timed("The filter's error, 8 anchors", lambda: planning.located(eight))
+    timed("The time to name a wearer, 8 anchors", lambda: planning.naming(eight))
+    timed("The plan for `--room 20x12 --preset ble`", lambda: planning.make_plan(room, planning.Question()))
+    question = planning.Question(target=planning.Target(2.0))
+    timed("The same with `--target 2`", lambda: planning.make_plan(room, question))
+
+
+def seeds():
+    room = planning.room(20, 12, "ble")
+    eight = planning.on_grid(room, 8)
+    print(
+        "| Seed | Half are named within (s) | Filter's RMSE (m) | Fewest anchors for 2 m |\n|---|---|---|---|"
+    )
+    for seed in range(5):
+        trials = planning.Trials(seed=seed)
+        waits, found = planning.naming(eight, seed=seed).waits, planning.located(eight, trials=trials)
+        fewest = planning.fewest_anchors(room, planning.Target(2.0), trials=trials)
+        print(
+            f"| {seed} | {waits.median_s:.1f} ({waits.low_s:.1f} to {waits.high_s:.1f}) "
+            f"| {found.rmse_m:.2f} ± {found.standard_error_m:.2f} | {fewest.value} |",
+            flush=True,
+        )
 
 
 def gains():
@@ -68,4 +99,4 @@ def gains():
             print(f"| {name} | {count} | {grid:.3g} | {placed:.3g} | {1 - placed / grid:.0%} |", flush=True)
 
 
-gains() if sys.argv[1:] == ["gains"] else speeds()
+{"": speeds, "gains": gains, "seeds": seeds}["".join(sys.argv[1:])]()
