@@ -40,6 +40,8 @@ def compiled(**options: Any) -> Callable[[Loop], Loop]:
 
 # NumPy's error model leaves out the checks on division.
 kernel = compiled(error_model="numpy", no_cfunc_wrapper=True)
+# For a loop that only other loops call, and never Python. It compiles sooner.
+helper = compiled(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True)
 # For loops that must treat NaN, infinity and division by zero as NumPy does.
 exact = compiled(fastmath=False, error_model="numpy", no_cfunc_wrapper=True)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import helper, kernel
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.places import Places
 from crbtrack.fusion.track_bank import XY, TrackBank
@@ -154,6 +154,6 @@ def _flows(
     return near[:found], flows, ratios
 
 
-@kernel
+@helper
 def _pull(target: np.ndarray, owns: float, mode: int, elapsed_s: float) -> float:
     return (owns * target[STANDS] if mode == PARKED else 1.0) * target[REALITY] * CLAIM_PER_S * elapsed_s

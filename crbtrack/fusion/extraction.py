@@ -80,7 +80,7 @@ Extracted = tuple[Posterior, dict[int, float], int | None]
 def _mixtures(
     tags: Sequence[Extracted], cases: Estimate, rows: Mapping[int, int]
 ) -> tuple[Estimate, np.ndarray]:
-    """The parts of all these tags' places, and each part's tag. `cases` has each row of the bank's."""
+    """The parts of these tags' places, and where each tag's begin and end. `cases` is by the bank's rows."""
     owners, shares, estimates = list[int](), list[float](), list[Estimate]()
     for owner, (posterior, chances, _) in enumerate(tags):
         if (own := posterior.estimate) and (unseen := 1 - sum(chances.values())) > LEAST_PART:
@@ -97,8 +97,9 @@ def _mixtures(
     groups.append([part[targets].reshape(-1, *part.shape[2:]) for part in cases])
     on_floor = [(chances, means[:, XY], covariances[:, XY, XY]) for chances, means, covariances in groups]
     weights, means, covariances = map(np.concatenate, zip(*on_floor, strict=True))
-    order = np.argsort(owners, kind="stable")
-    return Estimate((weights * shares)[order], means[order], covariances[order]), np.array(owners)[order]
+    weights *= shares
+    order, ends = np.argsort(owners, kind="stable"), np.bincount(np.add(owners, 1)).cumsum()
+    return Estimate(weights[order], means[order], covariances[order]), ends
 
 
 class Extraction:
@@ -171,8 +172,8 @@ class Extraction:
             if best is not None and (chances[best] > ON_TARGET or is_open):
                 seen_m[index] = places.seen_m[self._bank.rows[best]]
         names = [posterior.tag for posterior, _, _ in tags]
-        parts, owners = _mixtures(tags, places.cases, self._bank.rows)
-        return placed_together(self._site.sheet, parts, owners, names, time_s, level, seen_m)
+        parts, ends = _mixtures(tags, places.cases, self._bank.rows)
+        return placed_together(self._site.sheet, parts, ends, names, time_s, level, seen_m)
 
     def _named(self, index: int) -> Named:
         posterior, chances, target = self._tags[index]

@@ -24,7 +24,7 @@ class Places:
         self._mean, self._covariance = bank.mean[:, MOTION].copy(), bank.covariance[:, MOTION, MOTION].copy()
         self._targets = list(bank.targets)
         columns: dict[str, int] = {}
-        own = [columns.setdefault(target.seen_last_by, len(columns)) for target in bank.targets]
+        own = np.array([columns.setdefault(one.seen_last_by, len(columns)) for one in bank.targets], np.intp)
         each = [biases[name].bias for name in columns] or [CameraBias("", np.zeros(2)).bias]
         self._bias = Bias(*(np.array(part).take(own, axis=0) for part in zip(*each, strict=True)))
         rooms = [_room(cameras[name]) for name in columns]

@@ -34,17 +34,18 @@ class Scheduler:
         coverage, names, self.planned_s = self._coverage, list(self._coverage.columns), time_s
         targets_cells = coverage.grid.cells(bank.mean[:, XY])
         before, self._unnoticed = self._unnoticed, {}
+        are_near, are_in_view = coverage.near.view(np.uint8), coverage.in_view.view(np.uint8)
         wanted = np.zeros(len(names), bool)
         for tag in tags:
             particles, unseen = tag.radio.particles, tag.unseen
             cells = targets_cells.take([bank.rows[id_] for id_ in tag.targets])
-            near = _chances(coverage.near, cells, tag.weights)
+            near = _chances(are_near, cells, tag.weights)
             if unseen > WAKING_CHANCE:
                 cells = coverage.grid.cells(particles.xy_m)
-                near += _chances(coverage.near, cells, particles.weights)
+                near += _chances(are_near, cells, particles.weights)
             wanted |= near > WAKING_CHANCE
-            if unseen > UNNOTICED_CHANCE and not tag.has_left:
-                in_view = _chances(coverage.in_view, cells, particles.weights)
+            if unseen > UNNOTICED_CHANCE and not tag.has_left and near.max(initial=0) > UNNOTICED_CHANCE:
+                in_view = _chances(are_in_view, cells, particles.weights)
                 for name in (names[column] for column in (in_view > UNNOTICED_CHANCE).nonzero()[0].tolist()):
                     first = time_s + DETECTOR_WAITS_S[0] / 2, DETECTOR_WAITS_S[0]
                     self._unnoticed.setdefault(name, {})[tag.tag] = before.get(name, {}).get(tag.tag, first)
@@ -89,7 +90,7 @@ def _chances(table: np.ndarray, cells: np.ndarray, weights: np.ndarray) -> np.nd
     """For each camera, the weight in those of these cells that its column of the table marks."""
     chances = np.zeros(table.shape[1], np.float32)
     for n in range(len(cells)):
-        marks, weight = table[cells[n]], np.float32(weights[n])
-        for column in range(len(marks)):
-            chances[column] += weight if marks[column] else np.float32(0)
+        cell, weight = np.uint64(cells[n]), np.float32(weights[n])
+        for column in range(len(chances)):
+            chances[column] += weight * np.float32(table[cell, column])
     return chances

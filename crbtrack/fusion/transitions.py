@@ -8,6 +8,7 @@ import numpy as np
 from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.places import Places
 from crbtrack.fusion.track_bank import MOTION, XY, TrackBank
+from crbtrack.geometry.crossing import enclosed
 from crbtrack.geometry.floor import confine
 from crbtrack.radio.filtering.modes import BRISK, PARKED, STILL, USUAL
 from crbtrack.radio.filtering.particles import Samples
@@ -62,8 +63,10 @@ def _samples(
     draws = np.linalg.cholesky(covariance)[columns] @ rng.standard_normal((count, 4, 1))
     parents = places.state.take(rows[columns], axis=0)
     state, middles = parents + draws[..., 0], parents[:, XY]
-    state[:, XY] -= (state[:, XY] - middles) * tag.radio.particles.sheet.stops(middles, state[:, XY])[:, None]
-    state[:, XY] = confine(tag.radio.particles.area, state[:, XY])
+    sheet = tag.radio.particles.sheet
+    np.copyto(state[:, XY], middles, where=sheet.stops(middles, state[:, XY])[:, None])
+    if not enclosed(sheet.edges, *state[:, XY].T.copy()).all():
+        state[:, XY] = confine(sheet.area, state[:, XY])
     # A tag that is put down beside someone who stays is still with them.
     walks = np.hypot(parents[:, 2], parents[:, 3]) > STROLLING_M_S
     modes = np.where(walks | (RELEASED_MODES != PARKED), RELEASED_MODES, STILL)

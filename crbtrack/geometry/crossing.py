@@ -5,13 +5,13 @@ Whatever lies exactly on a line counts as being on one side of it, so no path sl
 
 import numpy as np
 
-from crbtrack.compiling import exact, kernel
+from crbtrack.compiling import exact, helper, kernel
 
 BLOCK = 128  # paths that share one shortlist of walls
 MISSED = 2.0  # as a share of a path
 
 
-@kernel
+@helper
 def crossing(ax: float, ay: float, bx: float, by: float, dx: float, dy: float) -> float:
     """The share of the path from the origin to d at which it crosses the segment ab, or `MISSED`."""
     before, after = ax * by - ay * bx, (ax - dx) * (by - dy) - (ay - dy) * (bx - dx)
@@ -19,7 +19,7 @@ def crossing(ax: float, ay: float, bx: float, by: float, dx: float, dy: float) -
     return before / (before - after) * (1 - 1e-9) if crosses else MISSED
 
 
-@kernel
+@helper
 def bounds_of(
     x: np.ndarray, y: np.ndarray, to_x: np.ndarray, to_y: np.ndarray
 ) -> tuple[float, float, float, float]:
@@ -30,10 +30,27 @@ def bounds_of(
     return left, bottom, right, top
 
 
-@kernel
+@helper
 def meets(bounds: tuple[float, float, float, float], ax: float, ay: float, bx: float, by: float) -> bool:
     left, bottom, right, top = bounds
     return max(ax, bx) >= left and min(ax, bx) <= right and max(ay, by) >= bottom and min(ay, by) <= top
+
+
+@helper
+def near_to(segments: np.ndarray, x: np.ndarray, y: np.ndarray, reach: float) -> np.ndarray:
+    """A shortlist of the segments (s, 4) that a path of this length from one of these points may meet."""
+    left, bottom, right, top = bounds_of(x, y, x, y)
+    bounds, near, count = (
+        (left - reach, bottom - reach, right + reach, top + reach),
+        np.empty(segments.shape),
+        0,
+    )
+    for one in range(len(segments)):
+        if meets(bounds, segments[one, 0], segments[one, 1], segments[one, 2], segments[one, 3]):
+            for part in range(4):
+                near[count, part] = segments[one, part]
+            count += 1
+    return near[:count]
 
 
 @kernel
@@ -126,7 +143,7 @@ def add_pierced(
             sums[row, paths[k]] += weight * within[k]
 
 
-@kernel
+@helper
 def storey_of(frame: tuple[int, float, float, int], along_m: float) -> int:
     """Of a place this far along the axis of a `Sheet.frame`."""
     _, first_m, stride_m, storeys = frame

@@ -19,6 +19,11 @@ def chi_square(level: float) -> float:
     """The chi-square quantile for two degrees of freedom."""
     if not 0 < level < 1:
         raise InputError(f"A confidence level lies between 0 and 1, such as 0.95, not {level:g}.")
+    return chi_square_at(level)
+
+
+def chi_square_at(level: float) -> float:
+    """With no check, so that it can be compiled."""
     return -2 * math.log1p(-level)
 
 

@@ -12,14 +12,14 @@ class Similarities:
     """A Gaussian for the cosines of two people's looks, and one for one person's."""
 
     def __init__(self) -> None:
-        self._counts, self._means, self._variances = np.zeros((3, 2))
+        self._counts, self._means, self._variances = [0, 0], [0.0, 0.0], [0.0, 0.0]
 
     @property
     def is_learnt(self) -> bool:
-        return bool(self._counts.min() >= FEWEST_PAIRS)
+        return min(self._counts) >= FEWEST_PAIRS
 
     def learn(self, cosine: float, is_same: bool) -> None:
-        kind = int(is_same)
+        kind, cosine = int(is_same), float(cosine)
         self._counts[kind] = count = min(self._counts[kind] + 1, MOST_PAIRS)
         gap = cosine - self._means[kind]
         self._means[kind] += gap / count
@@ -30,9 +30,10 @@ class Similarities:
         slope = (
             self.is_learnt
             * max(self._means[1] - self._means[0], 0)
-            / (self._variances.mean() + LEAST_VARIANCE)
+            / (sum(self._variances) / 2 + LEAST_VARIANCE)
         )
-        return np.clip(slope * (cosines - self._means.mean()), -MOST_LOG_RATIO, MOST_LOG_RATIO)
+        ratios = slope * (np.asarray(cosines, float) - sum(self._means) / 2)
+        return np.minimum(np.maximum(ratios, -MOST_LOG_RATIO), MOST_LOG_RATIO)
 
 
 class TargetAppearance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -50,8 +51,10 @@ class TagRows:
 
     def by_tag(self) -> Iterator[tuple[str, Self]]:
         order = np.argsort(self.tag, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(self.tag[order])) + 1) if len(order) else ():
-            yield self.tags[self.tag[rows[0]]], self[rows]
+        codes = self.tag[order]
+        firsts = (codes[1:] != codes[:-1]).nonzero()[0] + 1
+        for first, end in pairwise([0, *firsts.tolist(), len(order)]) if len(order) else ():
+            yield self.tags[codes[first]], self[order[first:end]]
 
     def spelling(self, tag: str) -> str:
         """The tag as these rows spell it, or as given if they lack it."""
@@ -121,7 +124,7 @@ def joined(tag: str, parts: Sequence[Heard]) -> Heard:
         return parts[0]
     tables = [part.columns for part in parts]
     columns = {
-        name: np.concatenate([table.get(name, table["time_s"] * np.nan) for table in tables])
+        name: np.concatenate([table[name] if name in table else table["time_s"] * np.nan for table in tables])
         for name in set().union(*tables) - {"tag"}
     }
     return type(parts[0]).of(tag=tag, **columns)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import shapely
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import helper, kernel
 from crbtrack.geometry.boxes import pose_of
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.floor import grid_points
@@ -65,7 +65,7 @@ def best_place(boxes: np.ndarray, unexplained: np.ndarray, moving: np.ndarray, f
     return best
 
 
-@kernel
+@helper
 def _sum(integral: np.ndarray, edges: tuple[float, float, float, float]) -> float:
     rows, columns = integral.shape[0] - 1, integral.shape[1] - 1
     left, right = min(max(int(edges[0] + 0.5), 0), columns), min(max(int(edges[2] + 0.5), 0), columns)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import helper, kernel
 from crbtrack.perception.background.silhouette import COLUMNS, ROWS
 
 CELLS_PER_CLUE = 18.0  # neighbouring cells err together, so this many count as one
@@ -23,7 +23,9 @@ def settle(
     A hint is a row of those three, their standard deviations, and the odds that it gives at its peak.
     """
     reach_y, reach_x = scores.shape[0] // 2, scores.shape[2] // 2
-    top = max(scores.max(), 0.0) / CELLS_PER_CLUE
+    top = 0.0
+    for score in scores.flat:  # `scores.max()` would have numba import SciPy at every start
+        top = max(top, score / CELLS_PER_CLUE)
     hidden = HIDDEN_ODDS * math.exp(-top)
     total, first, second = 1e-300, np.zeros(3), np.zeros((3, 3))
     best, best_weight = np.array([reach_y, reach_y, reach_x]), 0.0
@@ -64,7 +66,7 @@ def settle(
     return first, second, best
 
 
-@kernel
+@helper
 def _support(hints: np.ndarray, pose: tuple[float, float, float]) -> float:
     support = 1.0
     for hint in range(len(hints)):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import helper, kernel
 from crbtrack.geometry.crossing import free_shares, storey_of
 
 MOST_ROOMS, STRAYS = 8, 0.01  # that a tag may be in; of the probability, left over
@@ -47,7 +47,7 @@ def gaussians(
     return chances[:found], means[:found], covariances[:found]
 
 
-@kernel
+@helper
 def _gather_room(
     cloud: np.ndarray, first: int, walls: np.ndarray, frame: tuple[int, float, float, int]
 ) -> int:
@@ -79,7 +79,7 @@ def _gather_room(
     return _bring_forward(cloud, first, kept)
 
 
-@kernel
+@helper
 def _bring_forward(cloud: np.ndarray, first: int, scores: np.ndarray) -> int:
     """Those of the particles from `first` on that have a score above 0. Returns where they end."""
     end = first
@@ -91,7 +91,7 @@ def _bring_forward(cloud: np.ndarray, first: int, scores: np.ndarray) -> int:
     return end
 
 
-@kernel
+@helper
 def _split(
     cloud: np.ndarray,
     first: int,
@@ -136,7 +136,7 @@ def _split(
     return found
 
 
-@kernel
+@helper
 def _moments(cloud: np.ndarray, first: int, end: int, mean: np.ndarray, covariance: np.ndarray) -> float:
     weights, total = cloud[WEIGHT][first:end], 0.0
     for n in range(len(weights)):
@@ -154,7 +154,7 @@ def _moments(cloud: np.ndarray, first: int, end: int, mean: np.ndarray, covarian
     return total
 
 
-@kernel
+@helper
 def _cut(
     cloud: np.ndarray,
     first: int,

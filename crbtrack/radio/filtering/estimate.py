@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from crbtrack.compiling import in_loops
 from crbtrack.geometry.ellipse import Ellipse
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.sheet import Sheet
@@ -45,8 +46,7 @@ class Estimate(_Parts):
 
     def holding(self, level: float) -> tuple[np.ndarray, float]:
         """The likeliest parts, and the level at which their ellipses hold `level` between them."""
-        kept, each = likeliest_parts(self.chances, np.zeros(len(self.chances), np.intp), level)
-        return kept, each.item()
+        return likeliest_parts(self.chances, level)
 
     def region(self, level: float) -> shapely.Geometry:
         kept, each = self.holding(level)
@@ -72,9 +72,16 @@ class Estimate(_Parts):
         return Estimate(chances.ravel() / chances.sum(), means.reshape(-1, 4), covariances.reshape(-1, 4, 4))
 
 
-def likeliest_parts(chances: np.ndarray, owners: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """`Estimate.holding` for several estimates at once. `owners` numbers each part's, and is sorted."""
-    order, enough = np.lexsort((-chances, owners)), (1 + level) / 2
-    before = chances[order].cumsum() - chances[order]
-    kept = order[(before - before[owners.searchsorted(owners)] < enough) & (chances[order] > 0)]
-    return kept, level / np.maximum(np.bincount(owners[kept], chances[kept]), enough)
+@in_loops
+def likeliest_parts(chances: np.ndarray, level: float) -> tuple[np.ndarray, float]:
+    left, kept, count, held = chances.copy(), np.empty(len(chances), np.intp), 0, 0.0
+    enough = (1 + level) / 2
+    while held < enough:
+        best = 0
+        for part in range(len(left)):
+            best = part if left[part] > left[best] else best
+        if not left[best] > 0:
+            break
+        kept[count], count, held = best, count + 1, held + left[best]
+        left[best] = 0
+    return kept[:count], level / max(held, enough)

@@ -67,16 +67,16 @@ class Integrity:
         if time_s - self._reported_s < REPORT_EVERY_S:
             return
         self._reported_s, known, offset = time_s, likelihood.known, errors[states.offset]
-        is_offset = (np.abs(offset) > ODD_OFFSET * known.offset_sigmas[:, 1]).any()
+        is_offset = any((np.abs(offset) > ODD_OFFSET * known.offset_sigmas[:, 1]).tolist())
         self.is_odd = (
             has_fault
             or self._is_outside
             or is_offset
-            or likelihood.health.excess[evidence.observation.heard].max() > 1
+            or max(likelihood.health.excess[evidence.observation.heard].tolist()) > 1
         )
         ages_s = np.where(self._fault < 0.5, silent_s, np.inf)
         snapshot = Snapshot(likelihood.variances.values.copy(), silent_s, offset @ known.offset_channels)
-        self.latest = evidence.observation, snapshot._replace(age_s=ages_s)
+        self.latest = evidence.observation, Snapshot(snapshot.values, ages_s, snapshot.offset)
         if known.is_the_sites and self._tag not in self._monitor.site.assets:
             self._monitor.note(time_s, snapshot, self.is_odd)
         if time_s - self._placed_s > SAID_AFTER_S:

@@ -86,8 +86,8 @@ def _change(
     """In the prediction (n, channels), and those channels, which include the wanted ones."""
     known = likelihood.known
     model, channels = known.open_model.among(wanted)
-    after, before = (likelihood.predicted(model, channels, xy)[0].T for xy in (there, here))
-    return model.residual(after, before), channels
+    both = likelihood.predicted(model, channels, np.concatenate([there.T, here.T], axis=1).T)[0].T
+    return model.residual(both[: len(there)], both[len(there) :]), channels
 
 
 @kernel

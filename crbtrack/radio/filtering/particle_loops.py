@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crbtrack.compiling import kernel
-from crbtrack.geometry.crossing import enclosed, free_shares, storey_of
+from crbtrack.geometry.crossing import enclosed, free_shares, near_to, storey_of
 from crbtrack.radio.filtering.modes import BRISK, PARKED, ROAMING
 
 LEAST_SHARE = 0.06  # of the particles, for each mode however unlikely, so that none dies out
@@ -244,6 +244,9 @@ def steer(
         if free[n] < 1 and draws[0, n] > HEADLONG:
             ends[0, count], ends[1, count], turning[count], count = state[0, n], state[1, n], n, count + 1
     x, y, to_x, to_y = ends[0][:count], ends[1][:count], ends[2][:count], ends[3][:count]
+    if not count:
+        return
+    barriers = near_to(barriers, x, y, SIGHT_M)
     before, total, turns = after.copy(), np.zeros(count), len(draws) // 2
     for turn in range(turns):
         for k in range(count):

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
 
-from crbtrack.compiling import kernel
+from crbtrack.compiling import in_loops, kernel
 from crbtrack.geometry.crossing import enclosed, free_shares
-from crbtrack.geometry.ellipse import UNIT_OUTLINE, chi_square
+from crbtrack.geometry.ellipse import UNIT_OUTLINE, chi_square_at
 from crbtrack.geometry.floor import confine
 from crbtrack.geometry.sheet import Sheet
 from crbtrack.geometry.zoning import Zoning
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 RINGS, FARTHEST = np.sqrt(-2 * np.log((np.arange(8) + 0.5) / 8)), 5.0
 INTO_WALL_M = 0.15  # a region ends this far past a wall's line, so that it fills the room's corners
 UNSEEN = np.full(2, np.nan)
+
+in_loops(chi_square_at)
 
 
 class Spokes(NamedTuple):
@@ -48,69 +51,62 @@ def placed(
     site: "Site", estimate: Estimate, tag: str, time_s: float, level: float, seen_m: np.ndarray = UNSEEN
 ) -> Location:
     """From the sheet to the plan. `seen_m` is where a camera sees the wearer, perhaps outside the area."""
-    owners = np.zeros(len(estimate.chances), np.intp)
-    return placed_together(site.sheet, estimate, owners, [tag], time_s, level, seen_m[None])[0]
+    ends = np.array([0, len(estimate.chances)])
+    return placed_together(site.sheet, estimate, ends, [tag], time_s, level, seen_m[None])[0]
 
 
 def placed_together(
     sheet: Sheet,
     parts: Estimate,
-    owners: np.ndarray,
+    ends: np.ndarray,
     tags: Sequence[str],
     time_s: float,
     level: float,
     seen_m: np.ndarray,
 ) -> list[Location]:
-    """`placed` for many tags, at far less than the cost of each. `owners` has each part's tag, in order."""
-    is_seen, zoning = np.isfinite(seen_m[:, 0]), _zoning(sheet)
-    storeys, by_storey = sheet.storeys(parts.means[:, :2]), np.zeros((len(tags), len(sheet.floors)))
-    np.add.at(by_storey, (owners, storeys), parts.chances)
-    storey = np.where(is_seen, sheet.storeys(seen_m), by_storey.argmax(axis=1))
-    shares, totals = by_storey[np.arange(len(tags)), storey], by_storey.sum(axis=1)
-    is_here = storeys == storey[owners]
-    here, means = parts.chances * is_here, parts.means[:, :2] - sheet.shifts_m[storeys]
-    spokes = Spokes.of(parts._replace(chances=parts.chances / totals[owners]), sheet)
-    kept, each = likeliest_parts(here, owners, level)
-    sigmas = np.sqrt([chi_square(own) for own in each.tolist()])
-    reach = np.minimum(spokes.free[kept], sigmas[owners[kept], None])
-    regions = _joined(means[kept, None] + spokes.steps_m[kept] * reach[..., None], owners[kept])
-    zones, zone_chances = zoning.chances(spokes.points_m, spokes.weights, is_here, owners)
+    """`placed` for many tags, at far less than the cost of each.
 
-    xy_m = means[kept[owners[kept].searchsorted(np.arange(len(tags)))]]
-    if sheet.obstacles:
+    Tag n has the parts from `ends[n]` to `ends[n + 1]`.
+    """
+    spokes, is_unseen, means = Spokes.of(parts, sheet), np.isnan(seen_m[:, 0]), parts.means[:, :2]
+    storeys, plan_m = sheet.storeys(means), sheet.plan(means).copy()
+    storey = np.where(is_unseen, -1, sheet.storeys(seen_m))
+    is_here, (shares, totals), places_m, outlines_m, slots = _outlines(
+        parts.chances, plan_m, storeys, ends, spokes.steps_m, spokes.free, float(level), storey
+    )
+    regions, (xy_m, means_m) = _joined(outlines_m, *slots), places_m
+    zones, zone_chances = _zoning(sheet).chances(spokes.points_m, spokes.weights, is_here, ends, totals)
+    if (has_walls := bool(sheet.obstacles)) and len(means) > len(tags):
         # Walls cut one cloud into several parts, whose mean is nearer on average, unless it lies between two.
-        x, y = (np.bincount(owners, here * axis) / shares for axis in means.T)
-        np.copyto(xy_m.T, (x, y), where=shapely.intersects_xy(regions, x, y))
-    xy_m[is_seen] = (seen_m - sheet.shifts_m[storey])[is_seen]
+        np.copyto(xy_m, means_m, where=shapely.intersects_xy(regions, *means_m.T)[:, None])
+    np.copyto(xy_m, sheet.plan(seen_m), where=~is_unseen[:, None])
     plans = _plans(sheet)[storey]
-    is_inside = shapely.intersects_xy(plans, xy_m)
-    is_cut = (~is_seen | (is_inside & bool(sheet.obstacles))) & ~shapely.contains(plans, regions)
-    if is_cut.any():
-        regions[is_cut] = shapely.intersection(regions[is_cut], plans[is_cut])
-    _confine(xy_m, plans, ~(is_seen | is_inside))
-    if any(zones):
-        rooms = np.array([zone and zone.polygon for zone in zones], object)
-        _confine(xy_m, rooms, ~is_seen & shapely.is_geometry(rooms) & ~shapely.intersects_xy(rooms, xy_m))
+    if len(rows := (~shapely.contains(plans, regions)).nonzero()[0]):
+        is_inside = shapely.intersects_xy(plans[rows], *xy_m[rows].T)
+        cut = rows[is_unseen[rows] | (is_inside & has_walls)]
+        regions[cut] = shapely.intersection(regions[cut], plans[cut])
+        for row in rows[is_unseen[rows] & ~is_inside].tolist():
+            xy_m[row] = confine(plans[row], xy_m[row, None])[0]
+    if rooms := {row: zone.polygon for row, zone in enumerate(zones) if zone and is_unseen[row]}:
+        are_inside = shapely.intersects_xy(list(rooms.values()), *xy_m[list(rooms)].T)
+        for row in compress(rooms, ~are_inside):
+            xy_m[row] = confine(rooms[row], xy_m[row, None])[0]
 
     floors = [sheet.floors[index].id for index in storey.tolist()]
     ids, places = [zone and zone.id for zone in zones], map(tuple, xy_m.tolist())
-    rows = zip(tags, places, regions, floors, ids, zone_chances, (shares / totals).tolist(), strict=True)
-    return [Location(time_s, *row) for row in rows]
+    columns = tags, places, regions, floors, ids, zone_chances, (shares / totals).tolist()
+    return [Location(time_s, *fields) for fields in zip(*columns, strict=True)]
 
 
-def _joined(outlines_m: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def _joined(outlines_m: np.ndarray, owners: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """For each owner, the union of its outlines."""
-    ranks = np.arange(len(owners)) - owners.searchsorted(owners)
-    table = np.full((owners[-1] + 1, ranks.max() + 1), None)
-    table[owners, ranks] = shapely.polygons(outlines_m)
-    if len(several := owners[ranks == 1]):
-        table[several, 0] = shapely.union_all(table[several], axis=1)
+    polygons = shapely.polygons(outlines_m)
+    if len(polygons) == owners[-1] + 1:
+        return polygons
+    table, several = np.empty((owners[-1] + 1, ranks.max() + 1), object), owners[ranks == 1]
+    table[owners, ranks] = polygons
+    table[several, 0] = shapely.union_all(table[several], axis=1)
     return table[:, 0]
-
-
-def _confine(xy_m: np.ndarray, areas: np.ndarray, which: np.ndarray) -> None:
-    for row in which.nonzero()[0].tolist():
-        xy_m[row] = confine(areas[row], xy_m[row, None])[0]
 
 
 _zoning = lru_cache(maxsize=16)(Zoning)
@@ -120,6 +116,54 @@ _zoning = lru_cache(maxsize=16)(Zoning)
 def _plans(sheet: Sheet) -> np.ndarray:
     shapely.prepare(plans := np.array(sheet.plans, object))
     return plans
+
+
+@kernel
+def _outlines(
+    chances: np.ndarray,
+    means_m: np.ndarray,
+    storeys: np.ndarray,
+    ends: np.ndarray,
+    steps_m: np.ndarray,
+    free: np.ndarray,
+    level: float,
+    chosen: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Give the likeliest storey to each tag whose `chosen` one is -1, and outline its likeliest parts there.
+
+    Returns which parts are on it; its chance and that of all (2, tags); the likeliest and the mean place
+    there (2, tags, 2); the outlines; and each outline's tag and rank (2, outlines).
+    """
+    is_here, shares = np.empty(len(chances), np.bool_), np.empty((2, len(chosen)))
+    places_m, outlines_m = np.zeros((2, len(chosen), 2)), np.empty(steps_m.shape)
+    here, slots, count = np.empty(len(chances)), np.empty((2, len(chances)), np.intp), 0
+    for tag in range(len(chosen)):
+        first, end, most, share, total = ends[tag], ends[tag + 1], 0.0, 0.0, 0.0
+        for part in range(first, end if chosen[tag] < 0 else first):
+            chance = 0.0
+            for other in range(first, end):
+                chance += chances[other] * (storeys[other] == storeys[part])
+            if chance > most:
+                chosen[tag], most = storeys[part], chance
+        for part in range(first, end):
+            is_here[part] = storeys[part] == chosen[tag]
+            here[part] = chances[part] * is_here[part]
+            share, total = share + here[part], total + chances[part]
+        shares[0, tag], shares[1, tag] = share, total
+        kept, each = likeliest_parts(here[first:end], level)
+        sigmas = math.sqrt(chi_square_at(each))
+        for axis in range(2):
+            places_m[0, tag, axis] = means_m[first + kept[0], axis]
+            for part in range(first, end):
+                places_m[1, tag, axis] += here[part] / share * means_m[part, axis]
+        for rank in range(len(kept)):
+            part, slots[0, count], slots[1, count] = first + kept[rank], tag, rank
+            for n in range(steps_m.shape[1]):
+                for axis in range(2):
+                    reach_m = steps_m[part, n, axis] * min(free[part, n], sigmas)
+                    outlines_m[count, n, axis] = means_m[part, axis] + reach_m
+            count += 1
+    return is_here, shares, places_m, outlines_m[:count], slots[:, :count]
 
 
 @kernel
