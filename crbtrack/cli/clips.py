@@ -1,9 +1,10 @@
 """`crbtrack clips`."""
 
 import logging
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +13,9 @@ from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
 from crbtrack.cli.spans import check_span, parse_span
 from crbtrack.errors import InputError, file_path, suggest
+
+if TYPE_CHECKING:
+    from crbtrack.io.footage_file import Footage
 
 logger = logging.getLogger(__name__)
 
@@ -54,14 +58,7 @@ def clips(
     if not (runs := results.of(tag, *span_s)):
         whole = f" Its tracks run {show_span(*results.span_s)}." if results.span_s else ""
         raise InputError(f"{run}: no camera saw tag {tag!r}{' in that time' if start or end else ''}.{whole}")
-    videos = {camera: file_path(path) for camera, path in parse_pairs("--video", video).items()}
-    for one in runs:
-        if videos and (recording or one.footage.recording):
-            raise InputError("--video is for a run on video files. Give a live run's with --recording.")
-        for camera in videos.keys() - one.footage.cameras.keys() if one.footage.cameras else ():
-            raise InputError(
-                f"--video: the run has no camera {camera!r}. {suggest(camera, one.footage.cameras)}"
-            )
+    videos = moved_videos(video, recording, [one.footage for one in runs])
     clip = Clip(runs, videos, recording and file_path(recording))
     if blur and not all(one.footage.knows_others for one in runs):
         logger.warning(
@@ -79,3 +76,16 @@ def clips(
         times = f"{shown_time(span.first_s)} to {shown_time(span.last_s)}"
         print(f"{minutes:3.0f}:{seconds:04.1f}  {times}  {camera}")
     print(f"Wrote {out}, {length_s:.1f} s long.")
+
+
+def moved_videos(
+    video: list[str] | None, recording: Path | None, runs: Iterable["Footage"]
+) -> dict[str, Path]:
+    """What `--video` gives, checked against the runs' own footage."""
+    videos = {camera: file_path(path) for camera, path in parse_pairs("--video", video).items()}
+    for footage in runs:
+        if videos and (recording or footage.recording):
+            raise InputError("--video is for a run on video files. Give a live run's with --recording.")
+        for camera in videos.keys() - footage.cameras.keys() if footage.cameras else ():
+            raise InputError(f"--video: the run has no camera {camera!r}. {suggest(camera, footage.cameras)}")
+    return videos

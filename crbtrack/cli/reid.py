@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from crbtrack.cli import reid_link, reid_train
+from crbtrack.cli import reid_harvest, reid_link, reid_train
 from crbtrack.cli.progress import with_progress
 from crbtrack.cli.reid_options import Json, Model, NewPrior, Threshold, given
 from crbtrack.errors import InputError
 
 group = typer.Typer(no_args_is_help=True, help="Tell who is who across cameras and routers.")
 group.command()(reid_link.link)
+group.command()(reid_harvest.harvest)
 
 GalleryFile = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's file.")]
 ClipsFile = Annotated[Path, typer.Argument(metavar="CLIPS", help="A table of person,sensor,video,csi.")]

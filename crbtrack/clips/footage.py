@@ -84,6 +84,14 @@ class Recording:
         self._open[camera] = _opened(pieces[after - 1], camera, span) if after else _Open(None, {}, span)
 
 
+def open_footage(
+    footage: Footage, videos: Mapping[str, Path], recording: Path | None, cameras: Iterable[str]
+) -> Videos | Recording:
+    """`videos` and `recording` override what the run remembers."""
+    folder = recording or footage.recording
+    return Recording(folder) if folder else Videos(footage, videos, sorted(cameras))
+
+
 def _opened(piece: Piece, camera: str, span: range) -> _Open:
     steps = (step for step in step_rows(piece) if step.camera == camera)
     places = {step.frame: (number, step.time_s + step.clock_step_s) for number, step in enumerate(steps, 1)}

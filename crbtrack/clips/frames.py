@@ -45,18 +45,18 @@ def pictures(shot: Shot, footage: Footage, source: Videos | Recording, masks: bo
             continue
         if (image := source.image(at)) is None:
             continue
-        scale, sharp = _scale(footage, at.camera, image), None
-        box, learnt_s = _scaled(at.box, scale), at.time_s
+        scale, sharp = video_scale(footage, at.camera, image), None
+        box, learnt_s = scaled(at.box, scale), at.time_s
         if masks:
             background.learn(image, box)
         if masks and is_shown and all(one.is_tracked for one in within(SETTLE_S, at)):
-            others = [_scaled(other, scale) for one in within(NEAR_S, at) for other in one.others]
+            others = [scaled(other, scale) for one in within(NEAR_S, at) for other in one.others]
             sharp = sharp_part(image, box, others, background)
         if is_shown:
             yield Picture(at, image, box, sharp)
 
 
-def _scale(footage: Footage, camera: str, image: np.ndarray) -> float:
+def video_scale(footage: Footage, camera: str, image: np.ndarray) -> float:
     """A given video may be the camera's main stream, where the run had its sub-stream."""
     height, width = image.shape[:2]
     if camera not in footage.cameras:
@@ -72,5 +72,5 @@ def _scale(footage: Footage, camera: str, image: np.ndarray) -> float:
     return width / size_px[0]
 
 
-def _scaled(box: Box, scale: float) -> Box:
+def scaled(box: Box, scale: float) -> Box:
     return Box(*(scale * value for value in box))

@@ -44,16 +44,16 @@ class Results:
         if not file_path(folder).is_dir():
             raise InputError(f"{folder}: not a folder. Give the one that track wrote with --out.")
         self._folder = folder
-        self._runs = {run: pieces for run in run_folders(folder) if (pieces := folder_pieces(run, TRACKS))}
-        if not self._runs:
+        self.runs = {run: pieces for run in run_folders(folder) if (pieces := folder_pieces(run, TRACKS))}
+        if not self.runs:
             raise InputError(f"{folder}: it has no {TRACKS}. Give the folder that track wrote with --out.")
-        self._spans_s = {one: _span_s(one.path(TRACKS)) for own in self._runs.values() for one in own}
+        self._spans_s = {one: _span_s(one.path(TRACKS)) for own in self.runs.values() for one in own}
         known_s = [time_s for span_s in self._spans_s.values() for time_s in span_s or ()]
         self.span_s = (min(known_s), max(known_s)) if known_s else None
 
     def of(self, tag: str, from_s: float, to_s: float) -> list[Run]:
         runs, known = [], set[str]()
-        for folder, pieces in self._runs.items():
+        for folder, pieces in self.runs.items():
             footage, sightings = Footage.load(pieces[-1].path(SOURCES), folder), list[Sighting]()
             for piece in pieces:
                 listed = piece.path("tags.csv")
@@ -78,10 +78,10 @@ def _sightings(piece: Piece, tag: str, knows_others: bool, from_s: float, to_s: 
         return
     table, others = _table(path, tag, ["state", "confidence"]), defaultdict[tuple[str, int], list[Box]](list)
     if knows_others:  # read second, as a run that is still going writes it first
-        for _, _, camera, frame, box in _boxes(_table(piece.path(OTHERS), tag), tag):
+        for _, _, camera, frame, box in boxes_of(_table(piece.path(OTHERS), tag), tag):
             others[camera, frame].append(box)
     states, confidences = table.text("state"), table.numbers("confidence", allow_empty=True).tolist()
-    for row, time_s, camera, frame, box in _boxes(table, tag):
+    for row, time_s, camera, frame, box in boxes_of(table, tag):
         if from_s <= time_s <= to_s and box.w > 0 and box.h > 0:
             near = others.get((camera, frame), ())
             yield Sighting(
@@ -89,10 +89,11 @@ def _sightings(piece: Piece, tag: str, knows_others: bool, from_s: float, to_s: 
             )
 
 
-def _boxes(table: Table, tag: str) -> Iterator[tuple[int, float, str, int, Box]]:
+def boxes_of(table: Table, tag: str | None = None) -> Iterator[tuple[int, float, str, int, Box]]:
+    """The row, time, camera, frame and box of each of this tag's rows, or of every row."""
     numbers = table.numbers("time_s", "frame", *"xywh", allow_empty=True)
     for row, (name, camera) in enumerate(zip(table.text("tag"), table.text("camera"), strict=True)):
-        if name == tag and not any(map(math.isnan, cells := numbers[row].tolist())):
+        if tag in (None, name) and not any(map(math.isnan, cells := numbers[row].tolist())):
             yield row, cells[0], camera, int(cells[1]), Box(*cells[2:])
 
 

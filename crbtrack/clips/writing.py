@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.clips.blurring import blurred
-from crbtrack.clips.footage import Recording, Videos
+from crbtrack.clips.footage import Recording, Videos, open_footage
 from crbtrack.clips.frames import BEFORE_S, Picture, pictures
 from crbtrack.clips.shots import Shot, shots
 from crbtrack.clips.sightings import Run
@@ -42,10 +42,10 @@ class Clip:
         self._parts: list[tuple[Run, list[Shot], Videos | Recording]] = []
         failure = None
         for run in runs:
-            own, folder = shots(run.sightings, BEFORE_S), recording or run.footage.recording
+            own = shots(run.sightings, BEFORE_S)
             try:
                 cameras = {shot.sightings[0].camera for shot in own}
-                source = Recording(folder) if folder else Videos(run.footage, videos, sorted(cameras))
+                source = open_footage(run.footage, videos, recording, cameras)
             except InputError as error:  # one of a service's runs may have lost its recording to --keep-days
                 failure = error
                 continue

@@ -36,9 +36,9 @@ def read_travel(path: str | Path, sensors: Collection[str]) -> dict[tuple[str, s
 
 
 def placed(row: ClipRow, site: Site | None) -> ClipRow:
-    """A clip to link needs a time. With no place, it is at the site's anchor of the same id, if any."""
+    """A clip needs a time. With no place, it is at the site's anchor of the same id, if any."""
     if row.time_s is None:
-        raise InputError(f"{row.place}: linking needs time_s, when the clip began on the videos' clock.")
+        raise InputError(f"{row.place}: this needs time_s, when the clip began on the videos' clock.")
     if row.xy_m is None and site and (channel := Sieve(site).channel(row.sensor)) != UNKNOWN:
         x, y, _ = site.anchors[channel].position_m
         return replace(row, xy_m=(x, y))
