@@ -36,6 +36,19 @@ class Chain:
     def visits(self) -> list[Visit]:
         return [visit for tracklet in self.tracklets for visit in tracklet.visits]
 
+    @property
+    def tags(self) -> set[str]:
+        return {tag for tracklet in self.tracklets for tag in tracklet.tags}
+
+    @property
+    def ruled_out(self) -> set[str]:
+        return {tag for tracklet in self.tracklets for tag in tracklet.ruled_out}
+
+    def is_at_odds(self, other: "Chain") -> bool:
+        """Whether the radio shows them to be two people."""
+        own, theirs = self.tags, other.tags
+        return bool(own & other.ruled_out or theirs & self.ruled_out or (own and theirs and not own & theirs))
+
     def pieces(self) -> dict[str, list[np.ndarray]]:
         """Each camera's vectors, in order of time."""
         pieces: dict[str, list[np.ndarray]] = {}
@@ -83,7 +96,7 @@ def _join_round(
     place = cache(lambda first, second: movement.log_ratio(visits[first], visits[second]))
     scores: list[dict[int, float]] = [{} for _ in chains]
     for first, second in _touching(visits, longest_gap_s):
-        if place(first, second) > 0:
+        if place(first, second) > 0 and not chains[first].is_at_odds(chains[second]):
             alike = _compare(looks[first], looks[second], looks_ratio)
             if longest_gap_s <= SEAMLESS_S or alike > UNLIKE:
                 scores[first][second] = scores[second][first] = place(first, second) + DOUBTFUL_LOOKS * alike
@@ -96,6 +109,9 @@ def _join_round(
             if rival != partner
         )
 
+    def whole(group: list[int]) -> Chain:
+        return Chain([tracklet for number in group for tracklet in chains[number].tracklets])
+
     joins = [
         (s, a, b) for a, row in enumerate(scores) for b, s in row.items() if a < b and s > JOIN_LOG_RATIO
     ]
@@ -104,15 +120,12 @@ def _join_round(
         kept, other = groups[first], groups[second]
         if kept is other or contested(first, second) or contested(second, first):
             continue
-        if (
-            movement.log_ratio(*([v for n in group for v in visits[n]] for group in (kept, other)))
-            != IMPOSSIBLE
-        ):
+        one, two = whole(kept), whole(other)
+        if movement.log_ratio(one.visits, two.visits) != IMPOSSIBLE and not one.is_at_odds(two):
             kept += other
             for number in other:
                 groups[number] = kept
-    whole = [group for number, group in enumerate(groups) if group[0] == number]
-    return [Chain([tracklet for number in group for tracklet in chains[number].tracklets]) for group in whole]
+    return [whole(group) for number, group in enumerate(groups) if group[0] == number]
 
 
 def _touching(visits: Sequence[list[Visit]], longest_gap_s: float) -> list[tuple[int, int]]:

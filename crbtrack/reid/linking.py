@@ -1,4 +1,4 @@
-"""Global ids for any tracker's tracklets and for CSI clips, with no tags, from a whole recording at once."""
+"""Global ids for any tracker's tracklets and for CSI clips, from a whole recording at once."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crbtrack.radio.ids import id_key
 from crbtrack.reid.answer import Answer, Evidence
 from crbtrack.reid.chains import Chain, calibrate_on, join_touching
 from crbtrack.reid.crowds import matches_across_cameras
@@ -40,6 +41,7 @@ def link(
 ) -> tuple[dict[Tracklet, Link], list[Link]]:
     """The person of each tracklet and each clip (from `resolver.gather`). The resolver's gallery learns them.
 
+    A wearer who is not enrolled is named after their tag.
     `beside` gives, for a router, a camera that watches the same spot. `appearance_only` is the control: it
     ignores time and place.
     """
@@ -50,8 +52,8 @@ def link(
     else:
         chains = join_touching(tracklets, resolver.movement, resolver.matcher.looks_ratio)
     resolver.matcher.video_calibration = calibrate_on(chains)
-    # The longest first: they make the best descriptions for the rest to be matched with.
-    chains.sort(key=lambda chain: -sum(len(visit.time_s) for visit in chain.visits))
+    # The tagged and the longest first: they make the best descriptions for the rest to be matched with.
+    chains.sort(key=lambda chain: (not chain.tags, -sum(len(visit.time_s) for visit in chain.visits)))
     stays = [_evidence(chain) for chain in chains]
     if appearance_only:
         stays, clips = ([replace(item, visits=[]) for item in items] for items in (stays, clips))
@@ -66,7 +68,7 @@ def link(
     for sureness in PASSES:
         for number, stay in enumerate(stays):
             if stay_links[number].person is None:
-                stay_links[number] = _settle(resolver, stay, renamed, sureness)
+                stay_links[number] = _settle(resolver, stay, chains[number], renamed, sureness)
     _join_crowds(resolver, stays, stay_links, renamed)
     clip_links = [Link(None, 0.0) if home is None else stay_links[home] for home in homes]
     in_order = sorted(range(len(clips)), key=lambda n: min((v.start_s for v in clips[n].visits), default=0.0))
@@ -77,8 +79,15 @@ def link(
                 answer = answer._replace(status="unknown")
             clip_links[number] = _accept(resolver, clips[number], answer, other, renamed)
 
+    names = {}
+    for tag in sorted({tag for chain in chains for tag in chain.tags}):
+        if (wearer := resolver.gallery.wearer(id_key(tag))) and not wearer.enrolled:
+            names[wearer.name] = f"tag {tag}" if tag in resolver.gallery else tag
+
     def final(found: Link) -> Link:
-        return replace(found, person=_latest(found.person, renamed)) if found.person else found
+        if not found.person:
+            return found
+        return replace(found, person=names.get(name := _latest(found.person, renamed), name))
 
     by_tracklet = {
         t: final(found) for chain, found in zip(chains, stay_links, strict=True) for t in chain.tracklets
@@ -89,19 +98,23 @@ def link(
 def _evidence(chain: Chain) -> Evidence:
     visits = chain.visits
     time_s = max(visit.end_s for visit in visits)
-    return Evidence(
-        [Probe(VIDEO, camera, vector, time_s) for camera, vector in chain.looks().items()], visits
-    )
+    probes = [Probe(VIDEO, camera, vector, time_s) for camera, vector in chain.looks().items()]
+    return Evidence(probes, visits, id_key(min(chain.tags, default="")))
 
 
-def _settle(resolver: Resolver, evidence: Evidence, renamed: dict[str, str], sureness: float) -> Link:
+def _settle(
+    resolver: Resolver, evidence: Evidence, chain: Chain, renamed: dict[str, str], sureness: float
+) -> Link:
     """`sureness` takes the place of the resolver's own thresholds."""
     answer, other = resolver.decide(evidence, top=1)
     if not evidence.tag and not other and answer.conflict <= MOST_CONFLICT:
         name, chance = answer.matches[0][:2] if answer.matches else ("", 0.0)
         new = answer.new_probability
-        if name and resolver.gallery[name].enrolled and chance < resolver.threshold:
+        person = resolver.gallery.get(name)
+        if person and _has_name(person) and chance < resolver.threshold:
             chance = 0.0  # a real name is never given on less than the resolver's own threshold
+        if person and person.tag in map(id_key, chain.ruled_out):
+            chance = 0.0
         if chance and (chance >= sureness if sureness else new < 0.5):
             answer = answer._replace(status="known", person=name, probability=chance)
         else:
@@ -110,6 +123,8 @@ def _settle(resolver: Resolver, evidence: Evidence, renamed: dict[str, str], sur
             )
     elif sureness == 0 and answer.status == "unknown":
         answer = answer._replace(status="new", probability=answer.new_probability)
+    by_radio = max((chance for tracklet in chain.tracklets for chance in tracklet.tags.values()), default=1)
+    answer = answer._replace(probability=min(answer.probability, by_radio))
     return _accept(resolver, evidence, answer, other, renamed)
 
 
@@ -136,11 +151,15 @@ def _join_crowds(
         first, second = (gallery[_latest(name, renamed)] for name in names)
         if (
             first is not second
-            and not (first.enrolled or second.enrolled)
+            and not (_has_name(first) or _has_name(second))
             and resolver.may_merge(first, second)
         ):
             gallery.merge(first, second)
             renamed[second.name] = first.name
+
+
+def _has_name(person: Person) -> bool:
+    return person.enrolled or bool(person.tag)
 
 
 def _latest(name: str, renamed: Mapping[str, str]) -> str:

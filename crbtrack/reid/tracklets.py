@@ -1,7 +1,7 @@
 """Turning a tracker's boxes and their video into evidence: where each track went, and how it looked."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,6 +21,8 @@ CROP_EVERY_S = 0.25  # nearer frames look the same
 BREAK_S = 1.0  # unseen for longer, a track's person may have been anywhere
 MOST_HIDDEN = 0.25  # of a box, by nearer people, for it to show its own person
 LEAST_CROP_PX = 4
+NAMED = 0.95  # with less, the radio often has the wrong one of two people who walk together
+RULED_OUT = 0.05  # with less chance of a tag than this, looks cannot make a track its wearer's
 FOOT_ERROR = 0.04  # of a box's height: how far its bottom edge is from the feet
 
 
@@ -33,6 +35,15 @@ class Tracklet:
     visits: list[Visit] = field(default_factory=list)
     looks: list[np.ndarray] = field(default_factory=list)
     """A vector for each piece, in order, whose length is the number of its clear crops."""
+    tags: dict[str, float] = field(default_factory=dict)
+    """Those that the radio puts on it, and their chances."""
+    ruled_out: set[str] = field(default_factory=set)
+    """Those that the radio puts elsewhere."""
+
+    def note_radio(self, chances: Mapping[str, float], threshold: float) -> None:
+        """`chances` are those of the tags that were followed at the time."""
+        self.tags = {tag: chance for tag, chance in chances.items() if chance >= max(threshold, NAMED)}
+        self.ruled_out = {tag for tag, chance in chances.items() if chance < RULED_OUT}
 
 
 @dataclass
