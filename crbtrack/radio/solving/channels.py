@@ -118,13 +118,16 @@ def whiten(
     channels: np.ndarray, heard: np.ndarray, weights: np.ndarray, clocks: int, rows: np.ndarray
 ) -> None:
     for clock in range(1, clocks + 1):
-        for column in range(3):
-            offset, precision = 0.0, 1e-300
-            for index in heard:
-                share = weights[index] * weights[index] * (channels[index].clock == clock)
-                offset, precision = offset + share * rows[index, column], precision + share
-            for index in heard:
-                rows[index, column] -= offset / precision * (channels[index].clock == clock)
+        z, x, y, precision = 0.0, 0.0, 0.0, 1e-300
+        for index in heard:
+            share = weights[index] * weights[index] * (channels[index].clock == clock)
+            z, x, y = z + share * rows[index, 0], x + share * rows[index, 1], y + share * rows[index, 2]
+            precision += share
+        z, x, y = z / precision, x / precision, y / precision
+        for index in heard:
+            if channels[index].clock == clock:
+                rows[index, 0], rows[index, 1] = rows[index, 0] - z, rows[index, 1] - x
+                rows[index, 2] -= y
     for index in heard:
         for column in range(3):
             rows[index, column] *= weights[index]

@@ -63,7 +63,8 @@ def search(
     With a built-in model, each is finished, and one slot of `descents`, `costs` and `rows` serves them all.
     Otherwise each has its own, and stops at its next trial, whose whitened `rows` the next call must bring.
     """
-    channels, listed = problem.channels, np.empty(len(problem.channels), np.intp)
+    channels = problem.channels
+    listed = np.empty(len(channels), np.uintp)  # unsigned, which spares a check at each look-up
     for fix in fixes:
         slot, count = 0 if problem.is_built_in else fix, 0
         for index in range(len(channels)):
