@@ -20,6 +20,7 @@ ENDLESS_M = 1e9
 SLAB_EDGE_M = 1.0  # a path this near a floor's outline still passes through the building
 ON_OUTLINE_M = 0.01  # an anchor this near the outline is on its inner side
 MOUNT_M = 0.4  # a camera this far behind a wall that it faces hangs on that wall: no calibration is exact
+NEAREST_WALLS = 16  # to a camera: most of the others are in their shadow, and add nothing to it
 
 
 class Obstacles:
@@ -83,14 +84,17 @@ class Obstacles:
         opaque = np.array([not wall.transparent for wall in self.walls], bool)
         segments = self._faces[opaque[self._wall_of] & self._are_on(floor), :4]
         eye, ahead = (camera.position_m[:2] + m * camera.R[2, :2] for m in (ON_OUTLINE_M, MOUNT_M))
-        ends = segments.reshape(-1, 2, 2)
-        if shapely.intersects(shapely.linestrings(ends), shapely.LineString([eye, ahead])).any():
+        lines = shapely.linestrings(ends := segments.reshape(-1, 2, 2))
+        if shapely.intersects(lines, shapely.LineString([eye, ahead])).any():
             eye = ahead
         ways = _unit(ends - eye)
         # With a corner between the two, a wall that fills nearly half of the view still casts a long shadow.
         far = eye + 2 * reach_m * np.stack([ways[:, 1], _unit(ways.sum(axis=1)), ways[:, 0]], axis=1)
         shadows = shapely.convex_hull(shapely.multipoints(np.concatenate([ends, far], axis=1)))
-        return shapely.union_all(shadows[shapely.area(shadows) > 0])
+        order = np.argsort(shapely.distance(lines, shapely.Point(eye)), kind="stable")
+        nearest, others = np.split(order[shapely.area(shadows[order]) > 0], [NEAREST_WALLS])
+        shapely.prepare(hidden := shapely.union_all(shadows[nearest]))
+        return shapely.union_all([hidden, *shadows[others[~shapely.covers(hidden, lines[others])]]])
 
     def _span_m(self, floor: Floor) -> tuple[float, float]:
         """The heights of a floor's walls. The lowest have no bottom, and the highest no top."""
