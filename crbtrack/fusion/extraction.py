@@ -103,7 +103,7 @@ def _mixtures(
 
 
 class Extraction:
-    """A tag that is on no target keeps its location from `before`, if its estimate is still the same one."""
+    """A tag that is not placed on a target keeps its location from `before`, while its estimate is the same."""
 
     def __init__(
         self,
@@ -119,17 +119,14 @@ class Extraction:
         self._on_target: dict[int, list[int]] = {}
         self._unseen: list[int] = []
         self._located: dict[str, tuple[Estimate, Location]] = {}
-        for index, (posterior, _, target) in enumerate(self._tags):
+        for index, (posterior, own, target) in enumerate(self._tags):
             if target is not None:
                 self._on_target.setdefault(target, []).append(index)
-            elif posterior.estimate:
-                self._unseen += [index] * (posterior.tag not in site.assets)
-                if (
-                    before
-                    and (known := before._located.get(posterior.tag))
-                    and known[0] is posterior.estimate
-                ):
-                    self._located[posterior.tag] = known
+            elif posterior.estimate and posterior.tag not in site.assets:
+                self._unseen.append(index)
+            known = before and before._located.get(posterior.tag)
+            if known and known[0] is posterior.estimate and not self._is_placed_on(target, own):
+                self._located[posterior.tag] = known
         self._places: Places | None = None
         self._sights: dict[tuple[str, Camera], tuple[Estimate, float]] = {}
         self._sights_before = before._sights if before else {}
@@ -156,20 +153,23 @@ class Extraction:
                 found[posterior.tag] = Location(time_s, *known[1][1:])
             elif posterior.estimate or sum(chances.values()) >= 0.5:
                 due.append((posterior, chances, best))
-        for (posterior, _, best), at in zip(due, self._placed(due, time_s, level), strict=True):
+        for (posterior, chances, best), at in zip(due, self._placed(due, time_s, level), strict=True):
             found[posterior.tag] = at
-            if best is None and posterior.estimate:
+            if posterior.estimate and not self._is_placed_on(best, chances):
                 self._located[posterior.tag] = posterior.estimate, at
         return [found.get(one.tag) or Location.unknown(time_s, one.tag) for one, _, _ in self._tags]
+
+    def _is_placed_on(self, target: int | None, chances: Mapping[int, float]) -> bool:
+        """In a room, the mean of all hypotheses is nearer on average than a target that is in doubt."""
+        return target is not None and (chances[target] > ON_TARGET or not self._site.sheet.obstacles)
 
     def _placed(self, tags: Sequence[Extracted], time_s: float, level: float) -> list[Location]:
         if not tags:
             return []
         self._places = places = self._places or Places(self._bank, self._registration, self._site.cameras)
-        seen_m, is_open = np.full((len(tags), 2), np.nan), not self._site.sheet.obstacles
+        seen_m = np.full((len(tags), 2), np.nan)
         for index, (_, chances, best) in enumerate(tags):
-            # In a room, the mean of all hypotheses is nearer on average than a target that is in doubt.
-            if best is not None and (chances[best] > ON_TARGET or is_open):
+            if best is not None and self._is_placed_on(best, chances):
                 seen_m[index] = places.seen_m[self._bank.rows[best]]
         names = [posterior.tag for posterior, _, _ in tags]
         parts, ends = _mixtures(tags, places.cases, self._bank.rows)
