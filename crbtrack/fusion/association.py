@@ -24,6 +24,8 @@ BATCH_SLACK = 1.4  # frames make a batch a little longer than that, and it is st
 PRECISE_M = 0.3  # radio that is this good alone, such as UWB, steadies a box, and is always heard at once
 HEIGHT_MEMORY_S = 2.0  # so that a moment on the wrong person does not change a wearer's height
 SETTLED = 0.97  # the chance from which a wearer in plain view needs no radio track beside them
+# With so few particles in view, a tag among many pauses so much longer: from one reading to the next at 1 Hz.
+UNWATCHED, UNWATCHED_PAUSES = 0.1, 1.6
 WEARER_CHANCE = 0.9  # from which readings also say where a target stands, and teach the site's errors
 
 
@@ -42,7 +44,7 @@ class TagAssociation:
         self.targets: list[int] = []
         self.joint = np.ones((1, 1))
         self._columns = np.zeros((len(NO_ERROR) + self.radio.likelihood.states.first, 0), np.float32)
-        self._waiting: list[Heard] = []
+        self.waiting: list[Heard] = []
         self._heard_s, self._is_precise = -math.inf, False
         self.released_s = self.claimed_s = self.proposed_s = self.radio.particles.time_s
         self.is_new, self.was_shown = True, False
@@ -85,10 +87,18 @@ class TagAssociation:
     def _unseen_m(self) -> np.ndarray:
         return self.estimate.likeliest.mean[XY] if self.estimate else self.radio.particles.middle_m
 
-    def renew_estimate(self, time_s: float, pause_s: float) -> None:
+    @property
+    def is_unwatched(self) -> bool:
+        return self.in_view < UNWATCHED
+
+    @property
+    def pause_s(self) -> float:
+        return self._monitor.effort.pause_s * (UNWATCHED_PAUSES if self.is_unwatched else 1)
+
+    def renew_estimate(self, time_s: float) -> None:
         """Within `pause_s` of the last, only if the particles have moved since."""
         state, last_s = self._estimated
-        if not self.estimate or time_s - last_s >= pause_s or state is not self.radio.particles.state:
+        if not self.estimate or time_s - last_s >= self.pause_s or state is not self.radio.particles.state:
             self.estimate = self.radio.estimate(time_s)
             self._estimated = self.radio.particles.state, time_s
 
@@ -124,12 +134,12 @@ class TagAssociation:
             self.radio, self._is_heard = RadioFilter(self._monitor, self.tag, rows, PARTICLES), True
             self._columns = self._blank(len(self.targets))
             self._normalise()
-        self._waiting.append(rows)
+        self.waiting.append(rows)
         self.radio_track.hear(rows)
 
     def hear(self, bank: TrackBank, places: Places) -> None:
         """Weigh each hypothesis by the queued readings, if they are due."""
-        if not self._waiting:
+        if not self.waiting:
             return
         doubt = 1.0 if self._is_precise else 1 - max(self.weights.tolist(), default=0)
         every_s = next(seconds for least, seconds in HEAR_EVERY_S if doubt >= least)
@@ -138,8 +148,8 @@ class TagAssociation:
         if self.targets:
             rows = np.array([bank.rows[id_] for id_ in self.targets])
             self._candidates = Candidates.of(bank.time_s, places, rows)
-        self.radio.hear(joined(self.tag, self._waiting), self, BATCH_SLACK * every_s)
-        self._waiting, self._heard_s, self.has_left = [], bank.time_s, False
+        self.radio.hear(joined(self.tag, self.waiting), self, BATCH_SLACK * every_s)
+        self.waiting, self._heard_s, self.has_left = [], bank.time_s, False
         if not self.targets:  # the filter may have gained slots
             self._columns = np.zeros((len(NO_ERROR) + len(self.radio.particles.errors), 0), np.float32)
         self._normalise()

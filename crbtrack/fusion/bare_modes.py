@@ -149,7 +149,7 @@ class RadioMode:
 
     def step(self, time_s: float, inputs: list[CameraInput]) -> list[Track]:
         heard = self._tags.take(time_s)
-        self.monitor.effort.tags = len(self._filters.keys() | heard.keys())
+        self.monitor.effort.share_among(len(self._filters.keys() | heard.keys()))
         for tag, rows in heard.items():
             if tag not in self._filters:
                 self._filters[tag] = RadioFilter(self.monitor, tag, rows)

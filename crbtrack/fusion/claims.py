@@ -48,9 +48,10 @@ class Claimants(NamedTuple):
         )
 
 
-def is_due(tag: TagAssociation, bank: TrackBank, claimants: Claimants, pause_s: float) -> bool:
-    """Among many tags, each has a `pause_s` between claims."""
-    elapsed_s = bank.time_s - tag.claimed_s
+def is_due(tag: TagAssociation, bank: TrackBank, claimants: Claimants) -> bool:
+    """Among many tags, each pauses between claims. One comes early if readings move the particles anyway."""
+    pause_s = tag.pause_s
+    elapsed_s = bank.time_s - tag.claimed_s + (pause_s / 2 if tag.waiting and tag.is_unwatched else 0)
     if tag.unseen < SETTLED or tag.has_left:
         return elapsed_s >= SETTLED_CLAIM_EVERY_S
     if elapsed_s >= max(CLAIM_EVERY_S, pause_s) or (claimants.births_m and not pause_s):

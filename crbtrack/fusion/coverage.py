@@ -75,4 +75,8 @@ class Coverage:
         return self._watching[1]
 
     def _cells_of(self, floor: shapely.Geometry) -> np.ndarray:
-        return np.zeros(len(self._centres_m), bool) if floor.is_empty else inside(floor, self._centres_m)
+        cells = np.zeros(len(self._centres_m), bool)
+        if not floor.is_empty:  # in a building, nearly all are far from it
+            near = inside(floor.envelope, self._centres_m)
+            cells[near] = inside(floor, self._centres_m[near])
+        return cells

@@ -150,7 +150,7 @@ class Engine:
     def _admit(self, time_s: float) -> None:
         self._admitted_s = time_s
         heard = self._registry.take(time_s)
-        self.monitor.effort.tags = len(self._tags.keys() | heard.keys())
+        self.monitor.effort.share_among(len(self._tags.keys() | heard.keys()))
         for name, rows in heard.items():
             if name not in self._tags:
                 self._tags[name] = TagAssociation(self.monitor, self._radio_monitor, name, rows)
@@ -224,7 +224,6 @@ class Engine:
         births = np.array([changes.births.get(id_, 0) for id_ in bank.rows]) * ~over
         places = self._places()
         claimants = claims.Claimants.of(bank, places, births / coverage.strangers_per_m2)
-        pause_s = self.monitor.effort.pause_s
         successors: dict[int, list[tuple[int, float]]] = {}
         for old, new, chance in confusions:
             successors.setdefault(old, []).append((new, chance))
@@ -235,7 +234,7 @@ class Engine:
                 transitions.meet(
                     tag, list(bank.rows), coverage.watched(particles.xy_m), coverage.strangers_per_m2
                 )
-            elif claims.is_due(tag, bank, claimants, pause_s):
+            elif claims.is_due(tag, bank, claimants):
                 particles.predict(time_s)
                 claims.claim(
                     tag, time_s, claimants, coverage.watched(particles.xy_m), self._is_heard(tag.tag)
@@ -252,7 +251,7 @@ class Engine:
     def _extract(self, time_s: float, elapsed_s: float, confused: set[int]) -> None:
         for name in self._registry.expire(time_s):
             del self._tags[name]
-        tags, pause_s = list(self._tags.values()), self.monitor.effort.pause_s
+        tags = list(self._tags.values())
         posteriors = [
             Posterior(
                 tag.tag,
@@ -270,7 +269,7 @@ class Engine:
         chances, self._wearer_chances = joint_chances(posteriors, sharing), {}
         for tag, own in zip(tags, chances, strict=True):
             if 1 - sum(own.values()) > SHAPING or self._smoother:
-                tag.renew_estimate(time_s, pause_s)
+                tag.renew_estimate(time_s)
             else:
                 tag.estimate = None
             for target, chance in own.items():

@@ -103,7 +103,7 @@ def _mixtures(
 
 
 class Extraction:
-    """A tag that is not placed on a target keeps its location from `before`, while its estimate is the same."""
+    """A tag that is placed on no target keeps its location from `before`, while its estimate is the same."""
 
     def __init__(
         self,

@@ -50,7 +50,7 @@ class Locator:
             raise InputError(f"Time must be finite and not go back: {time_s:g} s after {self.time_s:g} s.")
         self.time_s = time_s
         heard = self._tags.take(time_s)
-        self._monitor.effort.tags = len(self._followers.keys() | heard.keys())
+        self._monitor.effort.share_among(len(self._followers.keys() | heard.keys()))
         for tag, rows in heard.items():
             if tag not in self._followers:
                 is_paper = self.method == "paper"
@@ -87,7 +87,7 @@ def locate(
     if smooth:
         monitors = SiteMonitor(site), SiteMonitor(site, is_quiet=True)
         for monitor in monitors:
-            monitor.effort.tags = len(readings.tags)
+            monitor.effort.share_among(len(readings.tags))
         tags = (
             _smoothed(monitors, tag, rows, every_s, level)
             for tag, rows in readings.on_sheet(site.sheet).by_tag()
