@@ -44,6 +44,18 @@ def test_a_camera_sees_the_places_with_no_wall_between(seed):
     assert site.view("c").is_clear(points).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_among_many_short_walls_the_far_ones_still_hide_what_is_behind_them(seed):
+    rng = np.random.default_rng(seed)
+    ends = rng.uniform(-5, 5, (60, 1, 2)) + rng.uniform(-0.4, 0.4, (60, 2, 2))
+    points, camera = rng.uniform(-6, 6, (500, 2)), Camera.looking_at([0, 0, 3], [0, 0, 0], (640, 480), 90)
+    building = Building(tuple(Wall(tuple(line), 3.0) for line in ends))
+    rays = shapely.linestrings(np.stack([points, 0 * points], axis=1))
+    expected = ~shapely.intersects(rays, shapely.multilinestrings(ends))
+    view = Site(SQUARE, cameras={"c": camera}, building=building).view("c")
+    assert view.is_clear(points).tolist() == expected.tolist()
+
+
 def test_no_path_slips_through_a_corner():
     obstacles = Obstacles([Floor(None, SQUARE)], [Wall(((0, 2), (2, 2), (2, 0)), 1.0)])
     assert obstacles.loss_db(at_height([[1, 1]]), at_height([[3, 3]])) == 1
