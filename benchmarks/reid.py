@@ -18,8 +18,8 @@ from crbtrack.io.csi import Csi
 from crbtrack.reid import appearance, channel
 from crbtrack.reid.embedding import CSI, VIDEO, unit
 from crbtrack.reid.gallery import Gallery, Kind
+from crbtrack.reid.index import ENTRY, EmbeddingIndex
 from crbtrack.reid.resolver import Resolver
-from crbtrack.reid.shelf import ENTRY, Shelf
 from crbtrack.reid.sighting import Sighting
 from crbtrack.reid.storage import load_gallery, save_gallery
 
@@ -47,7 +47,7 @@ def report(entries: int, kind: Kind, size: int) -> None:
         gallery.add_person(str(number))
     rows["person"], rows["trusted"] = np.tile(np.arange(len(centres)), PER_PERSON), True
     vectors = np.vstack([near(centres).astype(np.float16) for _ in range(PER_PERSON)])
-    gallery.sensors, gallery.shelves[kind] = ["a"], Shelf(vectors, rows, [""] * entries)
+    gallery.sensors, gallery.indexes[kind] = ["a"], EmbeddingIndex(vectors, rows, [""] * entries)
     probes = [Sighting("a", 1.0, embedding={kind.modality: vector}) for vector in near(centres[-50:])]
     with tempfile.TemporaryDirectory() as folder:
         save_gallery(gallery, Path(folder) / "gallery")
@@ -55,22 +55,20 @@ def report(entries: int, kind: Kind, size: int) -> None:
     found = np.mean(
         [resolver.query(p).matches[0].person == str(len(centres) - 50 + n) for n, p in enumerate(probes)]
     )
-    wide, vector = vectors.astype(np.float32), near(centres[0])
-    plain_ms = median_ms(lambda: np.argpartition(wide @ vector, -5), 10)
     query_ms = median_ms(lambda: resolver.query(probes[0]))
     title = f"Query, {entries:,} {kind.modality} entries"
-    row(title, f"{query_ms:.1f}", f"{plain_ms:.1f}", f"{first_ms:.0f}", f"{found:.0%}")
+    row(title, f"{query_ms:.1f}", f"{first_ms:.0f}", f"{found:.0%}")
 
 
 def row(*cells: str) -> None:
-    print(f"| {' | '.join([*cells, '', '', ''][:5])} |")
+    print(f"| {' | '.join([*cells, '', ''][:4])} |")
 
 
 def main() -> None:
     frame = rng.integers(0, 256, (1080, 1920, 3), np.uint8)
     csi = Csi(rng.normal(size=(100, 1, 52)) + 5j, np.arange(100) / 100)
-    row("Work", "ms", "NumPy's plain search, ms", "Load and first query, ms", "Right person first")
-    row(*["---"] * 5)
+    row("Work", "ms", "Load and first query, ms", "Right person first")
+    row(*["---"] * 4)
     row("Describe a box", f"{median_ms(lambda: appearance.describe(frame, (500, 300, 80, 220)), 500):.2f}")
     row("Describe 100 CSI packets", f"{median_ms(lambda: channel.describe_csi(csi)):.2f}")
     report(1000, Kind(VIDEO), appearance.SIZE)

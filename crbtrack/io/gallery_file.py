@@ -35,7 +35,7 @@ class PersonKeys(_Keys):
     visits: list[VisitKeys]
 
 
-class ShelfKeys(_Keys):
+class VectorKeys(_Keys):
     modality: str
     sensor: str
     sources: list[str]
@@ -51,13 +51,13 @@ class GalleryKeys(_Version):
     strangers_named: int
     sensors: list[str]
     people: list[PersonKeys]
-    shelves: list[ShelfKeys]
+    shelves: list[VectorKeys]
 
 
-def write_gallery(path: str | Path, index: GalleryKeys, shelves: list[tuple[np.ndarray, np.ndarray]]) -> None:
+def write_gallery(path: str | Path, index: GalleryKeys, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
     """A new file can be read by its owner alone, since it is personal data."""
     arrays = {"index": np.frombuffer(index.model_dump_json().encode(), np.uint8)}
-    for number, (vectors, entries) in enumerate(shelves):
+    for number, (vectors, entries) in enumerate(parts):
         arrays |= {f"vectors{number}": vectors, f"entries{number}": entries}
     with atomic_path(path) as temporary:
         temporary.touch(mode=0o600)
@@ -75,7 +75,7 @@ def checksums(file: Path | BinaryIO) -> list[int]:
 
 
 def read_gallery(path: str | Path, file: BinaryIO) -> tuple[GalleryKeys, list[tuple[np.ndarray, np.ndarray]]]:
-    """The index, and each shelf's vectors and entries. One open file stays whole while `path` is replaced."""
+    """The index, and each kind's vectors and entries. One open file stays whole while `path` is replaced."""
     try:
         text = read_arrays(path, ["index"], MAX_BYTES, file)["index"].tobytes()
     except InputError as error:

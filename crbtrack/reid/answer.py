@@ -73,9 +73,9 @@ def match_of(
     people: list[Person], number: int, chances: np.ndarray, comparisons: Sequence[Comparison]
 ) -> Match:
     nearest = [
-        (float(scores[row]), shelf.sources[row])
+        (float(scores[row]), index.sources[row])
         for comparison in comparisons
-        for shelf, scores in comparison.rows
-        for row in np.flatnonzero(shelf.entries["person"] == number)
+        for index, scores in comparison.rows
+        for row in np.flatnonzero(index.entries["person"] == number)
     ]
     return Match(people[number].name, float(chances[number]), *max(nearest, default=(math.nan, "")))

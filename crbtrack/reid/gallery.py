@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.errors import InputError, suggest
-from crbtrack.reid.shelf import Shelf
+from crbtrack.reid.index import STORED, EmbeddingIndex
 from crbtrack.reid.sighting import Visit
 
 MAX_ENTRIES = 100_000
-MAX_PER_PERSON = 32  # on each shelf
+MAX_PER_PERSON = 32  # on each index
 MAX_VISITS = 16
 
 
 class Kind(NamedTuple):
-    """What a shelf holds: a modality, and the one sensor that its vectors hold for, if they are so tied."""
+    """What an index holds: a modality, and the one sensor that its vectors hold for, if they are so tied."""
 
     modality: str
     sensor: str = ""
@@ -48,7 +48,7 @@ class Gallery:
         """The name of the embedder that made its vectors."""
         self.people: list[Person] = []
         self.sensors: list[str] = []
-        self.shelves: dict[Kind, Shelf] = {}
+        self.indexes: dict[Kind, EmbeddingIndex] = {}
         self.strangers_named = 0
         self.numbers: dict[str, int] = {}
         """Each person's index in `people`, by name."""
@@ -57,7 +57,7 @@ class Gallery:
         """Of each file as this gallery last read or wrote it, to notice another program's change."""
 
     def __len__(self) -> int:
-        return sum(map(len, self.shelves.values()))
+        return sum(map(len, self.indexes.values()))
 
     def __contains__(self, name: str) -> bool:
         return name in self.numbers
@@ -75,7 +75,7 @@ class Gallery:
 
     def vector_counts(self) -> list[int]:
         """How many vectors each person has."""
-        owners = [np.zeros(0, int), *(shelf.entries["person"] for shelf in self.shelves.values())]
+        owners = [np.zeros(0, int), *(index.entries["person"] for index in self.indexes.values())]
         return np.bincount(np.concatenate(owners), minlength=len(self.people)).tolist()
 
     def add_person(self, name: str | None = None) -> Person:
@@ -107,19 +107,19 @@ class Gallery:
         trusted: bool,
         source: str,
     ) -> None:
-        if kind not in self.shelves:
-            self.shelves[kind] = Shelf.empty(len(vector))
+        if kind not in self.indexes:
+            self.indexes[kind] = EmbeddingIndex.empty(len(vector))
         if sensor not in self.sensors:
             self.sensors.append(sensor)
-        shelf, number, person.stored_s = self.shelves[kind], self.numbers[person.name], time.time()
-        shelf.check(vector)
-        own = np.flatnonzero(shelf.entries["person"] == number)
+        index, number, person.stored_s = self.indexes[kind], self.numbers[person.name], time.time()
+        index.check(vector)
+        own = np.flatnonzero(index.entries["person"] == number)
         # A clip given twice would look like proof that the person never varies.
-        repeats = own[(shelf.vectors[own] == vector.astype(np.float16)).all(axis=1)]
-        trusted = trusted or bool(shelf.entries["trusted"][repeats].any())
-        shelf.remove(repeats)
-        shelf.add(vector, (number, self.sensors.index(sensor), time_s, person.stored_s, trusted), source)
-        _thin(shelf, number)
+        repeats = own[(index.vectors[own] == vector.astype(STORED)).all(axis=1)]
+        trusted = trusted or bool(index.entries["trusted"][repeats].any())
+        index.remove(repeats)
+        index.add(vector, (number, self.sensors.index(sensor), time_s, person.stored_s, trusted), source)
+        _thin(index, number)
 
     def add_visits(self, person: Person, visits: list[Visit]) -> None:
         person.visits = sorted(person.visits + visits, key=lambda visit: visit.end_s)[
@@ -130,10 +130,10 @@ class Gallery:
 
     def merge(self, person: Person, other: Person) -> None:
         """Two records turn out to be of one person: `other` goes into `person`."""
-        for shelf in self.shelves.values():
-            owners = shelf.entries["person"]
+        for index in self.indexes.values():
+            owners = index.entries["person"]
             owners[owners == self.numbers[other.name]] = self.numbers[person.name]
-            _thin(shelf, self.numbers[person.name])
+            _thin(index, self.numbers[person.name])
         self.add_visits(person, other.visits)
         person.tag = person.tag or other.tag
         self._remove(other)
@@ -141,27 +141,28 @@ class Gallery:
     def forget(self, name: str) -> None:
         """Remove a person's vectors, visits, tag and name, and whatever was learnt from them."""
         self._remove(self[name])
-        self.shelves = {
-            kind: Shelf(shelf.vectors, shelf.entries, shelf.sources) for kind, shelf in self.shelves.items()
+        self.indexes = {
+            kind: EmbeddingIndex(index.vectors, index.entries, index.sources)
+            for kind, index in self.indexes.items()
         }
 
     def _remove(self, person: Person) -> None:
         number, last = self.numbers.pop(person.name), self.people.pop()
         if last is not person:
             self.people[number], self.numbers[last.name] = last, number
-        for kind, shelf in list(self.shelves.items()):
-            shelf.remove(np.flatnonzero(shelf.entries["person"] == number))
-            owners = shelf.entries["person"]
+        for kind, index in list(self.indexes.items()):
+            index.remove(np.flatnonzero(index.entries["person"] == number))
+            owners = index.entries["person"]
             owners[owners == len(self.people)] = number
-            if not len(shelf):
-                del self.shelves[kind]
+            if not len(index):
+                del self.indexes[kind]
 
 
-def _thin(shelf: Shelf, number: int) -> None:
+def _thin(index: EmbeddingIndex, number: int) -> None:
     """Drop a person's oldest vectors from the sensor that has most. Guessed ones go before trusted ones."""
-    while len(rows := np.flatnonzero(shelf.entries["person"] == number)) > MAX_PER_PERSON:
-        guessed = rows[~shelf.entries["trusted"][rows]]
-        rows = guessed if len(guessed) > MAX_PER_PERSON // 4 else rows[shelf.entries["trusted"][rows]]
-        sensors = shelf.entries["sensor"][rows]
+    while len(rows := np.flatnonzero(index.entries["person"] == number)) > MAX_PER_PERSON:
+        guessed = rows[~index.entries["trusted"][rows]]
+        rows = guessed if len(guessed) > MAX_PER_PERSON // 4 else rows[index.entries["trusted"][rows]]
+        sensors = index.entries["sensor"][rows]
         rows = rows[sensors == np.bincount(sensors).argmax()]
-        shelf.remove(rows[[shelf.entries["stored_s"][rows].argmin()]])
+        index.remove(rows[[index.entries["stored_s"][rows].argmin()]])

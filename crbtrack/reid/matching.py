@@ -12,8 +12,8 @@ from crbtrack.reid.calibration import MAX_VECTORS, SHARPNESS, Calibration
 from crbtrack.reid.channel import same_channel_log_ratio
 from crbtrack.reid.embedding import CSI, VIDEO, Embedder
 from crbtrack.reid.gallery import Gallery, Kind
+from crbtrack.reid.index import EmbeddingIndex
 from crbtrack.reid.models import BuiltIn
-from crbtrack.reid.shelf import Shelf
 from crbtrack.reid.whitening import MIN_PEOPLE, Whitening, enough_people
 
 # A channel was seen to last a minute and to be gone in a day; clothes are changed overnight.
@@ -37,25 +37,27 @@ class Probe(NamedTuple):
 class Comparison(NamedTuple):
     log_ratio: np.ndarray
     """For each of the gallery's people; exactly 0 for those with nothing to compare."""
-    rows: list[tuple[Shelf, np.ndarray]]
-    """The similarity of each row of each shelf searched."""
+    rows: list[tuple[EmbeddingIndex, np.ndarray]]
+    """The similarity of each row of each index searched."""
 
 
 @dataclass
-class _Lesson:
-    shelf: Shelf
+class _Fit:
+    """What has been learnt from an index, and how much it held then."""
+
+    index: EmbeddingIndex
     trusted_added: int
     size: int
     calibrations: dict[str, Calibration | None] = field(default_factory=dict)
     stretch: float = 1.0
-    """Of distances between built-in looks, to fit the one-camera curve: stills are less alike than clips."""
+    """Of the colour descriptor's distances, to fit the one-camera curve: stills are less alike than clips."""
 
 
 class Matcher:
     def __init__(self, gallery: Gallery, embedder: Embedder, half_lives_s: Mapping[str, float]) -> None:
         self.gallery, self.spaces, self.half_lives_s = gallery, embedder.spaces, half_lives_s
         self._built_in = isinstance(embedder, BuiltIn)
-        self._lessons: dict[Kind, _Lesson] = {}
+        self._fits: dict[Kind, _Fit] = {}
         self.video_calibration: Calibration | None = None
         """Of single similarities, learnt from a recording as a whole."""
         self.freshest = 0.0
@@ -75,19 +77,19 @@ class Matcher:
         count, sensors = len(self.gallery.people), self.gallery.sensors
         sensor = sensors.index(probe.sensor) if probe.sensor in sensors else -1
         total, total_weight, rows = np.zeros(count), np.full(count, TINY), []
-        for kind, shelf in self.gallery.shelves.items():
+        for kind, index in self.gallery.indexes.items():
             if self.spaces.get(kind.modality) != self.spaces[probe.modality]:
                 continue
             calibration = self._calibration(kind, probe.modality)
-            entries, similarity = shelf.entries, shelf.similarities(probe.vector)
+            entries, similarity = index.entries, index.similarities(probe.vector)
             people, same_sensor = entries["person"].astype(np.intp), entries["sensor"] == sensor
-            rows.append((shelf, similarity))
+            rows.append((index, similarity))
             scores = (
                 SHARPNESS * similarity
                 if calibration
                 else self._unlearnt(kind, probe.modality, similarity, same_sensor, people)
             )
-            if kind.sensor not in ("", probe.sensor) and _other_room(shelf, probe, scores):
+            if kind.sensor not in ("", probe.sensor) and _other_room(index, probe, scores):
                 continue
             freshness = self._freshness(probe, kind, entries)
             self.freshest = max(self.freshest, float(freshness.max()))
@@ -121,54 +123,50 @@ class Matcher:
             ceiling = np.inf if (people != people[0]).any() else CAUTIOUS_LOG_RATIO
             return np.minimum(same_channel_log_ratio(scores), ceiling)
         ratios = same_person_log_ratio(scores, same_camera=False)
-        near = 1 - (1 - scores[same_sensor]) * self._lessons[kind].stretch
+        near = 1 - (1 - scores[same_sensor]) * self._fits[kind].stretch
         ratios[same_sensor] = same_person_log_ratio(near, same_camera=True)
         return (ratios + learnt(scores)) / 2 if learnt else ratios  # either alone fails on some recordings
 
     def _calibration(self, kind: Kind, modality: str) -> Calibration | None:
-        shelf, lesson = self.gallery.shelves[kind], self._lessons.get(kind)
-        added = sum(other.trusted_added for other in self.gallery.shelves.values())
-        if (
-            not lesson
-            or lesson.shelf is not shelf
-            or abs(added - lesson.trusted_added) > RELEARN_GROWTH * lesson.size
-        ):
-            lesson = self._lessons[kind] = _Lesson(shelf, added, int(shelf.entries["trusted"].sum()))
-        if modality not in lesson.calibrations:
-            lesson.calibrations[modality] = self._learn(kind, modality)
-        return lesson.calibrations[modality]
+        index, fit = self.gallery.indexes[kind], self._fits.get(kind)
+        added = sum(other.trusted_added for other in self.gallery.indexes.values())
+        if not fit or fit.index is not index or abs(added - fit.trusted_added) > RELEARN_GROWTH * fit.size:
+            fit = self._fits[kind] = _Fit(index, added, int(index.entries["trusted"].sum()))
+        if modality not in fit.calibrations:
+            fit.calibrations[modality] = self._learn(kind, modality)
+        return fit.calibrations[modality]
 
     def _learn(self, kind: Kind, modality: str) -> Calibration | None:
-        shelf = self.gallery.shelves[kind]
-        vectors, people, sensors = _trusted(shelf)
+        index = self.gallery.indexes[kind]
+        vectors, people, sensors = _trusted(index)
         if self._built_in and modality == VIDEO:  # on a small gallery, whitening colour names fewer people
             if (line := Calibration.of_pairs(vectors, people, sensors)) and line.slope:
                 usual, here = 1 - np.interp(0, *ONE_CAMERA[::-1]), 1 + line.intercept / line.slope
-                self._lessons[kind].stretch = usual / np.clip(here, usual / 2, 2 * usual)
+                self._fits[kind].stretch = usual / np.clip(here, usual / 2, 2 * usual)
             return None
         if modality != kind.modality:
-            if Kind(modality) not in self.gallery.shelves:
+            if Kind(modality) not in self.gallery.indexes:
                 return None
-            probes, probe_people, _ = _trusted(self.gallery.shelves[Kind(modality)])
+            probes, probe_people, _ = _trusted(self.gallery.indexes[Kind(modality)])
             enough = len(np.intersect1d(people, probe_people)) >= MIN_PEOPLE
             return Calibration.across(probes, probe_people, vectors, people) if enough else None
         enough = enough_people(people)
-        shelf.use(Whitening.fit(vectors, people) if enough and self._built_in else None)
+        index.use(Whitening.fit(vectors, people) if enough and self._built_in else None)
         return Calibration.within(vectors, people, whiten=self._built_in) if enough else None
 
 
-def _trusted(shelf: Shelf) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _trusted(index: EmbeddingIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The vectors that are fit to learn from, with their people and sensors, by person and then occasion."""
-    rows = np.flatnonzero(shelf.entries["trusted"])
-    entries = shelf.entries[rows]
+    rows = np.flatnonzero(index.entries["trusted"])
+    entries = index.entries[rows]
     rows = rows[np.lexsort((entries["stored_s"], entries["sensor"], entries["person"]))][:MAX_VECTORS]
     return (
-        shelf.vectors[rows].astype(np.float32),
-        shelf.entries["person"][rows],
-        shelf.entries["sensor"][rows],
+        index.vectors[rows],
+        index.entries["person"][rows],
+        index.entries["sensor"][rows],
     )
 
 
-def _other_room(shelf: Shelf, probe: Probe, ratios: np.ndarray) -> bool:
+def _other_room(index: EmbeddingIndex, probe: Probe, ratios: np.ndarray) -> bool:
     """Another router's channels say nothing, for or against, unless the probe is like them."""
-    return shelf.whitening.is_foreign(probe.vector) if shelf.whitening else bool(ratios.max() <= 0)
+    return index.whitening.is_foreign(probe.vector) if index.whitening else bool(ratios.max() <= 0)

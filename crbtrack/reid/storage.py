@@ -12,7 +12,7 @@ from crbtrack.io import gallery_file as keys
 from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, VIDEO
 from crbtrack.reid.gallery import Gallery, Kind, Person
-from crbtrack.reid.shelf import ENTRY, Shelf
+from crbtrack.reid.index import ENTRY, STORED, EmbeddingIndex
 from crbtrack.reid.sighting import Visit
 
 
@@ -57,7 +57,7 @@ def _write(gallery: Gallery, path: str | Path) -> None:
         )
         for person in gallery.people
     ]
-    index = keys.GalleryKeys(
+    header = keys.GalleryKeys(
         format_version=keys.FORMAT_VERSION,
         model=gallery.model,
         max_entries=gallery.max_entries,
@@ -65,23 +65,26 @@ def _write(gallery: Gallery, path: str | Path) -> None:
         sensors=gallery.sensors,
         people=people,
         shelves=[
-            keys.ShelfKeys(**kind._asdict(), sources=shelf.sources) for kind, shelf in gallery.shelves.items()
+            keys.VectorKeys(**kind._asdict(), sources=index.sources)
+            for kind, index in gallery.indexes.items()
         ],
     )
-    keys.write_gallery(path, index, [(shelf.vectors, shelf.entries) for shelf in gallery.shelves.values()])
+    keys.write_gallery(
+        path, header, [(index.vectors.astype(STORED), index.entries) for index in gallery.indexes.values()]
+    )
 
 
 def load_gallery(path: str | Path) -> Gallery:
     with file_path(path).open("rb") as file:
-        index, arrays = keys.read_gallery(path, file)
-        gallery = Gallery(index.max_entries)
+        header, arrays = keys.read_gallery(path, file)
+        gallery = Gallery(header.max_entries)
         gallery.checksums[Path(path).resolve()] = keys.checksums(file)
     gallery.model, gallery.sensors, gallery.strangers_named = (
-        index.model,
-        index.sensors,
-        index.strangers_named,
+        header.model,
+        header.sensors,
+        header.strangers_named,
     )
-    for number, saved in enumerate(index.people):
+    for number, saved in enumerate(header.people):
         if saved.name in gallery or any(
             v.xy_m is not None and len(v.xy_m) != len(v.time_s) for v in saved.visits
         ):
@@ -90,18 +93,16 @@ def load_gallery(path: str | Path) -> Gallery:
         gallery.add_visits(person, [_visit(visit) for visit in saved.visits])
         person.stored_s, gallery.numbers[saved.name] = saved.stored_s, number
         gallery.people.append(person)
-    for shelf, (vectors, entries) in zip(index.shelves, arrays, strict=True):
+    for part, (vectors, entries) in zip(header.shelves, arrays, strict=True):
         if not (
-            shelf.modality in (VIDEO, CSI)
-            and (vectors.dtype, vectors.ndim, entries.dtype, entries.ndim) == (np.float16, 2, ENTRY, 1)
-            and len(vectors) == len(entries) == len(shelf.sources) > 0
+            part.modality in (VIDEO, CSI)
+            and (vectors.dtype, vectors.ndim, entries.dtype, entries.ndim) == (STORED, 2, ENTRY, 1)
+            and len(vectors) == len(entries) == len(part.sources) > 0
             and np.isin(entries["person"], np.arange(len(gallery.people))).all()
             and np.isin(entries["sensor"], np.arange(len(gallery.sensors))).all()
         ):
-            raise InputError(
-                f"{path}: a damaged gallery (its {shelf.modality} vectors do not fit its index)."
-            )
-        gallery.shelves[Kind(shelf.modality, shelf.sensor)] = Shelf(vectors, entries, shelf.sources)
+            raise InputError(f"{path}: a damaged gallery (its {part.modality} vectors do not fit its index).")
+        gallery.indexes[Kind(part.modality, part.sensor)] = EmbeddingIndex(vectors, entries, part.sources)
     return gallery
 
 

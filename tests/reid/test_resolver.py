@@ -112,7 +112,7 @@ def test_an_uncalibrated_other_modality_does_not_call_a_known_person_new():
     assert resolver.query(faint).status == "unknown"
 
 
-def test_the_shortlist_finds_the_exact_best_match():
+def test_a_large_gallery_gives_the_exact_best_match():
     vectors = np.random.default_rng(0).normal(size=(1500, 300))
     resolver = Resolver(embedder=OwnModel("mine", len))
     for number, vector in enumerate(vectors):
@@ -153,7 +153,10 @@ def test_saved_reloaded_and_forgotten(tmp_path):
     gallery = load_gallery(path)
     assert Resolver(gallery).query(probe) == resolver.query(probe)
     assert path.stat().st_mode & 0o077 == 0
-    traces = [b"forgotten", *(shelf.vectors[1].tobytes() for shelf in gallery.shelves.values())]
+    traces = [
+        b"forgotten",
+        *(index.vectors[1].astype(np.float16).tobytes() for index in gallery.indexes.values()),
+    ]
     assert all(trace in path.read_bytes() for trace in traces)
     gallery.forget("bob-the-forgotten")
     save_gallery(gallery, path)
