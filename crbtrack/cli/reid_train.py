@@ -11,6 +11,7 @@ from crbtrack.cli.progress import with_progress
 
 
 class PresetName(StrEnum):
+    RESNET = "resnet"
     SMALL = "small"
     PAPER = "paper"
 
@@ -30,14 +31,19 @@ def train(
     clips: Annotated[Path, typer.Argument(help="A table of person, sensor, video and csi.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for model.safetensors.")],
     preset: Annotated[
-        PresetName, typer.Option(help="small trains on a CPU in minutes; paper needs a GPU.")
-    ] = PresetName.SMALL,
+        PresetName | None,
+        typer.Option(
+            help="resnet learns appearance from pictures. small and paper are ViFi-ReID, which matches "
+            "walking to CSI; paper needs a GPU. The default is small for CSI, alone or beside moving clips, "
+            "and otherwise resnet."
+        ),
+    ] = None,
     modalities: Annotated[
         Modalities | None, typer.Option(help="What to learn from. Default: whatever the clips have.")
     ] = None,
     pretrained: Annotated[
         str | None,
-        typer.Option(metavar="VIT", help="Start the spatial encoder from this folder or hub OWNER/NAME."),
+        typer.Option(metavar="MODEL", help="Start from this ResNet or ViT: a folder or a hub OWNER/NAME."),
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="The schedule stretches to fit.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -48,7 +54,7 @@ def train(
     device: Annotated[str, typer.Option(help="auto takes a GPU if there is one; or cpu, cuda:1...")] = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another model in DIR.")] = False,
 ) -> None:
-    """Train the ViFi-ReID network. If it is stopped, the same command goes on from the last epoch."""
+    """Train a model on labelled clips. If it is stopped, the same command goes on from the last epoch."""
     from crbtrack.errors import InputError
     from crbtrack.reid import network
 
@@ -70,7 +76,7 @@ def train(
     model = network.train_on_clips(
         clips,
         out,
-        preset.value,
+        preset.value if preset else None,
         changes,
         pretrained=pretrained,
         device=device,

@@ -8,7 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crbtrack.reid.appearance import ONE_CAMERA, same_person_log_ratio
-from crbtrack.reid.calibration import MAX_VECTORS, SHARPNESS, Calibration
+from crbtrack.reid.calibration import (
+    CAUTIOUS_LOG_RATIO,
+    MAX_VECTORS,
+    SHARPNESS,
+    Calibration,
+)
 from crbtrack.reid.channel import same_channel_log_ratio
 from crbtrack.reid.embedding import CSI, VIDEO, Embedder
 from crbtrack.reid.gallery import Gallery, Kind
@@ -21,7 +26,6 @@ HALF_LIVES_S = {CSI: 30 * 60.0, VIDEO: 24 * 3600.0}
 OTHER_SENSOR_WEIGHT = 0.02  # so that a person's vectors from the probe's own sensor decide, if there are any
 TINY = 1e-30
 RELEARN_GROWTH = 0.25  # of the vectors last learnt from
-CAUTIOUS_LOG_RATIO = 1.2  # where nothing shows how alike strangers are: too little to name anyone alone
 UNKNOWN_MODEL = ([0.2, 0.9], [-CAUTIOUS_LOG_RATIO, CAUTIOUS_LOG_RATIO])  # cosines of typical ReID networks
 
 
@@ -93,7 +97,10 @@ class Matcher:
                 continue
             freshness = self._freshness(probe, kind, entries)
             self.freshest = max(self.freshest, float(freshness.max()))
-            weights = freshness * np.where(same_sensor, 1, OTHER_SENSOR_WEIGHT)
+            any_camera = (
+                kind.modality == VIDEO and not self._built_in
+            )  # a ReID model is made to cross cameras
+            weights = freshness * np.where(same_sensor | any_camera, 1, OTHER_SENSOR_WEIGHT)
             weight, pooled, fresh = (
                 np.bincount(people, weights * v, count) + TINY for v in (1, np.exp(scores), freshness)
             )
@@ -152,7 +159,10 @@ class Matcher:
             return Calibration.across(probes, probe_people, vectors, people) if enough else None
         enough = enough_people(people)
         index.use(Whitening.fit(vectors, people) if enough and self._built_in else None)
-        return Calibration.within(vectors, people, whiten=self._built_in) if enough else None
+        if not enough:
+            return None
+        calibration = Calibration.within(vectors, people, whiten=self._built_in)
+        return calibration.limited(vectors, people, sensors) if modality == VIDEO else calibration
 
 
 def _trusted(index: EmbeddingIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -181,3 +181,24 @@ def test_real_strangers_are_seldom_named(real_data):
     answers = [(row.person, resolver.query(Sighting.of_row(row)).person) for row in queries]
     assert np.mean([given is not None for real, given in answers if real in strangers]) <= 0.1
     assert np.mean([given == real for real, given in answers if real not in strangers]) >= 0.55
+
+
+@pytest.mark.parametrize("trained_on_them", [False, True])
+def test_a_models_look_alikes_are_seldom_named(trained_on_them):
+    """A model keeps the people whom it was trained on further apart than it keeps strangers."""
+    rng, resolver = np.random.default_rng(0), Resolver(embedder=OwnModel("made up", video=np.mean))
+    centres = rng.normal(size=(640, 48))
+    if trained_on_them:
+        centres[:40] = 7 * np.eye(40, 48)
+        centres[40:] += 5 * np.eye(40, 48)[rng.integers(40, size=600)]
+
+    def sighting(person, camera):
+        noise = rng.normal(size=48) * (0.4 if trained_on_them else 1.3)
+        return Sighting(camera, embedding={"video": centres[person] + noise})
+
+    for person in range(40):
+        for camera in "abcd":
+            resolver.enroll(str(person), sighting(person, camera))
+    assert np.mean([resolver.query(sighting(n, "e")).status == "known" for n in range(40, 640)]) <= 0.03
+    right = [resolver.query(sighting(n % 40, "e")).person == str(n % 40) for n in range(200)]
+    assert np.mean(right) > 1 / 3  # or naming nobody would pass

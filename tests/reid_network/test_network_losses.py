@@ -47,7 +47,7 @@ def test_hard_negative_loss_has_finite_gradients_with_no_stranger_and_no_distanc
 
 
 def test_identity_losses_are_cosface_and_the_original_softtriple():
-    objective, own = Objective(["video"], 3, 8, Recipe(softtriple_centres=2)), np.eye(3)[PEOPLE]
+    objective, own = Objective({"video": 8}, 3, Recipe(softtriple_centres=2)), np.eye(3)[PEOPLE]
     cosines = VIDEO @ unit(objective.cosface["video"].W.detach().numpy().T).T
     to_centres = (VIDEO @ unit(objective.softtriple["video"].fc.detach().numpy().T).T).reshape(5, 3, 2)
     relaxed = np.average(to_centres, axis=2, weights=np.exp(to_centres / 0.1))
@@ -60,8 +60,8 @@ def test_identity_losses_are_cosface_and_the_original_softtriple():
 
 def test_the_baseline_has_no_cross_modal_term():
     full, baseline = Recipe(), Recipe(contrastive_weight=0, hard_negative_weight=0)
-    assert len(terms_of(Objective(["video", "csi"], 3, 8, full))) == 4
-    assert set(terms_of(Objective(["video", "csi"], 3, 8, baseline))) == {"cosface", "softtriple"}
+    assert len(terms_of(Objective({"video": 8, "csi": 8}, 3, full))) == 4
+    assert set(terms_of(Objective({"video": 8, "csi": 8}, 3, baseline))) == {"cosface", "softtriple"}
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,8 @@ def test_it_offers_only_what_the_clips_could_teach(cli, clips_file, pairs, tmp_p
         for row, kind in zip(read_clips(clips_file), kept, strict=True)
     ]
     write_table(tmp_path / "clips.csv", HEADER, rows)
-    assert cli("reid", "train", tmp_path / "clips.csv", "--out", tmp_path, "--epochs", 1).status == 0
+    options = ("--out", tmp_path, "--epochs", 1, "--preset", "small")
+    assert cli("reid", "train", tmp_path / "clips.csv", *options).status == 0
     model = network.load(tmp_path)
     assert model.spaces == spaces and model.embed([pairs[0].clip])[0].keys() == spaces.keys()
 

@@ -24,7 +24,8 @@ BATCH_WIDTH = 2048  # windows in a batch times the network's width, which bounds
 
 class NetworkEmbedder:
     def __init__(self, network: ViFiReid, name: str, spaces: Mapping[str, str], device: torch.device) -> None:
-        self.network, self.name, self.spaces, self.device = network.to(device).eval(), name, spaces, device
+        self.network = network.to(device, memory_format=torch.channels_last).eval()
+        self.name, self.spaces, self.device = name, spaces, device
 
     def embed(self, clips: Sequence[Clip]) -> list[Embedding]:
         """Unit vectors for each clip: the mean over its windows. Empty if it has no modality that we read."""

@@ -13,6 +13,7 @@ from crbtrack.reid.network.settings import Architecture
 DOPPLER_S = 0.32  # shorter than a step, so that the legs' swing shows
 QUIETEST_POWER = 1e-6  # far under a receiver's noise; keeps the logarithm finite
 MAX_WINDOWS = 16  # spread evenly over a long clip, to bound its cost
+MAX_PICTURES = 64  # likewise, for a ResNet
 
 Window = dict[str, np.ndarray]
 """By modality: RGB frames (steps, height, width, 3) or CSI tokens (steps, features)."""
@@ -28,9 +29,11 @@ def windows_of(clip: Clip, architecture: Architecture) -> list[Window]:
     """The modalities that both the clip and the network have. A short clip gives one short window."""
     streams = {}
     if VIDEO in architecture.modalities and len(clip.frames):
-        streams[VIDEO] = _frame_windows(clip, architecture)
+        streams[VIDEO] = (_pictures if architecture.resnet_blocks else _frame_windows)(clip, architecture)
     if CSI in architecture.modalities and clip.csi is not None:
         streams[CSI] = _csi_windows(clip.csi, architecture)
+    if architecture.resnet_blocks:  # nothing joins the modalities, so they are not paired
+        return [{name: window} for name, cut in streams.items() for window in cut]
     count = max(map(len, streams.values()), default=0)
     return [{name: cut[i * len(cut) // count] for name, cut in streams.items()} for i in range(count)]
 
@@ -56,6 +59,15 @@ def _frame_windows(clip: Clip, architecture: Architecture) -> list[np.ndarray]:
         np.array([_crop(clip.frames[number], architecture.crop_px) for number in row])
         for row in np.interp(wanted_s, time_s, numbers).round().astype(int)
     ]
+
+
+def _pictures(clip: Clip, architecture: Architecture) -> list[np.ndarray]:
+    """Windows of one frame. A video's neighbouring frames are nearly the same, so most are skipped."""
+    count = min(len(clip.frames), MAX_PICTURES)
+    if clip.frame_times_s is not None and (span_s := np.ptp(clip.frame_times_s)) > 0:
+        count = min(count, 1 + round(span_s * architecture.frame_rate_hz))
+    numbers = (2 * np.arange(count) + 1) * len(clip.frames) // (2 * count)
+    return [_crop(clip.frames[number], architecture.crop_px)[None] for number in numbers.tolist()]
 
 
 def _crop(frame: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:

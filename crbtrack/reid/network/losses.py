@@ -1,6 +1,6 @@
 """ViFi-ReID's four losses."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import torch
 from pytorch_metric_learning.losses import CosFaceLoss, SoftTripleLoss, SupConLoss
@@ -40,13 +40,15 @@ def hard_negative_loss(
 class Objective(nn.Module):
     """Each output has class centres of its own, so only VWC and VWD tie video to CSI."""
 
-    def __init__(self, outputs: Iterable[str], people: int, width: int, recipe: Recipe) -> None:
+    def __init__(self, widths: Mapping[str, int], people: int, recipe: Recipe) -> None:
         super().__init__()
         self.recipe, self.cosface, self.softtriple = recipe, nn.ModuleDict(), nn.ModuleDict()
-        for name in outputs:
+        for name, width in widths.items():
             self.cosface[name] = CosFaceLoss(
                 people, width, margin=recipe.cosface_margin, scale=recipe.cosface_scale
             )
+            if not recipe.softtriple_weight:
+                continue
             # The paper's Eq. 2 is misprinted; this is SoftTriple as Qian et al. define it.
             self.softtriple[name] = SoftTripleLoss(
                 people, width, recipe.softtriple_centres, la=recipe.softtriple_scale
@@ -60,7 +62,10 @@ class Objective(nn.Module):
         terms = {
             kind: torch.stack([losses[name](*pair) for name, pair in labelled.items()]).mean()
             for kind, losses in (("cosface", self.cosface), ("softtriple", self.softtriple))
+            if losses
         }
+        if self.softtriple:
+            terms["softtriple"] = self.recipe.softtriple_weight * terms["softtriple"]
         if VIDEO in outputs and CSI in outputs:
             recipe, both = self.recipe, (*labelled[VIDEO], *labelled[CSI])
             if weight := recipe.contrastive_weight:

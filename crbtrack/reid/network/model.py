@@ -10,6 +10,7 @@ from torch.nn import functional
 from crbtrack.reid.embedding import CSI, FUSED, VIDEO
 from crbtrack.reid.network.inputs import csi_features
 from crbtrack.reid.network.layers import Attention, Encoder, Head, Rhythm, TemporalEncoder, Tokens, learnt
+from crbtrack.reid.network.resnet import Neck, ResNet
 from crbtrack.reid.network.samples import Steps
 from crbtrack.reid.network.settings import Architecture
 
@@ -108,20 +109,30 @@ def _class_tokens_first(video: Tensor, csi: Tensor) -> Tensor:
 
 
 class ViFiReid(nn.Module):
-    """Gives a unit embedding for each modality that a window has, and a fused one if it has both."""
+    """Gives a unit embedding for each modality that a window has, and a fused one if it has both.
+
+    With a ResNet for the video, the two streams stay apart: clothes do not show in CSI.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        streams = {VIDEO: ViViT, CSI: WiFormer}
+        streams = {VIDEO: ResNet if architecture.resnet_blocks else ViViT, CSI: WiFormer}
         self.streams = nn.ModuleDict({name: streams[name](architecture) for name in architecture.modalities})
-        self.fusion = Fusion(architecture) if len(self.streams) == 2 else None
+        self.fusion = (
+            Fusion(architecture) if len(self.streams) == 2 and not architecture.resnet_blocks else None
+        )
         outputs = [*self.streams, FUSED] if self.fusion else self.streams
         self.heads = nn.ModuleDict({name: Head(architecture.width) for name in outputs})
+        self.widths = dict.fromkeys(outputs, architecture.width)
+        if architecture.resnet_blocks:
+            self.widths[VIDEO] = self.streams[VIDEO].features
+            self.heads[VIDEO] = Neck(self.widths[VIDEO])
 
     def forward(self, batch: Mapping[str, Steps]) -> dict[str, Output]:
         tokens = {name: self.streams[name](steps.values, steps.real) for name, steps in batch.items()}
-        outputs = {name: self._output(name, tokens[name].summary(), batch[name].rows) for name in batch}
+        summaries = {name: own.summary() if isinstance(own, Tokens) else own for name, own in tokens.items()}
+        outputs = {name: self._output(name, summaries[name], batch[name].rows) for name in batch}
         if self.fusion is not None and len(batch) == 2:
             video, csi = (batch[VIDEO].rows[:, None] == batch[CSI].rows).nonzero(as_tuple=True)
             if len(video):

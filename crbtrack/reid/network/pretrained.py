@@ -1,4 +1,4 @@
-"""Starting the spatial encoder from a ViT's weights, in timm's layout or in that of Transformers."""
+"""Finding pretrained weights, and starting from a ViT's, in timm's layout or in that of Transformers."""
 
 import json
 import math
@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from crbtrack.errors import InputError, import_extra
+from crbtrack.errors import InputError
+from crbtrack.inference.sources import CONFIG, HUB_NAME, WEIGHTS, download, errors_naming, local_path
 from crbtrack.reid.network.model import SpatialEncoder
+from crbtrack.reid.network.pretrained_resnet import PretrainedResNet
 from crbtrack.reid.network.settings import Architecture
 from crbtrack.reid.network.storage import read_tensors
 
@@ -45,10 +47,14 @@ class PretrainedVit:
     @classmethod
     def load(cls, source: str | Path) -> "PretrainedVit":
         """From a folder with `model.safetensors`, that file itself, or the Hugging Face hub by name."""
-        path = _find(str(source))
-        weights = _renamed(read_tensors(path))
+        path = _find(source)
+        return cls.of(source, path, read_tensors(path))
+
+    @classmethod
+    def of(cls, source: str | Path, path: Path, tensors: dict[str, Tensor]) -> "PretrainedVit":
+        weights = _renamed(tensors)
         if not {"patches.weight", "class_token", "positions"} <= weights.keys():
-            raise InputError(f"{source}: not a plain ViT in the layout of timm or of Transformers.")
+            raise InputError(f"{source}: not a plain ViT or ResNet in the layout of timm or of Transformers.")
         heads = max(weights["class_token"].numel() // HEAD_WIDTH, 1)
         if (config := path.with_name("config.json")).is_file():
             try:
@@ -96,24 +102,25 @@ class PretrainedVit:
             raise InputError(f"{self.source}: not a plain ViT ({reason}).") from None
 
 
-def _find(source: str) -> Path:
-    path = Path(source)
-    if path.exists():
-        path = path / "model.safetensors" if path.is_dir() else path
+Pretrained = PretrainedVit | PretrainedResNet
+
+
+def load_pretrained(source: str | Path) -> Pretrained:
+    """A ResNet or a ViT, as `PretrainedVit.load` finds one."""
+    tensors = read_tensors(path := _find(source))
+    return PretrainedResNet.of(source, tensors) or PretrainedVit.of(source, path, tensors)
+
+
+def _find(source: str | Path) -> Path:
+    with errors_naming(source):
+        if not (path := local_path(source)).exists():
+            if not HUB_NAME.fullmatch(name := str(source).removeprefix("hf:")):
+                raise InputError("no such folder, and not a hub model's OWNER/NAME.")
+            path = download(name, "network", (CONFIG, WEIGHTS))
+        path = path / WEIGHTS if path.is_dir() else path
         if not path.is_file():
-            raise InputError(
-                f"{source}: there is no model.safetensors in it. Pickled weights are never read."
-            )
+            raise InputError(f"there is no {WEIGHTS} in it. Pickled weights are never read.")
         return path
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-        raise InputError(f"{source}: no such folder, and not a hub model's OWNER/NAME.")
-    hub = import_extra("huggingface_hub", "network")
-    try:
-        hub.hf_hub_download(source, "config.json")  # lands beside the weights
-        return Path(hub.hf_hub_download(source, "model.safetensors"))
-    except Exception as error:  # the client's errors share no base class
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"{source}: no such folder, and the hub did not give it ({reason}).") from None
 
 
 def _renamed(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

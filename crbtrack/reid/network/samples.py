@@ -1,6 +1,7 @@
 """Labelled windows for training, kept in a temporary file so that memory stays flat, and their batches."""
 
 import hashlib
+import itertools
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +12,11 @@ import torch
 
 from crbtrack.io.clips import Clip
 from crbtrack.reid.embedding import VIDEO
+from crbtrack.reid.network.augment import varied_picture, varied_window
 from crbtrack.reid.network.inputs import Window, windows_of
 from crbtrack.reid.network.settings import Architecture, Recipe
+
+Batch = tuple[list[Window], list[int]]
 
 
 class Steps(NamedTuple):
@@ -83,6 +87,10 @@ class Samples:
         indices = set(self.indices_with(*modalities))
         return {person for person, own in self.people.items() if indices.intersection(own)}
 
+    def by_person(self, modality: str) -> list[list[int]]:
+        """Each person's windows that hold this modality."""
+        return [[index for index in own if modality in self._places[index]] for own in self.people.values()]
+
     def window(self, index: int, modalities: Sequence[str]) -> Window:
         window = {}
         for modality, (offset, dtype, shape) in self._places[index].items():
@@ -93,13 +101,38 @@ class Samples:
         return window
 
     def batches_per_epoch(self, recipe: Recipe) -> int:
+        if self.architecture.resnet_blocks:
+            return -(-len(self.indices_with(VIDEO)) // (recipe.people_per_batch * recipe.clips_per_person))
         return -(-len(self) // (min(recipe.people_per_batch, len(self.people)) * recipe.clips_per_person))
 
-    def batches(
-        self, recipe: Recipe, modalities: Sequence[str], epoch: int
-    ) -> Iterator[tuple[list[Window], list[int]]]:
-        """Windows and their people's numbers, a few each of several people. Fixed by the seed and epoch."""
-        rng, people = np.random.default_rng([recipe.seed, epoch]), list(self.people.values())
+    def batches(self, recipe: Recipe, modalities: Sequence[str], epoch: int) -> Iterator[Batch]:
+        """Windows and their people's numbers, which are fixed by the seed and epoch."""
+        rng = np.random.default_rng([recipe.seed, epoch])
+        if not self.architecture.resnet_blocks:
+            yield from self._paired_batches(recipe, modalities, rng)
+            return
+        # Each modality is drawn by itself, so that a few CSI clips among many pictures are still learnt.
+        draws = [self._shuffled_batches(recipe, modality, rng) for modality in modalities]
+        for parts in itertools.islice(zip(*draws, strict=True), self.batches_per_epoch(recipe)):
+            yield [w for windows, _ in parts for w in windows], [p for _, people in parts for p in people]
+
+    def _shuffled_batches(self, recipe: Recipe, modality: str, rng: np.random.Generator) -> Iterator[Batch]:
+        """Every window in turn, without end."""
+        pairs = [(index, person) for person, own in enumerate(self.by_person(modality)) for index in own]
+        size = min(recipe.people_per_batch * recipe.clips_per_person, len(pairs))
+        while True:
+            for batch in rng.permutation(pairs)[: len(pairs) // size * size].reshape(-1, size, 2):
+                indices, labels = batch.T.tolist()
+                windows = [varied_window(self.window(index, [modality]), 1, rng) for index in indices]
+                if modality == VIDEO:
+                    windows = [{VIDEO: varied_picture(window[VIDEO][0], rng)[None]} for window in windows]
+                yield windows, labels
+
+    def _paired_batches(
+        self, recipe: Recipe, modalities: Sequence[str], rng: np.random.Generator
+    ) -> Iterator[Batch]:
+        """A few windows each of several people, and each person as often as any other."""
+        people = list(self.people.values())
         waiting: list[int] = []
         for _ in range(self.batches_per_epoch(recipe)):
             if len(waiting) < recipe.people_per_batch:
@@ -110,16 +143,6 @@ class Samples:
             share, windows, labels = rng.uniform(recipe.shortest_cut, 1), [], []
             for person in chosen:
                 for index in np.resize(rng.permutation(people[person]), recipe.clips_per_person):
-                    windows.append(_varied(self.window(index, modalities), share, rng))
+                    windows.append(varied_window(self.window(index, modalities), share, rng))
                     labels.append(person)
             yield windows, labels
-
-
-def _varied(window: Window, share: float, rng: np.random.Generator) -> Window:
-    """A random stretch of it, the video mirrored half the time."""
-    varied = {}
-    for modality, array in window.items():
-        steps = max(round(share * len(array)), 1)
-        array = array[rng.integers(len(array) - steps + 1) :][:steps]
-        varied[modality] = array[:, :, ::-1] if modality == VIDEO and rng.random() < 0.5 else array
-    return varied

@@ -1,7 +1,7 @@
-"""A network's shape and how it is trained, with the paper's values and a small preset."""
+"""A network's shape and how it is trained, with the paper's values and two presets for a CPU."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
@@ -47,11 +47,17 @@ class Architecture:
     gait_cues: bool = False
     """Not in the paper: give the ViViT each frame's motion, and both streams the spectrum of their rhythm."""
 
+    resnet_blocks: Annotated[tuple[Depth, ...], Field(max_length=4)] = ()
+    """In each stage of a ResNet, which reads single pictures in place of the ViViT."""
+    resnet_width: Count = 64
+    bottleneck: bool = False
+    """Whether the blocks are those of ResNet-50, and not of ResNet-18."""
+
     @model_validator(mode="after")
     def _fits(self) -> Self:
         if self.width % self.heads or self.spatial_width % self.spatial_heads:
             raise ValueError("a width must be a multiple of its number of heads")
-        if any(side % self.patch_px for side in self.crop_px):
+        if not self.resnet_blocks and any(side % self.patch_px for side in self.crop_px):
             raise ValueError("crop_px must be multiples of patch_px")
         if not all(1 <= count <= 4096 for count in (self.frames, self.csi_steps)):
             raise ValueError("a window must hold from 1 to 4096 frames, and as many CSI tokens")
@@ -80,13 +86,18 @@ class Recipe:
     warm_up: Share = 10 / 120
     decays: tuple[Share, ...] = (40 / 120, 90 / 120)
     """The shares of the training after which the rate drops to a tenth."""
+    linear_decay: bool = False
+    """Fall evenly to zero after the warm-up, in place of `decays`."""
+    weight_decay: Share = 0.0
     people_per_batch: Annotated[int, Field(ge=2, le=4096)] = 4
     clips_per_person: Count = 2
+    """A ResNet's batch is the product of these two, drawn at random from all the pictures."""
     shortest_cut: Share = 1.0
     """Each batch is cut in time to between this share of its windows and the whole."""
 
     cosface_scale: Positive = 30.0
     cosface_margin: Share = 0.35
+    softtriple_weight: Annotated[float, Field(ge=0)] = 1.0
     softtriple_scale: Positive = 20.0
     softtriple_centres: Count = 10
     contrastive_weight: Annotated[float, Field(ge=0)] = 1.0
@@ -102,6 +113,8 @@ class Recipe:
         """The share of `learning_rate` in force once this share of the training is done."""
         if progress < self.warm_up:
             return self.warm_up_from + (1 - self.warm_up_from) * progress / self.warm_up
+        if self.linear_decay:
+            return (1 - progress) / (1 - self.warm_up)
         return 0.1 ** sum(progress >= decay for decay in self.decays)
 
 
@@ -145,6 +158,40 @@ PRESETS = {
         ),
     ),
 }
+PRESETS["resnet"] = Preset(
+    replace(
+        PRESETS["small"].architecture,
+        resnet_blocks=(2, 2, 2, 1),
+        crop_px=(64, 128),
+        frame_rate_hz=2.0,
+        csi_tokens="amplitude",
+        gait_cues=False,
+    ),
+    Recipe(
+        epochs=22,
+        learning_rate=1e-3,
+        warm_up=0.1,
+        linear_decay=True,
+        weight_decay=0.05,
+        people_per_batch=64,
+        clips_per_person=1,
+        cosface_scale=16.0,
+        cosface_margin=0.15,
+        softtriple_weight=0.0,
+        contrastive_weight=0.0,
+        hard_negative_weight=0.0,
+    ),
+)
+SINCE_FORMAT_2 = {
+    *("resnet_blocks", "resnet_width", "bottleneck"),
+    *("linear_decay", "weight_decay", "softtriple_weight"),
+}
+
+
+def as_stored(settings: Architecture | Recipe) -> dict[str, Any]:
+    """Later fields are left out at their defaults, so that a training stored in format 1 is still known."""
+    defaults = asdict(type(settings)())
+    return {k: v for k, v in asdict(settings).items() if k not in SINCE_FORMAT_2 or v != defaults[k]}
 
 
 def preset_with(name: str, changes: Mapping[str, object]) -> Preset:

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save
 from crbtrack.errors import InputError
 from crbtrack.io.atomic import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE, CHECKPOINT_FILE = "model.safetensors", "checkpoint.safetensors"
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ from crbtrack.io.atomic import remove_leftovers
 from crbtrack.io.locking import locked
 from crbtrack.reid.embedding import CSI, FUSED, VIDEO
 from crbtrack.reid.network.embedder import NetworkEmbedder, load
-from crbtrack.reid.network.pretrained import PretrainedVit
+from crbtrack.reid.network.pretrained import Pretrained
 from crbtrack.reid.network.samples import Samples
-from crbtrack.reid.network.settings import Architecture, Recipe
+from crbtrack.reid.network.settings import Architecture, Recipe, as_stored
 from crbtrack.reid.network.storage import (
     CHECKPOINT_FILE,
     MODEL_FILE,
@@ -48,7 +48,7 @@ def train(
     folder: str | Path,
     *,
     modalities: Sequence[str] | None = None,
-    pretrained: PretrainedVit | None = None,
+    pretrained: Pretrained | None = None,
     device: str = "auto",
     overwrite: bool = False,
     report: Report | None = None,
@@ -65,9 +65,13 @@ def train(
     for modality in architecture.modalities:
         if (count := len(samples.people_with(modality))) < 2:
             raise InputError(f"Training needs {modality} clips of two people or more, and there are {count}.")
+    if architecture.resnet_blocks and VIDEO not in wanted:
+        raise InputError("A ResNet reads video, and this training has none. Use --preset small.")
+    if architecture.resnet_blocks and (recipe.contrastive_weight or recipe.hard_negative_weight):
+        raise InputError("A ResNet shares no space with CSI, so the cross-modal losses' weights must be 0.")
     settings = {
-        "architecture": asdict(architecture),
-        "recipe": asdict(recipe),
+        "architecture": as_stored(architecture),
+        "recipe": as_stored(recipe),
         "pretrained": pretrained and Path(pretrained.source).name,
         "clips": samples.digest,
     }
@@ -90,6 +94,7 @@ def train(
                 write_tensors(checkpoint_file, trainer.state(), {"run": run, "epochs_done": epoch + 1})
                 if report:
                     report(Epoch(epoch + 1, recipe.epochs, dict(means)))
+            trainer.finish(samples)
             header = {**settings, "run": run, "spaces": _spaces(samples, architecture, recipe)}
             write_tensors(model_file, trainer.network.state_dict(), header)
         checkpoint_file.unlink(missing_ok=True)
