@@ -130,6 +130,25 @@ def test_a_camera_that_saw_only_strangers_is_refused_and_the_others_are_stored(c
     assert misplacement_m(found.camera("hall")) < 0.4
 
 
+def test_a_camera_is_not_left_blind_behind_its_wall(cli, tmp_path, people, boxes):
+    def calibrate(wall_y_m):
+        larger = ONE_FLOOR.replace("[0, 0], [10, 0]", "[0, -4], [10, -4]")
+        site = write_site(
+            tmp_path, f"{larger}[[wall]]\nline_m = [[0, {wall_y_m}], [10, {wall_y_m}]]\nloss_db = 0\n"
+        )
+        heard = write_heard(site, {"p0": people["p0"]})
+        return site, cli(
+            "calibrate", "auto", site, heard, "--tracks", f"hall={boxes}", *TRACKS, "--max-offset-s", 0
+        )
+
+    site, done = calibrate(-1.9)  # the plan is a little off, and has the true camera behind the wall
+    assert done.status == 0, done.err
+    view = crbtrack.load_site(site).view("hall")
+    assert view.is_clear(FEET_M[:, :2]).all()
+    assert misplacement_m(view) < 0.3
+    assert "mark it as `transparent`" in calibrate(1.0)[1].err
+
+
 def test_video_alone_is_enough_where_people_walk_apart(cli, tmp_path, people):
     filmed = crbtrack.load_site(write_site(tmp_path, camera=TRUE))
     wearer = {"p0": people["p0"]}

@@ -16,6 +16,7 @@ from crbtrack.perception.detectors import Detector
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
 from crbtrack_calibration.auto.fitting import AutoFit, Stored, check_people, fit_recording
+from crbtrack_calibration.auto.placing import before_walls, over_floor
 from crbtrack_calibration.auto.reporting import describe, draw_fit
 from crbtrack_calibration.auto.tag_paths import TagPaths
 from crbtrack_calibration.auto.unknowns import OFFSET
@@ -51,6 +52,8 @@ def calibrate_auto(
             last = math.ceil((seen.time_s.max() + most_offset_s) / ROUND_S)
             paths = paths_between(first * ROUND_S, last * ROUND_S)
             fit = fit_recording(seen, paths, recording.size_px, stored, most_offset_s)
+            if fit.change in ("moved", "new"):
+                fit = fit._replace(best=before_walls(fit.best, seen, paths, site.sheet))
             floor = _save(fit, site, entry)
         except InputError as error:
             failures.append(f"Camera {camera!r}: {error}")
@@ -86,10 +89,8 @@ def _stored(site: Site, entry: CameraEntry, recording: Recording) -> Stored:
 
 def _save(fit: AutoFit, site: Site, entry: CameraEntry) -> str | None:
     """Returns the id of the camera's floor. What it replaces stays in the file, as comments."""
-    sheet, camera, keys = site.sheet, fit.best.guess.camera, entry.keys
-    storey = int(np.bincount(sheet.storeys(fit.best.pairs.fixes.path_m)).argmax())
-    over_plan = replace(camera, T_m=camera.T_m + camera.R[:, :2] @ sheet.shifts_m[storey])
-    camera = placed(over_plan, sheet.floors[storey], entry)
+    camera, floor = over_floor(fit.best.guess, fit.best, site.sheet)
+    camera, keys = placed(camera, floor, entry), entry.keys
     replaced = {"none": (), "new": ("K", "dist", "R", "T_m")}.get(fit.change, ("R", "T_m"))
     notes = [
         f"Before calibrate auto: {key} = {np.array(getattr(keys, key)).tolist()}"
@@ -104,4 +105,4 @@ def _save(fit: AutoFit, site: Site, entry: CameraEntry) -> str | None:
         entry.save_pose(camera)
     elif offset_s != keys.clock_offset_s or entry.target != entry.editor.path:
         entry.editor.save(entry.target)
-    return sheet.floors[storey].id
+    return floor.id
