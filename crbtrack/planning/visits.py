@@ -95,7 +95,7 @@ def run(
     for frame, tracks in enumerate(shown):
         for track in tracker.update({}, frame / crowd.fps, tracks=tracks):
             visit = wearers[track.tag]
-            if track.state == "tracked" and (row := frame - visit.first) < len(visit.is_seen):
+            if track.state == "tracked" and 0 <= (row := frame - visit.first) < len(visit.is_seen):
                 (visit.is_named if track.track_id == visit.id else visit.is_misnamed)[row] = True
     return list(wearers.values())
 
@@ -110,7 +110,8 @@ def _visits(
         is_wearer = place < crowd.wearers
         starts = [0, *range(int(rng.integers(1, stay + 1)), frames, stay)]
         for first, end in zip(starts, [*starts[1:], frames], strict=True):
-            walk = ground.walk((end - first) / crowd.fps, rng, first / crowd.fps, from_edge=first > 0)
+            before = max(first - 1, 0)  # they come in between two frames, and are heard on the way
+            walk = ground.walk((end - before) / crowd.fps, rng, before / crowd.fps, from_edge=first > 0)
             rows = np.arange(first, end)
             yield _visit(site, next(ids), rows, crowd.fps, walk, is_wearer, rng)
             angle = rng.uniform(0, math.tau)

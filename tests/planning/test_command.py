@@ -160,7 +160,8 @@ def test_bad_walls_and_mountings(cli, square, table, cause):
 def test_planning_runs_without_opencv():
     code = (
         "import sys; sys.modules['cv2'] = None; from crbtrack.cli.main import main;"
-        "main('plan --room 9x9 --preset uwb --anchors 4 --trials 9 --arrivals 1 --stay-s 2'.split())"
+        "main('plan --room 9x9 --preset uwb --anchors 3 --rate-hz 0.5 --trials 9 --people 1 --arrivals 1"
+        " --stay-s 4 --fps 1'.split())"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert done.returncode == 0 and b"half of the wearers are named" in done.stdout
+    assert done.returncode == 0 and b"Naming a wearer" in done.stdout

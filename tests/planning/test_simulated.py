@@ -76,7 +76,7 @@ def test_anchors_stay_up_unless_they_clearly_miss_the_target(short_walks):
     site, trials = planning.on_grid(planning.room(8, 8, "uwb"), 4), Trials(9)
     found = planning.located(site, at_m=(4, 4), trials=trials)
     target = Target(found.rmse_m - found.standard_error_m, at_m=(4, 4))
-    plan = planning.make_plan(site, Question(at_m=(4, 4), target=target, trials=trials, most_anchors=12))
+    plan = planning.make_plan(site, Question(at_m=(4, 4), target=target, trials=trials, most_anchors=8))
     assert plan.rows()[0]["fewest_anchors_filter"] > 4 and plan.rows()[0]["layout"] == "present"
     assert "Keep the site's 4 anchors. They give about" in planning.plan_text(plan)
     assert not plan.chosen.is_borderline(Target(found.rmse_m - 3 * found.standard_error_m))
