@@ -22,7 +22,7 @@ from crbtrack.geometry.boxes import iou
 from crbtrack.io.tables import read_table
 from crbtrack.planning.naming import Wait, Waits
 
-ARRIVALS, STAY_S = 360, 30
+ARRIVALS, STAY_S = 180, 30
 RADIOS = {  # the others are ideal, and read at every frame
     "ble": "--tags beacon --rate-hz 2 --loss 0.2",
     "badge": "--tags badge --rate-hz 1 --loss 0.2",

@@ -80,7 +80,7 @@ def plan(
     ] = None,
     crowd: Annotated[float | None, Option(help="Other people a square metre, in place of --people.")] = None,
     wearers: Annotated[int | None, Option(help="Of the people in view. Default: half.")] = None,
-    company: Annotated[float, Option(help="The share of wearers with a companion at their side.")] = 0.0,
+    company: Annotated[float, Option(help="The share of wearers with a companion at their side.")] = 0.2,
     stay_s: Annotated[float, Option(help="How long each person is in view.")] = 30.0,
     fps: Annotated[float, Option(help="Of the simulated cameras.")] = 5.0,
     tags: Annotated[

@@ -18,6 +18,7 @@ from crbtrack.target import HEIGHT_SIGMA_M, PERSON_HEIGHT_M
 
 USUAL_PEOPLE = (6, 20)  # the fewest and the most, where their number is not given
 MOST_IN_VIEW = 100_000
+USUAL_COMPANY = 0.2  # assumed: in filmed scenes, from none to most people walk with someone
 BESIDE_M = 0.7  # between the middles of two who walk together
 
 
@@ -29,7 +30,7 @@ class Crowd:
     """At any one time. By default, as suits the floor in view."""
     wearers: int | None = None
     """Of those people. By default, half."""
-    company: float = 0.0
+    company: float = USUAL_COMPANY
     """The share of wearers who also have someone with no tag at their side throughout."""
     stay_s: float = 30.0
     fps: float = 5.0

@@ -19,7 +19,7 @@ from crbtrack.radio.noise import LosMixture
 from crbtrack.simulation.walks import walk_through
 from crbtrack.site import Site
 
-BRIEF = Crowd(people=2, wearers=1, stay_s=4, fps=3, arrivals=3)
+BRIEF = Crowd(people=2, wearers=1, company=0, stay_s=4, fps=3, arrivals=3)
 
 
 def test_waits_that_were_cut_short_count_for_as_long_as_they_lasted():
