@@ -14,7 +14,7 @@ from crbtrack.io.readings_file import write_readings
 from crbtrack.simulation.footage import write_footage
 from crbtrack.simulation.readings import simulate_readings
 from crbtrack.simulation.scene import crowd_scene
-from crbtrack.simulation.walks import random_walk
+from crbtrack.simulation.walks import random_walk, walk_through
 
 FPS, SECONDS = 5, 25
 LENS = {"fov_deg": 70, "size_px": (480, 360)}
@@ -128,6 +128,16 @@ def test_a_camera_that_saw_only_strangers_is_refused_and_the_others_are_stored(c
     found = crbtrack.load_site(tmp_path / "new.toml")
     assert list(found.cameras) == ["hall"]
     assert misplacement_m(found.camera("hall")) < 0.4
+
+
+def test_time_spent_standing_does_not_count_as_a_walk(cli, tmp_path):
+    idle = {
+        f"p{x}": walk_through([(x, 3), (x + 1.5, 3), (x + 1.5, 3.1)], pauses_s=[0, SECONDS, 0])
+        for x in (2, 4, 6)
+    }
+    site, tracks = write_site(tmp_path), write_boxes(tmp_path / "idle.txt", idle)
+    done = cli("calibrate", "auto", site, write_heard(site, idle), "--tracks", f"hall={tracks}", *TRACKS)
+    assert done.status == 2 and "people were seen walking for" in done.err
 
 
 def test_a_camera_is_not_left_blind_behind_its_wall(cli, tmp_path, people, boxes):

@@ -19,6 +19,7 @@ SIZE_JITTER = 0.25  # of a box's log width and height
 BEST_GAIN = 7.0  # the log odds of a perfect match, against a newcomer
 MOST_DOUBT = 0.3  # the chance that a box is somebody else's, at which a new tracklet begins
 LEAST_MOVE = 0.7  # in widths: what moves less may be a poster or a coat
+LEAST_STEP = 0.15  # in widths, between sightings
 EDGE = 0.006  # of the frame's height: a box that ends this near the edge is cut by it
 MOST_SIGHTINGS = 6000  # nearly an hour of one person; more would add little but time
 
@@ -100,12 +101,25 @@ def _gains(live: list[_Tracklet], time_s: float, boxes: np.ndarray) -> np.ndarra
 
 
 def _sampled(tracklet: _Tracklet, size_px: tuple[int, int]) -> np.ndarray:
-    """One row a tick, but none that the frame's top or sides cut. None at all if it never walked."""
+    """One row a tick while it walks, but none that the frame's top or sides cut.
+
+    Someone who stands repeats one box, and one coincidence with any tag that is still. So a stop counts once.
+    """
     rows, margin = np.array(tracklet.rows), EDGE * size_px[1]
     rows = rows[(rows[:, 1:3].min(axis=1) > margin) & (rows[:, 1] + rows[:, 3] < size_px[0] - margin)]
     if not len(rows) or np.ptp(rows[:, 0]) < SHORTEST_S:
         return rows[:0]
-    corners = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
-    if np.sort(np.ptp(corners, axis=0))[-2] < LEAST_MOVE * np.median(rows[:, 3]):
+    corners = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]]) / np.median(rows[:, 3])
+    if _move(np.ptp(corners, axis=0)) < LEAST_MOVE:
         return rows[:0]
-    return rows[np.unique(rows[:, 0] // TICK_S, return_index=True)[1]]
+    firsts, counts = np.unique(rows[:, 0] // TICK_S, return_index=True, return_counts=True)[1:]
+    means, kept = np.add.reduceat(corners, firsts) / counts[:, None], [0]
+    for tick, mean in enumerate(means):
+        if _move(np.abs(mean - means[kept[-1]])) > LEAST_STEP:
+            kept.append(tick)
+    return rows[firsts[kept]]
+
+
+def _move(shifts: np.ndarray) -> float:
+    """Of a box, from those of its four edges. One edge alone may be an arm, or something in front."""
+    return float(np.sort(shifts)[-2])
