@@ -312,7 +312,7 @@ class Engine:
         self._scheduler.note_unplaced(unplaced)
 
     def _places(self) -> Places:
-        return Places(self.bank, self._registration, self._site.cameras)
+        return Places(self.bank, self._registration, self._site)
 
     def _is_heard(self, tag: str) -> bool:
         return self._time_s < self._registry[tag].overdue_s

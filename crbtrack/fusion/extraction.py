@@ -136,7 +136,7 @@ class Extraction:
     ) -> list[Track]:
         """By camera, `rows` are the bank's that may be in view. Call this whenever the bank has changed."""
         bank, tracks = self._bank, list[Track]()
-        self._places = places = Places(bank, self._registration, self._site.cameras)
+        self._places = places = Places(bank, self._registration, self._site)
         for camera, own in rows.items():
             lens = self._site.cameras[camera]
             shown = [index for row in own.tolist() for index in self._on_target.get(bank.targets[row].id, ())]
@@ -166,7 +166,7 @@ class Extraction:
     def _placed(self, tags: Sequence[Extracted], time_s: float, level: float) -> list[Location]:
         if not tags:
             return []
-        self._places = places = self._places or Places(self._bank, self._registration, self._site.cameras)
+        self._places = places = self._places or Places(self._bank, self._registration, self._site)
         seen_m = np.full((len(tags), 2), np.nan)
         for index, (_, chances, best) in enumerate(tags):
             if best is not None and self._is_placed_on(best, chances):

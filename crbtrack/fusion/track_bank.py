@@ -56,6 +56,8 @@ class Target:
     slots: list[str] = field(default_factory=list)
     """The cameras whose offsets the state holds."""
     seen_last_by: str = ""
+    seen_m: tuple[float, float] | None = None
+    """Where they were last seen."""
     facing: tuple[float, float] = (0.0, 0.0)
     """The way that they last walked; zero until they have."""
     drift_m_s: tuple[float, float] = (0.0, 0.0)

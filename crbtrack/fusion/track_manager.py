@@ -216,6 +216,9 @@ class TrackManager:
                 target.seen_s, target.seen_last_by = max(time_s, target.seen_s), camera
         poses, noise = (np.array([one[part] for one in measurements.values()]) for part in (0, 1))
         bank.measure(camera, rows, poses, noise, time_s, rounds)
+        for row, measurement in measurements.items():
+            if measurement.is_seen:
+                bank.targets[row].seen_m = bank.mean.item(row, 0), bank.mean.item(row, 1)
         if any(one.box for one in measurements.values()):
             self._note_boxes(camera, measurements, bank.boxes(camera, rows, time_s).tolist(), time_s)
 

@@ -54,6 +54,13 @@ def test_a_wearer_who_leaves_by_the_door_is_not_coasted_behind_the_wall(tmp_path
     assert moments[-1][1][0].zone == "ground-west"
 
 
+def test_a_wearer_who_is_glimpsed_through_the_door_stays_in_their_own_room(tmp_path):
+    people = {1: house.route((4.6, 5.8, 0, 6), (5.5, 5.4, 0), (5.5, 1, 0, 5))}
+    moments = run(house.site(tmp_path), people, 12)
+    assert moments[6 * FPS][0][0].track_id == 1
+    assert {at.zone for _, (at,) in moments[6 * FPS :]} == {"ground-west"}
+
+
 def test_a_wearer_next_door_does_not_put_a_sound_camera_in_doubt(tmp_path, caplog):
     people = {1: house.route((5, 2, 0, 90)), 2: house.route((7.2, 2, 0, 90))}
     run(house.site(tmp_path, sigma=1.0), people, 40, sigma=1.0)
