@@ -15,7 +15,7 @@ from crbtrack.radio.filtering.filter import RadioFilter
 from crbtrack.radio.filtering.likelihood import Evidence, Fit
 from crbtrack.radio.filtering.monitor import SiteMonitor
 from crbtrack.radio.readings import Heard, joined
-from crbtrack.target import PERSON_HEIGHT_M
+from crbtrack.target import PERSON_HEIGHT_M, STROLLING_M_S
 
 PARTICLES = 300
 LEAST = 1e-7  # of a weight: a lesser target is dropped, and the particles keep this much
@@ -48,6 +48,8 @@ class TagAssociation:
         self._heard_s, self._is_precise = -math.inf, False
         self.released_s = self.claimed_s = self.proposed_s = self.radio.particles.time_s
         self.is_new, self.was_shown = True, False
+        self.was_carried = False
+        """It seemed to go with someone. One that has only ever been beside them may be lying on a desk."""
         self.has_left = False
         """The wearer left every view, and the tag is unheard since: looks alone cannot bring it back."""
         self.estimate: Estimate | None = None
@@ -127,6 +129,7 @@ class TagAssociation:
         self.joint[:, 1 + column], self._columns[: len(NO_ERROR), column] = origins / origins.sum(), NO_ERROR
         self._is_precise = True  # one box says little of their distance
         self.has_left, self.is_new, self.was_shown = False, False, True
+        self.was_carried = True
         self._normalise()
 
     def queue(self, rows: Heard) -> None:
@@ -148,6 +151,8 @@ class TagAssociation:
         if self.targets:
             rows = np.array([bank.rows[id_] for id_ in self.targets])
             self._candidates = Candidates.of(bank.time_s, places, rows)
+            if not self.was_carried:
+                self.was_carried = self.weights @ (self._candidates.pace_m_s > STROLLING_M_S) > 0.5
         self.radio.hear(joined(self.tag, self.waiting), self, BATCH_SLACK * every_s)
         self.waiting, self._heard_s, self.has_left = [], bank.time_s, False
         if not self.targets:  # the filter may have gained slots

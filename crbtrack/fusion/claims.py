@@ -18,7 +18,7 @@ SETTLED = 0.03  # of the weight, on the particles
 CLAIM_PER_S, CLAIM_REACH_M = 5.0, 0.3  # two bodies cannot be this close, so particles pass to the target
 FARTHEST_SIGMAS = 6.0  # a further particle would give less than the least weight that a target is kept for
 BIRTH_NEAR_M = 8.0  # to a tag's likeliest place, for a birth to be worth a claim out of turn
-OWNER_CHANCE = 0.33  # of being the wearer, from which someone who stands still keeps a tag that lies by them
+OWNER_CHANCE = 0.33  # of being the wearer, from which someone who stops keeps a tag that was being carried
 PARKED_BIRTH = 0.02  # someone who is newly found may have been standing there all along
 MISSED_PER_S = 0.8  # how fast a wearer is ruled out of an empty patch of floor in plain view
 X, Y, XX, XY_, YY, REALITY, BIRTH_M2, STANDS = range(8)
@@ -74,7 +74,7 @@ def claim(
         return
     table, owns = claimants.table[: 0 if tag.has_left else None], np.zeros(len(claimants.ids))
     for id_, weight in zip(tag.targets, tag.weights.tolist(), strict=True):
-        if id_ in claimants.columns:
+        if tag.was_carried and id_ in claimants.columns:
             owns[claimants.columns[id_]] = min(weight / OWNER_CHANCE, 1)
     reach_m2 = CLAIM_REACH_M**2 + particles.blur_m() ** 2 @ shares
     near, flows, ratios = _flows(

@@ -33,6 +33,13 @@ def test_a_badge_on_a_desk_is_put_on_no_passer_by():
     assert 0.5 < np.median([at.region.area for at in run.places("badge", 3)]) / np.median(radios) < 2
 
 
+def test_someone_who_has_only_stood_near_a_badge_on_a_desk_does_not_come_to_own_it():
+    site = replace(SITE, anchors=tuple(replace(a, sigma=6.0, persistent_share=0.5) for a in SITE.anchors))
+    walks, desk = {ANN: standing((7.6, 4.4), 40)}, {"badge": standing(DESK_M, 40)}
+    readings = simulate_readings(site, desk, 1, in_step=True, shadowing=Shadowing.of_site(site, 0))
+    assert not OwnRun(site, walks, readings, 40, fps=2).tracked_on("badge", 15).any()
+
+
 def test_a_badge_that_is_put_down_stays_there():
     ann = walk_through([(2, 2), DESK_M, (12, 2), (12, 7), (3, 7)], pauses_s=[0, 2, 0, 0, 0])
     badge = Walk(ann.time_s, ann.at(np.minimum(ann.time_s, 5.5)))
