@@ -23,6 +23,7 @@ OUT_OF_TRUE, BUMPS_PER_S = 0.02, 1e-4  # the prior chance, and the rate at which
 UNSEEN_PER_M2 = 0.01  # wearers whom no camera follows
 CROWD, CROWD_M = 3, 3.0  # beyond so many targets this near a fix, each is taken to hide someone
 SAID_CHANCE, SAID_SIGMAS = 0.999, 4.0  # of a disagreement, before the user is told
+PROVING_FIXES = 100  # a late clock shows only as people walk various ways, so a lucky start proves nothing
 EYE = np.eye(2)
 
 logger = logging.getLogger(__name__)
@@ -82,6 +83,11 @@ class CameraBias:
         self.bias = Bias.of(middle_m, chances, np.zeros(SIGMAS.shape), covariances)
         self.sway_px = 0.0, 0.0
         """Of the picture, as the front end last reported it."""
+        self._fixes = 0
+
+    @property
+    def is_sound(self) -> bool:
+        return self._fixes >= PROVING_FIXES and self.bias.chances[0] > SAID_CHANCE
 
     def learn(
         self, time_s: float, fix_m: np.ndarray, noise: np.ndarray, state: np.ndarray, covariance: np.ndarray
@@ -101,6 +107,7 @@ class CameraBias:
         change = np.einsum("cn,cnij->cij", shares, change) - step[..., None] * step[:, None]
         chances = bias.chances * totals / (bias.chances @ totals)
         self.bias = Bias.of(bias.middle_m, chances, bias.means + step, bias.covariances + change)
+        self._fixes += 1
         self._say_if_sure()
 
     def _after_a_bump(self, time_s: float) -> Bias:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crbtrack.fusion.camera_bias import SAID_CHANCE, CameraBias
+from crbtrack.fusion.camera_bias import CameraBias
 from crbtrack.fusion.track_bank import MOTION, VELOCITY, XY, TrackBank
 from crbtrack.radio.filtering.error_model import POSITIONS
 from crbtrack.radio.filtering.error_states import STIR_M_S
@@ -32,7 +32,7 @@ class Registration(dict[str, CameraBias]):
 
     def learn(self, site: Site, bank: TrackBank, tags: Sequence[Fixable]) -> None:
         """From those of these tags that are due for a fix."""
-        is_settled = all(camera.bias.chances[0] > SAID_CHANCE for camera in self.values())
+        is_settled = all(camera.is_sound for camera in self.values())
         every_s = max(FIX_EVERY_S, len(tags) / FIXES_PER_S) * (SETTLED_FIXES if is_settled else 1)
         self._fixed_s = {
             tag: time_s for tag, time_s in self._fixed_s.items() if time_s > bank.time_s - every_s
