@@ -63,7 +63,7 @@ class Actors:
 
 @contextmanager
 def actors_for(
-    given: Mapping[str, Any], sources: Mapping[str, str], is_live: bool
+    given: Mapping[str, Any], sources: Mapping[str, str], is_live: bool, gallery_model: str | None
 ) -> Iterator[Actors | None]:
     """`given` are the command's options. Without `--ray` there are no actors."""
     if given["ray"] is None:
@@ -81,6 +81,8 @@ def actors_for(
         parse_pairs("--tracker-option", given["tracker_option"]),
         given["detector"],
         parse_pairs("--detector-option", given["detector_option"]),
+        given["model"],
+        gallery_model,
         is_live,
         str(Path.cwd()),
         version("crbtrack"),

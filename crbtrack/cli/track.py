@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from crbtrack.cli import cluster
+from crbtrack.cli import cluster, track_looks
 from crbtrack.cli import live_options as shared
 from crbtrack.cli.live_options import refuse_options, repeated
 from crbtrack.cli.pairs import parse_pairs
 from crbtrack.cli.progress import with_progress
+from crbtrack.cli.reid_options import Model
 from crbtrack.cli.track_inputs import ask_for_box, chosen_mode, first_boxes, site_and_sources
 from crbtrack.cli.videos import footage_of, open_cameras
 from crbtrack.errors import InputError
@@ -66,6 +67,9 @@ def track(
         ),
     ] = None,
     detector_option: Annotated[list[str] | None, repeated("KEY=VALUE", "Passed to the detector.")] = None,
+    model: Model = None,
+    gallery: track_looks.Gallery = None,
+    learn: track_looks.Learn = False,
     tracks: Annotated[
         list[str] | None,
         repeated("CAMERA=FILE", "Your own tracker's boxes, as a MOT file. No video is needed."),
@@ -140,7 +144,11 @@ def track(
         links.page.open(context, place, "live" if links.live else "recording", cameras)
         box_files = parse_pairs("--detections", detections, cameras)
         boxes = {camera: read_mot(path) for camera, path in box_files.items()}
-        actors = links.enter_context(cluster.actors_for(context.params, sources, links.live))
+        has_video = bool(set(cameras) - set(track_files))
+        embedder = track_looks.embedder_here(context.params, has_video)
+        actors = links.enter_context(
+            cluster.actors_for(context.params, sources, links.live, embedder.name if embedder else None)
+        )
         tags: Sequence[str] = []
         if links.live:
             recorded_only = {
@@ -166,21 +174,24 @@ def track(
                 ask_for_box(cast("Video", videos[cameras[0]]))
         options = parse_pairs("--tracker-option", tracker_option)
         steering = parse_pairs("--detector-option", detector_option)
-        model, steering = (None, {}) if actors else _detector(detector, steering)
+        finder, steering = (None, {}) if actors else _detector(detector, steering)
         feeds = live_cameras.open_cameras(place, sources, latency, tls, actors) if links.live else {}
         new_engine = partial(
             SiteTracker,
             mode=mode,
-            tracker=tracker if set(cameras) - set(track_files) and not actors else None,
+            tracker=tracker if has_video and not actors else None,
             tracker_options=options,
-            detector=model,
+            detector=finder,
             detector_options=steering,
+            model=embedder,
+            gallery=gallery,
+            learn=learn,
             live=links.live,
             smooth=smooth,
             remote=actors.front_ends if actors else None,
         )
         engine = new_engine(place)  # before connecting, as it checks the options and is slow to import
-        inputs: list[str | Path | None] = [site, readings, starts, detector]
+        inputs: list[str | Path | None] = [site, readings, starts, detector, model, gallery]
         inputs += [*sources.values(), *box_files.values(), *track_files.values()]
         out = links.keeper.new_folder(out) if out and links.keeper else out
         links.open_publishers(inputs)
@@ -215,7 +226,9 @@ def track(
         steps = links.page.show_steps(steps, engine)
         recording = replay.folder if replay else links.recording
         footage = footage_of(place, cameras, {} if links.live or replay else videos, recording, mode)
-        _write(steps, links, place, footage, out, rate if render else None, inputs, bool(track_files))
+        extra = ("track_id",) * bool(track_files) + ("named_by",) * bool(gallery)
+        _write(steps, links, place, footage, out, rate if render else None, inputs, extra)
+        engine.save_gallery()
     links.say_written(out and out / "tracks.csv")
     links.page.hold()
 
@@ -250,7 +263,7 @@ def _write(
     out: Path | None,
     render_fps: float | None,
     inputs: list[str | Path | None],
-    with_ids: bool,
+    extra: Sequence[str],
 ) -> None:
     from crbtrack.running.events import Event, ZoneEvents
     from crbtrack.running.live_outputs import step_sink
@@ -264,11 +277,11 @@ def _write(
         if out:
             write(step, events)
 
-    messages, zones = StepMessages(with_ids, position_header(site)), ZoneEvents(site)
+    messages, zones = StepMessages(extra, position_header(site)), ZoneEvents(site)
     with ExitStack() as stack:
         if out:
             write = stack.enter_context(
-                step_sink(out, site, footage, inputs, with_ids, render_fps, links.keeper)
+                step_sink(out, site, footage, inputs, extra, render_fps, links.keeper)
             )
         try:
             for step in steps:

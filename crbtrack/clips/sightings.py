@@ -90,10 +90,18 @@ def _sightings(piece: Piece, tag: str, knows_others: bool, from_s: float, to_s: 
 
 
 def boxes_of(table: Table, tag: str | None = None) -> Iterator[tuple[int, float, str, int, Box]]:
-    """The row, time, camera, frame and box of each of this tag's rows, or of every row."""
+    """The row, time, camera, frame and box of each of this tag's rows, or of every tag's.
+
+    Names from looks are left out: they are no proof, and a model must not learn from its own guesses.
+    """
+    by_looks = {row for row, _ in table.having("named_by", "looks")} if "named_by" in table else ()
     numbers = table.numbers("time_s", "frame", *"xywh", allow_empty=True)
     for row, (name, camera) in enumerate(zip(table.text("tag"), table.text("camera"), strict=True)):
-        if tag in (None, name) and not any(map(math.isnan, cells := numbers[row].tolist())):
+        if (
+            tag in (None, name)
+            and row not in by_looks
+            and not any(map(math.isnan, cells := numbers[row].tolist()))
+        ):
             yield row, cells[0], camera, int(cells[1]), Box(*cells[2:])
 
 

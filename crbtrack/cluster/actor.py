@@ -36,14 +36,23 @@ class Recipe(NamedTuple):
     tracker_options: Mapping[str, str]
     detector: str | None
     detector_options: Mapping[str, str]
+    model: str | None
+    gallery_model: str | None
+    """The name of the embedder whose vectors the centre's gallery holds, if there is a gallery."""
     is_live: bool
     folder: str
     """The centre's working folder, from which relative paths count."""
     version: str
 
+    @property
+    def has_model(self) -> bool:
+        """A gallery with no model needs the built-in one."""
+        return self.model is not None or self.gallery_model is not None
+
     def load(self) -> Callable[[Camera, shapely.Geometry], "VideoFrontEnd"]:
         if (own := version("crbtrack")) != self.version:
             raise SetupError(f"Its node has crbtrack {own}, and this computer {self.version}.")
+        from crbtrack.perception.describing import crop_embedder
         from crbtrack.perception.steering import Steering
         from crbtrack.perception.tracker_registry import tracker_factory
         from crbtrack.perception.video import VideoFrontEnd
@@ -52,7 +61,12 @@ class Recipe(NamedTuple):
             os.chdir(self.folder)
         make_tracker = tracker_factory(self.tracker, **self.tracker_options)
         steering = Steering.of(self.detector, self.detector_options, self.is_live) if self.detector else None
-        return lambda camera, area: VideoFrontEnd(camera, area, make_tracker, steering)
+        embedder = crop_embedder(self.model) if self.has_model else None
+        if embedder and self.gallery_model not in (None, embedder.name):
+            raise InputError(
+                f"{self.model} is the model {embedder.name!r} there, not {self.gallery_model!r}."
+            )
+        return lambda camera, area: VideoFrontEnd(camera, area, make_tracker, steering, embedder)
 
 
 class CameraActor:

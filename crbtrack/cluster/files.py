@@ -100,6 +100,7 @@ class RemoteVideo:
     def __init__(self, handle: Handle, recipe: Recipe, path: str, fps: float | None, start_s: float) -> None:
         self.path, self.start_s, self._handle = Path(recipe.folder, path), start_s, handle
         self._work = FileWork, recipe, self.path, fps, start_s
+        self.has_model = recipe.has_model
         handle.start_first(*self._work)
         self._facts: Facts = handle.call("facts")
         self.size_px, self.fps, self.frame_count, self.end_s, self.digest = self._facts

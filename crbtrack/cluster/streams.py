@@ -93,6 +93,7 @@ class RemoteCamera(LiveCamera):
         own = open_camera()  # it is only described here, and connects on the node
         super().__init__(own.name, own.camera, _no_feed, own.latency_s)
         self._handle, self._stream = handle, (StreamWork, recipe, open_camera)
+        self.has_model = recipe.has_model
         handle.start_first(*self._stream)
         self.fault: str | None = None
         self._requests, self._reports = queue.SimpleQueue[Request](), deque[Report]()

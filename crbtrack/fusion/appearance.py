@@ -19,6 +19,7 @@ NOVELTY_PER_CONFUSION = 13.0  # after a likely swap, their look is new evidence 
 # Of a target's look that each embedding replaces; to hold a wearer's sides.
 TARGET_RATE, WEARER_MEMORY_S = 0.4, 20.0
 LEARNING_CHANCE = 0.95  # of being the wearer, from which a target's look is learnt as the tag's
+AWAY_S = 600.0  # for which a model's description of a wearer outlasts their tag: they are still dressed alike
 
 
 @dataclass
@@ -27,13 +28,18 @@ class _Look:
     time_s: dict[str, float] = field(default_factory=dict)
     """For a target, when each camera last described it; for a wearer, how much each has learnt."""
     novelty: float = 1.0
+    followed_s: float = 0.0
+    """When a wearer's look was last compared, with their tag still followed."""
 
 
 class Appearance:
-    def __init__(self) -> None:
+    def __init__(self, has_model: bool = False) -> None:
+        """A model knows a person from any side, so its looks are kept longer and compared more widely."""
+        self._has_model = has_model
         self._targets: dict[int, _Look] = {}
         self._wearers: dict[str, _Look] = {}
-        self._similarities = {True: Similarities(), False: Similarities()}  # in one camera, and across two
+        # In one camera, and across two.
+        self._similarities = {key: Similarities(any_scale=has_model) for key in (True, False)}
         self._waiting: dict[tuple[int, str], np.ndarray] = {}
 
     def is_due(self, target: int, camera: str, time_s: float) -> bool:
@@ -57,7 +63,11 @@ class Appearance:
     ) -> None:
         """Weigh each tag's targets by the embeddings that have been noted. `live` holds the targets' ids."""
         self._targets = {id_: look for id_, look in self._targets.items() if id_ in live}
-        self._wearers = {tag: look for tag, look in self._wearers.items() if tag in tags}
+        self._wearers = {
+            tag: look
+            for tag, look in self._wearers.items()
+            if tag in tags or (self._has_model and look.by_camera and time_s - look.followed_s < AWAY_S)
+        }
         for _, new, chance in confusions:
             if look := self._targets.get(new):
                 look.novelty = min(look.novelty + NOVELTY_PER_CONFUSION * chance, 1)
@@ -83,6 +93,7 @@ class Appearance:
         look.novelty -= fresh
         for tag, association in tags.items():
             wearer, weights = self._wearers.setdefault(tag, _Look()), association.weights
+            wearer.followed_s = time_s
             is_own = np.array(association.targets) == target
             is_sure, is_same = weights.max(initial=0) > LEARNING_CHANCE, weights @ is_own > LEARNING_CHANCE
             known = [
@@ -91,13 +102,14 @@ class Appearance:
                 if own.shape == embedding.shape
             ]
             if known:
-                similarity, in_one_camera = max(known, key=lambda pair: pair[::-1])
+                similarity, in_one_camera = best = max(known, key=lambda pair: pair[::-1])
                 ratio = self._similarities[in_one_camera].log_ratio(similarity)
                 # A silent tag may have left, so looks can keep it on its wearer, but not bring it back.
                 if is_own.any() and (ratio < 0 or is_same or is_heard(tag)):
                     association.weigh(np.exp(is_own * ratio * (fresh + STEADY_PER_S * since_s)))
                 if is_sure:
-                    self._similarities[in_one_camera].learn(similarity, bool(is_same))
+                    for cosine, kind in known if self._has_model else [best]:
+                        self._similarities[kind].learn(cosine, bool(is_same))
             if is_same:
                 wearer.time_s[camera] = learnt_s = min(
                     wearer.time_s.get(camera, 0) + since_s, WEARER_MEMORY_S

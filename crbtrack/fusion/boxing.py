@@ -20,7 +20,7 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian, squared_sigmas
 from crbtrack.geometry.person import person_box
 from crbtrack.perception.protocol import shaped
-from crbtrack.target import PERSON_WIDTH_M
+from crbtrack.target import PERSON_HEIGHT_M, PERSON_WIDTH_M
 
 SURE = 0.95  # the confidence from which someone in sight is `tracked`
 CONFIRMED = 1.9  # log odds that a target is a person, before which its box may be on half of one
@@ -103,6 +103,13 @@ class Boxing:
                     heard[tag] = _Guess(box, mean[XY], covariance[XY, XY])
         found = ((one, self._track(one, heard.get(one.tag))) for one in tags)
         return [self._with_others(track, one.target) for one, track in found if track]
+
+    def by_looks(self, name: str, target: int, chance: float) -> Track | None:
+        """Looks make no guesses, so there is a box only while its person is in sight."""
+        track = self._track(Named(name, {target: 1.0}, target, 1.0, None, PERSON_HEIGHT_M, False), None)
+        if not track or track.state != "tracked":
+            return None
+        return track._replace(confidence=chance, named_by="looks")
 
     def _with_others(self, track: Track, own: int | None) -> Track:
         if track.state != "tracked" or len(self._indices) < 2:

@@ -13,9 +13,10 @@ from crbtrack.fusion.association import TagAssociation
 from crbtrack.fusion.camera_bias import CameraBias
 from crbtrack.fusion.companions import Companions
 from crbtrack.fusion.coverage import Coverage
-from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
+from crbtrack.fusion.extraction import Extraction, Posterior, Recognised, joint_chances
 from crbtrack.fusion.mode import ParallelMap
 from crbtrack.fusion.places import Places
+from crbtrack.fusion.recognition import Recognition
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.scheduling import Scheduler
@@ -52,19 +53,22 @@ class Engine:
         tags: TagRegistry,
         each: ParallelMap = map,
         smoother: Smoother | None = None,
+        has_model: bool = False,
+        recognition: Recognition | None = None,
     ) -> None:
         self._site = site
         self._front_ends = front_ends
         self._registry = tags
         self._each = each
         self._smoother = smoother
+        self._has_model, self._recognition = has_model, recognition
         self._manager, self.monitor = TrackManager(site.cameras), SiteMonitor(site)
         self._radio_monitor = SiteMonitor(site, is_quiet=True)  # of what no camera has had a say in
         self.bank = self._manager.bank
         self._coverage = Coverage(site.area)
         self._registration = Registration()
-        self._scheduler = Scheduler(self._coverage)
-        self._appearance = Appearance()
+        self._scheduler = Scheduler(self._coverage, never_sleeps=recognition is not None)
+        self._appearance = Appearance(has_model)
         self._companions = Companions()
         self._tags: dict[str, TagAssociation] = {}
         self._wearer_chances: dict[int, float] = {}
@@ -126,8 +130,11 @@ class Engine:
         self._registration[camera].sway_px = report.sway_px
         self._manager.take(camera, report)
         for target, measurement in report.measurements.items():
-            if measurement.embedding is not None:
+            # A box is from the user's own tracker, whose embeddings cannot be compared with the model's.
+            if measurement.embedding is not None and not (self._has_model and measurement.box):
                 self._appearance.note(target, camera, measurement.embedding)
+                if self._recognition:
+                    self._recognition.note(target, camera, measurement.embedding)
 
     def locations(self, level: float) -> list[Location]:
         return self._extraction.locations(self._time_s, level)
@@ -198,7 +205,7 @@ class Engine:
             rows,
             self._wearer_chances,
             first_boxes,
-            lambda target: self._appearance.is_due(target, camera, time_s),
+            lambda target: (self._recognition or self._appearance).is_due(target, camera, time_s),
         )
         return Request(
             time_s,
@@ -240,6 +247,8 @@ class Engine:
                     tag, time_s, claimants, coverage.watched(particles.xy_m), self._is_heard(tag.tag)
                 )
         self._appearance.weigh(time_s, self._tags, confusions, bank.rows, self._is_heard)
+        if self._recognition:
+            self._recognition.confuse(confusions)
         ended = {bank.targets[row].id: left.item(row) for row in over.nonzero()[0].tolist()}
         for tag in self._tags.values():
             tag.hear(bank, places)
@@ -282,11 +291,15 @@ class Engine:
             for one, tag in zip(posteriors, tags, strict=True)
         ]
         self._seek(zip(tags, chances, strict=True), confused)
+        recognised: list[Recognised] = []
+        if self._recognition:
+            by_tag = dict(zip(self._tags, chances, strict=True))
+            recognised = self._recognition.recognised(time_s, self.bank.rows, by_tag, self._is_heard)
         self._extraction = Extraction(
-            self._site, self.bank, self._registration, posteriors, chances, self._extraction
+            self._site, self.bank, self._registration, posteriors, chances, self._extraction, recognised
         )
         if self._smoother:
-            self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing))
+            self._smoother.note(Round(time_s, posteriors, [tag.joint for tag in tags], sharing, recognised))
             for tag in tags:
                 tag.begin_step()
 

@@ -14,6 +14,7 @@ from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import XY, TrackBank
 from crbtrack.geometry.camera import Camera
 from crbtrack.geometry.gaussians import Gaussian
+from crbtrack.perception.protocol import LIKELY
 from crbtrack.radio.filtering.estimate import Estimate
 from crbtrack.radio.filtering.placing import Spokes, placed_together
 from crbtrack.site import Site
@@ -44,6 +45,14 @@ class Posterior(NamedTuple):
 
     def weight_on(self, target: int | None) -> float:
         return float(self.weights[0 if target is None else 1 + self.targets.index(target)])
+
+
+class Recognised(NamedTuple):
+    """An enrolled person, and the target that looks most like them."""
+
+    name: str
+    target: int
+    chance: float
 
 
 def joint_chances(posteriors: Sequence[Posterior], sharing: np.ndarray) -> list[dict[int, float]]:
@@ -113,6 +122,7 @@ class Extraction:
         posteriors: Sequence[Posterior],
         chances: Sequence[dict[int, float]],
         before: "Extraction | None" = None,
+        recognised: Sequence[Recognised] = (),
     ) -> None:
         self._site, self._bank, self._registration = site, bank, registration
         self._tags = list(zip(posteriors, chances, map(likeliest, posteriors, chances), strict=True))
@@ -127,6 +137,9 @@ class Extraction:
             known = before and before._located.get(posterior.tag)
             if known and known[0] is posterior.estimate and not self._is_placed_on(target, own):
                 self._located[posterior.tag] = known
+        self._recognised = [
+            one for one in recognised if sum(own.get(one.target, 0) for own in chances) < LIKELY
+        ]
         self._places: Places | None = None
         self._sights: dict[tuple[str, Camera], tuple[Estimate, float]] = {}
         self._sights_before = before._sights if before else {}
@@ -140,9 +153,11 @@ class Extraction:
         for camera, own in rows.items():
             lens = self._site.cameras[camera]
             shown = [index for row in own.tolist() for index in self._on_target.get(bank.targets[row].id, ())]
-            if shown := sorted(shown + self._unseen_in(lens)):
+            recognised = [one for one in self._recognised if bank.rows[one.target] in own]
+            if (shown := sorted(shown + self._unseen_in(lens))) or recognised:
                 boxing = Boxing(camera, lens, time_s, bank, own, self._registration[camera], places.seen_m)
                 tracks += boxing.tracks([self._named(index) for index in shown], radio)
+                tracks += [track for one in recognised if (track := boxing.by_looks(*one))]
         return tracks
 
     def locations(self, time_s: float, level: float) -> list[Location]:

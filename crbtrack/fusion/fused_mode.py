@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from crbtrack.errors import InputError
 from crbtrack.fusion.engine import Engine
 from crbtrack.fusion.mode import CameraInput, ParallelMap
+from crbtrack.fusion.recognition import Recognition
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.smoother import Smoother
 from crbtrack.perception.protocol import RemoteFrontEnd
@@ -15,6 +16,7 @@ from crbtrack.site import Site
 
 if TYPE_CHECKING:
     from crbtrack.perception.steering import Steering
+    from crbtrack.reid.embedding import Embedder
 
 
 class FusedMode:
@@ -28,13 +30,18 @@ class FusedMode:
         smoother: Smoother | None,
         steering: "Steering | None",
         remote: Mapping[str, RemoteFrontEnd],
+        embedder: "Embedder | None",
+        recognition: Recognition | None,
     ) -> None:
-        self._steering, self._remote = steering, remote
+        self._steering, self._remote, self._embedder = steering, remote, embedder
         self._site, self._make_tracker, self._level = site, make_tracker, level
         self._front_ends: dict[str, Any] = {}
         self._has_own_tracks: dict[str, bool] = {}
         waits = make_tracker or any(one.waits for one in remote.values())
-        self.engine = Engine(site, self._front_ends, tags, each if waits else map, smoother)
+        has_model = embedder is not None or any(one.has_model for one in remote.values())
+        self.engine = Engine(
+            site, self._front_ends, tags, each if waits else map, smoother, has_model, recognition
+        )
         if make_tracker:  # slow to import, so before a live run's first frame
             import crbtrack.perception.video  # noqa: F401
 
@@ -77,4 +84,6 @@ class FusedMode:
         from crbtrack.perception.video import VideoFrontEnd
 
         assert self._make_tracker
-        return VideoFrontEnd(self._site.camera(camera), self._site.area, self._make_tracker, self._steering)
+        return VideoFrontEnd(
+            self._site.camera(camera), self._site.area, self._make_tracker, self._steering, self._embedder
+        )

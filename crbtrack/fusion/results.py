@@ -24,3 +24,5 @@ class Track(NamedTuple):
     """The user's own tracker's, if the box is one of theirs."""
     others: tuple[Box, ...] = ()
     """In the fused mode, while `tracked`: the boxes of everyone else, tagged or not, who is close to it."""
+    named_by: Literal["tag", "looks"] = "tag"
+    """With `looks`, a gallery has recognised someone who wears no tag, and `tag` is their name."""

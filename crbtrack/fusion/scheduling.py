@@ -20,7 +20,8 @@ DETECTOR_LEVEL, DETECTOR_MARGIN_M = 0.95, 0.5  # of the region that is searched,
 
 
 class Scheduler:
-    def __init__(self, coverage: Coverage) -> None:
+    def __init__(self, coverage: Coverage, never_sleeps: bool = False) -> None:
+        self._never_sleeps = never_sleeps
         self._coverage, self.planned_s = coverage, -math.inf
         self._awake_until_s: dict[str, float] = {}
         self._unplaced, self._near = list[Gaussian](), np.zeros((0, 0), bool)
@@ -67,7 +68,7 @@ class Scheduler:
         self._awake_until_s[camera] = time_s + AWAKE_S
 
     def is_awake(self, camera: str, time_s: float) -> bool:
-        return time_s <= self._awake_until_s.get(camera, -math.inf)
+        return self._never_sleeps or time_s <= self._awake_until_s.get(camera, -math.inf)
 
     def detector_region(
         self, camera: str, time_s: float, tags: dict[str, TagAssociation]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from crbtrack.errors import InputError, suggest
 from crbtrack.fusion.bare_modes import PaperMode, RadioMode, VisionMode
 from crbtrack.fusion.fused_mode import FusedMode
 from crbtrack.fusion.mode import CameraInput, Mode
+from crbtrack.fusion.recognition import Recognition
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.smoother import Smoother
 from crbtrack.geometry.boxes import Box, start_box
@@ -31,6 +33,8 @@ from crbtrack.site import Site
 
 if TYPE_CHECKING:
     from crbtrack.perception.steering import Steering
+    from crbtrack.reid import Embedder, ModelChoice
+    from crbtrack.reid.run_gallery import RunGallery
 
 MODES = ("fused", "paper", "vision", "radio")
 MOST_TAGS = 1000  # followed at once
@@ -44,6 +48,8 @@ class SiteTracker:
     With `tracker=None` it takes only your own tracks, and needs no OpenCV. With `live=True`, an update
     never waits for the `detector`, which then runs in a thread of its own. The cameras in `remote` have
     their front ends and their pixels on other computers, and their frames here give only a size.
+    A `model` is anything that `crbtrack.reid.load_embedder` takes, and describes people in place of colour.
+    The people in a `gallery` file are named from their looks. With `learn=True`, wearers are added to it.
     """
 
     def __init__(
@@ -55,6 +61,9 @@ class SiteTracker:
         tracker_options: Mapping[str, Any] | None = None,
         detector: DetectorChoice | None = None,
         detector_options: Mapping[str, Any] | None = None,
+        model: "ModelChoice" = None,
+        gallery: str | Path | None = None,
+        learn: bool = False,
         live: bool = False,
         level: float = 0.95,
         smooth: bool = False,
@@ -75,6 +84,11 @@ class SiteTracker:
             raise InputError("Detector options need a detector.")
         if detector is not None and (mode != "fused" or tracker is None):
             raise InputError("A detector works on video in the fused mode.")
+        has_looks = model is not None or gallery is not None
+        if has_looks and (mode != "fused" or not (tracker or remote)):
+            raise InputError("An appearance model or a gallery works on video in the fused mode.")
+        if learn and gallery is None:
+            raise InputError("learn=True needs a gallery.")
         if remote and mode != "fused":
             raise InputError("Remote front ends go with the fused mode.")
         self._remote = remote = remote or {}
@@ -94,10 +108,15 @@ class SiteTracker:
             if tracker is None or mode == "radio"
             else tracker_factory(tracker, **(tracker_options or {}))
         )
+        self._gallery: RunGallery | None
+        embedder, self._gallery = _looks(model, gallery, learn) if has_looks else (None, None)
         self._mode: Mode
         if mode == "fused":
             steering = None if detector is None else _steering(detector, detector_options or {}, live)
-            self._mode = FusedMode(site, self._tags, make, each, level, self._smoother, steering, remote)
+            recognition = Recognition(self._gallery) if self._gallery else None
+            self._mode = FusedMode(
+                site, self._tags, make, each, level, self._smoother, steering, remote, embedder, recognition
+            )
         elif not make:
             self._mode = RadioMode(site, self._tags, level)
         elif mode == "vision":
@@ -180,6 +199,11 @@ class SiteTracker:
         """By camera: why its last frame could not be used, or its remote front end cannot be reached."""
         return self._mode.camera_faults() if isinstance(self._mode, FusedMode) else {}
 
+    def save_gallery(self) -> None:
+        """With `learn=True`, call this at the end. It is also saved every five minutes of the run."""
+        if self._gallery:
+            self._gallery.save()
+
     def smoothed(self) -> Iterator[tuple[list[Track], list[Location]]]:
         """With `smooth=True`: each update's results again, in order, given all the others."""
         if not self._smoother:
@@ -205,6 +229,16 @@ def _steering(detector: DetectorChoice, options: Mapping[str, Any], is_live: boo
     from crbtrack.perception.steering import Steering  # which imports OpenCV
 
     return Steering.of(detector, options, is_live)
+
+
+def _looks(
+    model: "ModelChoice", gallery: str | Path | None, learn: bool
+) -> tuple["Embedder", "RunGallery | None"]:
+    from crbtrack.perception.describing import crop_embedder  # both import OpenCV
+    from crbtrack.reid.run_gallery import RunGallery
+
+    embedder = crop_embedder(model)
+    return embedder, None if gallery is None else RunGallery(gallery, embedder, learn)
 
 
 def _each(threads: ThreadPoolExecutor, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

@@ -1,11 +1,11 @@
 """Going back over a whole recording, so that each moment also has the evidence that came after it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from crbtrack.fusion.extraction import Extraction, Posterior, joint_chances
+from crbtrack.fusion.extraction import Extraction, Posterior, Recognised, joint_chances
 from crbtrack.fusion.registration import Registration
 from crbtrack.fusion.results import Location, Track
 from crbtrack.fusion.track_bank import MOTION, OFFSETS, XY, Target, TrackBank
@@ -25,6 +25,7 @@ class Round(NamedTuple):
     joints: list[np.ndarray]
     """For each tag: the chance of each hypothesis of the round before, together with each of this one."""
     sharing: np.ndarray
+    recognised: Sequence[Recognised] = ()
 
 
 class Moment(NamedTuple):
@@ -93,7 +94,14 @@ class Smoother:
             bank.keep(np.ones(len(bank.targets), bool))
             if moment.round:
                 latest, chances = moment.round, joint_chances(moment.round.posteriors, moment.round.sharing)
-            extraction = Extraction(self._site, bank, moment.registration, latest.posteriors, chances)
+            extraction = Extraction(
+                self._site,
+                bank,
+                moment.registration,
+                latest.posteriors,
+                chances,
+                recognised=latest.recognised,
+            )
             rows = dict.fromkeys(moment.cameras, np.arange(len(bank.targets)))
             tracks = extraction.tracks(moment.time_s, rows, moment.radio)
             yield tracks, extraction.locations(moment.time_s, level)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from crbtrack.geometry.unplaced import UnplacedCamera
 from crbtrack.io.readings_file import read_readings
 from crbtrack.io.site_file import load_site
 from crbtrack.perception.detectors import DetectorChoice
-from crbtrack.perception.tracker_registry import TrackerChoice
+from crbtrack.perception.tracker_registry import TrackerChoice, takes_option
 from crbtrack.radio.ids import id_key
 from crbtrack.radio.readings import Heard
 from crbtrack.site import Site
+
+if TYPE_CHECKING:
+    from crbtrack.reid import ModelChoice
 
 NO_BOX = (0, 0, 0, 0)
 JUST_BEFORE_S = 1e-3  # of a first frame with no time: less than any camera's frame interval
@@ -88,6 +91,7 @@ def wrap(
     level: float = 0.95,
     detector: DetectorChoice | None = None,
     detector_options: Mapping[str, Any] | None = None,
+    model: "ModelChoice" = None,
     live: bool = False,
     **tracker_options: Any,
 ) -> AssistedTracker:
@@ -96,7 +100,10 @@ def wrap(
     `readings` is a recording; leave it out to pass readings to `update`. `camera` and `tag` may be left
     out where there is only one. With `live=True`, an update never waits for the `detector`.
     The mode is `fused`, or with no site `vision`, which is the bare tracker.
+    `model` is an appearance model, unless the tracker has an option of that name, as DaSiamRPN has.
     """
+    if model is not None and takes_option(tracker, "model"):
+        tracker_options["model"], model = model, None
     mode = mode or ("vision" if site is None else "fused")
     if site is None:
         if mode != "vision" or readings is not None:
@@ -113,6 +120,7 @@ def wrap(
         tracker_options=tracker_options,
         detector=detector,
         detector_options=detector_options,
+        model=model,
         live=live,
         level=level,
     )

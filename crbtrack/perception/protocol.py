@@ -116,6 +116,8 @@ class RemoteFrontEnd(FrontEnd, Protocol):
 
     waits: bool
     """Whether `observe` waits for its report."""
+    has_model: bool
+    """Whether its embeddings are an appearance model's."""
     fault: str | None
     """Why it cannot be reached, if it cannot."""
 

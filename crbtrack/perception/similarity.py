@@ -4,14 +4,18 @@ import numpy as np
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 500  # of each kind: before anything is said, and remembered
 MOST_LOG_RATIO = 4.0  # looks can always deceive
-LEAST_VARIANCE = 0.02**2
+LEAST_SIGMA, LEAST_SHARE = 0.02, 0.04  # of the cosines: plain, or as a share of two people's cosine distance
 LOOK_S = 1.0  # over which a target's embeddings are averaged
 
 
 class Similarities:
-    """A Gaussian for the cosines of two people's looks, and one for one person's."""
+    """A Gaussian for the cosines of two people's looks, and one for one person's.
 
-    def __init__(self) -> None:
+    With `any_scale`, it says the same of a model whose cosines are all near 1 as of one that spreads them.
+    """
+
+    def __init__(self, any_scale: bool = False) -> None:
+        self._any_scale = any_scale
         self._counts, self._means, self._variances = [0, 0], [0.0, 0.0], [0.0, 0.0]
 
     @property
@@ -27,10 +31,9 @@ class Similarities:
 
     def log_ratio(self, cosines: np.ndarray | float) -> np.ndarray:
         """That each is of one person, against two."""
+        least = max(LEAST_SHARE * (1 - self._means[0]), 1e-7) if self._any_scale else LEAST_SIGMA
         slope = (
-            self.is_learnt
-            * max(self._means[1] - self._means[0], 0)
-            / (sum(self._variances) / 2 + LEAST_VARIANCE)
+            self.is_learnt * max(self._means[1] - self._means[0], 0) / (sum(self._variances) / 2 + least**2)
         )
         ratios = slope * (np.asarray(cosines, float) - sum(self._means) / 2)
         return np.minimum(np.maximum(ratios, -MOST_LOG_RATIO), MOST_LOG_RATIO)

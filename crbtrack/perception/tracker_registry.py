@@ -58,6 +58,15 @@ def tracker_factory(choice: TrackerChoice, **options: Any) -> TrackerFactory:
     return lambda: adapt(make)
 
 
+def takes_option(choice: TrackerChoice, name: str) -> bool:
+    source = _registered(choice) if isinstance(choice, str) else choice
+    try:
+        signature(source).bind_partial(**{name: None})
+    except (TypeError, ValueError):  # compiled code may have no signature
+        return False
+    return True
+
+
 def checked_search(tracker: Tracker, image: np.ndarray, region: SearchRegion | None) -> list[Candidate]:
     """The tracker may be the user's own. A match with a NaN or no size is no match; scores are 0 to 1."""
     answer = tracker.search(image, region)

@@ -11,11 +11,13 @@ from crbtrack.geometry.camera import Camera
 from crbtrack.perception.background.front_end import BackgroundFrontEnd, Detected
 from crbtrack.perception.background.picture import SPOILT
 from crbtrack.perception.cadence import Cadence
+from crbtrack.perception.describing import described
 from crbtrack.perception.detected import DetectionAssociator, Detections
 from crbtrack.perception.joining import birth_boxes, carried, conditioned, joined
 from crbtrack.perception.protocol import Report, Request, Shape, shaped
 from crbtrack.perception.steering import SteeredDetector, Steering
 from crbtrack.perception.tracker_registry import TrackerFactory
+from crbtrack.reid.embedding import Embedder
 
 VOUCHED_S = 0.4  # for so long after a detection, someone counts as seen whatever their outline says
 AT_WORK_S = 1.2  # for so long after a run, the detector is relied on where outlines are poor
@@ -29,8 +31,14 @@ class VideoFrontEnd:
     """`feed` it a frame before each `observe`."""
 
     def __init__(
-        self, camera: Camera, area: shapely.Geometry, make_tracker: TrackerFactory, steering: Steering | None
+        self,
+        camera: Camera,
+        area: shapely.Geometry,
+        make_tracker: TrackerFactory,
+        steering: Steering | None,
+        embedder: Embedder | None = None,
     ) -> None:
+        self._embedder = embedder
         self._outlines = BackgroundFrontEnd(camera, area, make_tracker)
         self._associator = DetectionAssociator(camera, area)
         self._detector = steering and SteeredDetector(camera, steering)
@@ -77,7 +85,10 @@ class VideoFrontEnd:
                 measurements[one.target] = joined(outline, measurements.get(one.target))
         self._unseen = {id_ for id_, one in measurements.items() if not one.is_seen}
         births, confusions = [*found.births, *outlines.births], [*found.confusions, *outlines.confusions]
-        return [Report(time_s, measurements, births, confusions, sway_px=self._sway_px)]
+        report = Report(time_s, measurements, births, confusions, sway_px=self._sway_px)
+        if self._embedder:
+            report = described(report, request, self._image, self._embedder, self._shapes)
+        return [report]
 
     def _remember(self, request: Request, found: Report) -> set[int]:
         """Note whom the detector has found, and their shapes. Returns those whom it has found lately."""

@@ -48,7 +48,7 @@ def step_sink(
     site: Site,
     footage: Footage,
     inputs: Inputs,
-    with_ids: bool,
+    extra: Sequence[str],
     render_fps: float | None,
     keeper: Keeper | None,
 ) -> Iterator[StepSink]:
@@ -75,7 +75,7 @@ def step_sink(
                 inputs,
                 others,
                 site,
-                with_ids,
+                extra,
                 footage,
                 ids,
                 pieces.claim if pieces else None,

@@ -28,14 +28,13 @@ class Beat:
 class StepMessages:
     """Each step's tracks, and its positions ten times a second."""
 
-    def __init__(self, with_ids: bool = False, header: Sequence[str] = POSITION_COLUMNS) -> None:
-        self._beat, self._with_ids, self._header = Beat(POSITIONS_EVERY_S), with_ids, header
+    def __init__(self, extra: Sequence[str] = (), header: Sequence[str] = POSITION_COLUMNS) -> None:
+        self._beat, self._extra, self._header = Beat(POSITIONS_EVERY_S), extra, header
 
     def __call__(self, step: Step) -> list[dict[str, Any]]:
-        columns = TRACK_COLUMNS + ("track_id",) * self._with_ids
+        columns = *TRACK_COLUMNS, *self._extra
         tracks = [
-            {"type": "track", **dict(zip(columns, row, strict=True))}
-            for row in track_rows(step, self._with_ids)
+            {"type": "track", **dict(zip(columns, row, strict=True))} for row in track_rows(step, self._extra)
         ]
         due = step.locations if self._beat.is_due(step.time_s) else []
         return tracks + position_messages(position_rows(due, self._header), self._header)

@@ -29,7 +29,8 @@ PIECE_KIND = "results"
 Row = tuple[object, ...]
 
 
-def track_rows(step: Step, with_ids: bool = False) -> Iterator[Row]:
+def track_rows(step: Step, extra: Sequence[str] = ()) -> Iterator[Row]:
+    """`extra` are more of a track's fields, for the columns that only some runs have."""
     for one in step.tracks:
         row = (
             step.frames[one.camera].number,
@@ -40,7 +41,7 @@ def track_rows(step: Step, with_ids: bool = False) -> Iterator[Row]:
             one.state,
             one.confidence,
         )
-        yield *row, *one.xy_m, *[one.track_id] * with_ids
+        yield *row, *one.xy_m, *[getattr(one, name) for name in extra]
 
 
 def position_header(site: Site) -> tuple[str, ...]:
@@ -93,7 +94,7 @@ class TrackFiles:
         inputs: Inputs = (),
         others: Iterable[str] = (),
         site: Site | None = None,
-        with_ids: bool = False,
+        extra: Sequence[str] = (),
         footage: Footage | None = None,
         ids: dict[str, int] | None = None,
         claim: Callable[[Path, Path | None], None] | None = None,
@@ -102,7 +103,7 @@ class TrackFiles:
         site = site or Site()
         self._header = position_header(site)
         headers: dict[str, Sequence[str] | None] = {
-            "tracks.csv": TRACK_COLUMNS + ("track_id",) * with_ids,
+            "tracks.csv": (*TRACK_COLUMNS, *extra),
             "positions.csv": self._header,
             **({"events.csv": Event._fields} if site.building.zones else {}),
             "tags.csv": ("id", "tag"),
@@ -130,12 +131,12 @@ class TrackFiles:
         self._mot = {camera: streams[name] for camera, name in mot.items()}
         self._events, self._others = streams.get("events.csv"), streams.get(OTHERS)
         self._ids, self._listed = {} if ids is None else ids, set[str]()
-        self._rounds, self._with_ids, self._last_frames = Rounds(), with_ids, dict[str, int]()
+        self._rounds, self._extra, self._last_frames = Rounds(), extra, dict[str, int]()
 
     def add(self, step: Step) -> None:
         mot, others = defaultdict[str, list[Row]](list), list[Row]()
         self._last_frames |= {camera: frame.number for camera, frame in step.frames.items()}
-        for one in step.tracks:
+        for one in step.of_tags():  # a MOT row could not say that its name is from looks
             if one.tag not in self._listed:
                 self._listed.add(one.tag)
                 self._tags.write([(self._ids.setdefault(one.tag, len(self._ids) + 1), one.tag)])
@@ -144,7 +145,7 @@ class TrackFiles:
             others += [(number, one.time_s, one.camera, one.tag, *map(round, box)) for box in one.others]
         if others and self._others:  # first, so that a kill leaves no track without them
             self._others.write(others)
-        self._tracks.write(track_rows(step, self._with_ids))
+        self._tracks.write(track_rows(step, self._extra))
         for camera, rows in mot.items():
             self._mot[camera].write(rows)
         if self._rounds.is_new(step.frames):

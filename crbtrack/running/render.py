@@ -40,7 +40,8 @@ def draw_view(site: Site, camera_id: str, step: Step, scale: float, palette: Pal
         if track.camera == camera_id and np.isfinite(track.box).all():
             box, coasting = Box(*(scale * value for value in track.box)), track.state == "coasting"
             frame_box(view, box, palette[track.tag], coasting)
-            caption(view, f"{track.tag}{' ?' * coasting}", (box.x - 1, box.y), palette[track.tag])
+            note = " (by looks)" if track.named_by == "looks" else " ?" * coasting
+            caption(view, track.tag + note, (box.x - 1, box.y), palette[track.tag])
     return view
 
 

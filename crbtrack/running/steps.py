@@ -14,6 +14,10 @@ class Step(NamedTuple):
     tracks: list[Track]
     locations: list[Location]
 
+    def of_tags(self) -> list[Track]:
+        """The tracks without those that are named from looks."""
+        return [one for one in self.tracks if one.named_by == "tag"]
+
 
 class Rounds:
     """Picks the times for positions: each frame's or, with cameras out of step, each of the fastest's."""

@@ -75,7 +75,7 @@ class Board:
         else:
             run_s = old.run_s + max(step.time_s - old.time_s, 0.0)
         views = {camera: View(run_s, frame, []) for camera, frame in step.frames.items()}
-        for track in step.tracks:
+        for track in step.of_tags():
             views[track.camera].tracks.append(track)
         self._camera_watch.note(run_s, views)
         new = old._replace(

@@ -18,9 +18,11 @@ from cluster.nodes import Nodes
 from crbtrack.cluster.connection import joined
 from crbtrack.fusion.site_tracker import SiteTracker
 from crbtrack.io.site_file import load_site
+from crbtrack.reid.storage import load_gallery
 from detectors.conftest import onnx_file  # noqa: F401
 from live.radio import values_at
 from live.servers import LOGIN, SECRET, Command, certificate, free_port, https, program, until
+from looks import models
 
 VIDEOS = ("--video", "middle=middle.mp4", "--video", "west=west.mp4")
 NOWHERE = ("--ray", "127.0.0.1:1")  # for what is refused before connecting
@@ -84,9 +86,12 @@ def test_files_give_the_results_of_threads(track, nodes, before_frame, onnx_file
     np.savetxt("found.txt", labels[labels[:, 0] % 3 == 0], "%g", ",")
     onnx_file({"output": np.array([[0, 40, 8, 56, 56, 0, 0.9]])})  # someone in the middle of every window
     options = [*VIDEOS, "--detections", "west=found.txt", "--fps", "middle=25", "--starts", "starts.csv"]
-    assert track("no-detector", *options).status == 0
+    shutil.copy(models.__file__, "own_models.py")
+    options += ["--model", "own_models:clothes", "--learn"]
+    assert track("no-detector", *options, "--gallery", "first.gallery").status == 0
     options += ["--detector", "model.onnx", "--detector-option", "threads=1"]
-    assert track("threads", *options).status == 0
+    assert track("threads", *options, "--gallery", "threads.gallery").status == 0
+    options += ["--gallery", "actors.gallery"]
     places, hosts = [], []
     before_frame(1.0, lambda: places.extend(nodes.actors().values()))
     before_frame(2.0, lambda: hosts.extend(listening_hosts({*nodes.processes(), os.getpid()})))
@@ -99,6 +104,8 @@ def test_files_give_the_results_of_threads(track, nodes, before_frame, onnx_file
     assert len(boxes_of("actors", "middle")) > 40 and len(boxes_of("actors", "west")) > 20
     for path in Path("threads").iterdir():
         assert Path("actors", path.name).read_bytes() == path.read_bytes(), path.name
+    (here,), (there,) = (load_gallery(f"{run}.gallery").indexes.values() for run in ("threads", "actors"))
+    assert here.vectors.shape[1] == 6 and np.array_equal(here.vectors, there.vectors)
     traffic = re.findall(r"(\d+) requests to its Ray actor, with (\S+) bytes out and (\S+) back", done.err)
     assert [count for count, _, _ in traffic] == ["25", "50"]  # at 25 fps, every second frame is foreseen
     assert max(int(size.replace(",", "")) for _, *sizes in traffic for size in sizes) < 640 * 360 * 3 / 100
