@@ -1,4 +1,4 @@
-"""Runs `calibrate radio` and `locate` as commands on real recordings, and prints a table of docs/locating.md.
+"""Runs `calibrate radio` and `locate` as commands on real recordings, and prints a table of docs/results.md.
 
 Usage: python benchmarks/locating.py DATA/radio [--accuracy]
 

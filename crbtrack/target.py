@@ -1,4 +1,4 @@
-"""What crbtrack assumes of the people whom it follows. docs/conventions.md explains each value."""
+"""What crbtrack assumes of the people whom it follows."""
 
 PERSON_HEIGHT_M, HEIGHT_SIGMA_M = 1.72, 0.1  # adults, in shoes
 CHILD_HEIGHT_M, CHILD_SIGMA_M, CHILDREN = 1.25, 0.17, 0.05  # and their share of people

@@ -14,15 +14,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-NEEDS = {"reid-network.md": "torch"}
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
 def test_the_snippets_run(page, demo_inputs, tmp_path):
-    if page.name in NEEDS:
-        pytest.importorskip(NEEDS[page.name], reason="needs the network extra")
     folder = shutil.copytree(demo_inputs, tmp_path / "work")
     shutil.copytree(ROOT / "examples", folder / "examples")
     # One script a page, so that its Python blocks share their names.
@@ -46,8 +43,12 @@ def test_the_snippets_run(page, demo_inputs, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], file
 
 
 def test_the_readme_lists_every_page():
@@ -56,7 +57,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_equations_map_names_what_exists():
-    page = (ROOT / "docs" / "equations.md").read_text("utf-8")
+    page = (ROOT / "docs" / "how-it-works.md").read_text("utf-8")
     names = re.findall(r"`((?:radio|geometry|fusion|reid)\.[\w.]+)`", page)
     assert len(names) > 15
     for name in names:

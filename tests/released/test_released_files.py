@@ -1,7 +1,10 @@
 """What version 0.1.0 stored opens whole."""
 
 import csv
+import importlib.util
 import json
+import pkgutil
+import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -21,6 +24,16 @@ START_S = 1_800_000_000
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(Path(__file__).parent / "0.1.0", tmp_path / "released")
+
+
+def test_what_the_manual_imported_is_still_there_or_has_an_upgrade_step(folder):
+    changes = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    replaced = re.findall(r"In place of `([\w.]+)`", changes)
+    names = set((folder / "names.txt").read_text("utf-8").split()) - {f"crbtrack.{n}" for n in replaced}
+    assert len(names) > 50
+    for name in names:
+        if "network" not in name or importlib.util.find_spec("torch"):
+            pkgutil.resolve_name(name)
 
 
 def rows_of(path):

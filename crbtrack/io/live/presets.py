@@ -1,4 +1,9 @@
-"""Makers' formats, as the keys of a `[[source]]` table. The manual says what each was checked against."""
+"""Makers' formats, as the keys of a `[[source]]` table.
+
+They were checked against the source of ESPresense Companion (95cb8ea) and OpenMQTTGateway (02e9675), and
+Pozyx's MQTT pages. Minew's follows users' code and barnowl-minew. omlox's follows the Open Location Hub and
+omlox-client-go, which name no unit. The places of Pozyx's `success` and `coordinates` are from users' code.
+"""
 
 from collections.abc import Mapping
 from typing import Any
