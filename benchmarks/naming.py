@@ -8,7 +8,8 @@ SCRIPT is the scoring script `tracking.py`, and SCENE a scene file of its. It is
 A visit is a wearer's labelled boxes with no gap of over a second. Its wait lasts from its first box to the
 first `tracked` row of its tag on its own box, or else is cut short at its last. The figure is the median by
 Kaplan and Meier's estimator, over all seeds. The planner is given the site file, the options below, the frame
-rate and the mean number of people in view, and nothing else of the scene.
+rate and the mean number of people in view, and nothing else of the scene. It times only people who walk
+into view, so the last column leaves out those who are there in the first frame.
 """
 
 import json
@@ -40,11 +41,12 @@ def waits_of(labels, people, tracks_csv, fps):
         given = dict(zip(frames[own], boxes[own], strict=True))
         for visit in np.split(rows, np.flatnonzero(np.diff(rows[:, 0]) > fps) + 1):
             named = [row[0] for row in visit if row[0] in given and iou(given[row[0]], row[2:6]) > 0.5]
-            yield Wait(((named[0] if named else visit[-1, 0]) - visit[0, 0]) / fps, bool(named))
+            wait_s = ((named[0] if named else visit[-1, 0]) - visit[0, 0]) / fps
+            yield Wait(wait_s, bool(named)), visit[0, 0] > 1
 
 
 def measured(script, scene, kept, seeds, radio, labels, fps):
-    """The waits of each seed. The script gives tags to every other person, and then to the rest."""
+    """Each seed's waits, and whether each began after frame 1. Two runs share out the people as wearers."""
     people = np.unique(labels[:, 1])
     for seed in range(seeds):
         runs = [kept / f"{seed}/{radio}-{half}/out/tracks.csv" for half in (0, 1)]
@@ -68,21 +70,24 @@ def main(script, scene, kept, seeds, *radios):
     labels = np.loadtxt(Path(scene).parent / camera["labels"], delimiter=",")
     people = round(len(labels) / spec["frames"])
     print(f"{people} people in view")
-    print("| Radio | Measured (s) | Planned (s) | Off by | Named within 30 s |\n|---|---|---|---|---|")
+    print("| Radio | Measured (s) | Planned (s) | Off by | Named within 30 s | Arrivals only (s) |")
+    print("|---" * 6 + "|")
     for radio in radios:
         by_seed = list(measured(script, scene, kept, int(seeds), radio, labels, fps))
 
         def pooled(numbers, by_seed=by_seed):
-            return Waits.of([wait for number in numbers for wait in by_seed[number]], STAY_S)
+            return Waits.of([wait for number in numbers for wait, _ in by_seed[number]], STAY_S)
 
         real, plan = pooled(range(int(seeds))), planned(kept / f"0/{radio}-0/site.toml", radio, people, fps)
         draws = np.random.default_rng(0).integers(int(seeds), size=(200, int(seeds)))
         low, high = np.quantile([pooled(draw).median_s for draw in draws], (0.025, 0.975), method="nearest")
+        arrivals = Waits.of([wait for own in by_seed for wait, is_arrival in own if is_arrival], STAY_S)
         print(
             f"| {radio} | {real.median_s:.2f} ({low:.2f} to {high:.2f}) "
             f"| {plan['naming_s']:.2f} ({plan['naming_low_s']:.2f} to {plan['naming_high_s']:.2f}) "
             f"| {plan['naming_s'] / max(real.median_s, 1e-9) - 1:+.0%} "
-            f"| {real.ever_share:.0%}, planned {plan['ever_named_share']:.0%} |",
+            f"| {real.ever_share:.0%}, planned {plan['ever_named_share']:.0%} "
+            f"| {arrivals.median_s:.2f} |",
             flush=True,
         )
 
