@@ -151,7 +151,7 @@ class Engine:
         """After a long gap between frames, whoever stands where someone stood is a stranger."""
         everyone, places = dict.fromkeys(self.bank.rows, False), self._places()
         for tag in self._tags.values():
-            transitions.release(tag, self.bank, places, everyone)
+            transitions.release(tag, self.bank, places, everyone, self._is_heard(tag.tag))
         self.bank.keep(np.zeros(len(everyone), bool))
 
     def _admit(self, time_s: float) -> None:
@@ -252,7 +252,7 @@ class Engine:
         ended = {bank.targets[row].id: left.item(row) for row in over.nonzero()[0].tolist()}
         for tag in self._tags.values():
             tag.hear(bank, places)
-            transitions.release(tag, bank, places, ended)
+            transitions.release(tag, bank, places, ended, self._is_heard(tag.tag))
         bank.keep(~over)
         self._registration.learn(self._site, bank, self._worn())
         self._extract(time_s, elapsed_s, set(successors) if len(successors) > CROWD else set())

@@ -43,6 +43,8 @@ class InCamera:
     source_id: int | None = None
     boxed_s: float = -math.inf
     """When another tracker gave that box and id."""
+    is_cut: bool = False
+    """By the frame's edge, when the camera was last asked."""
 
 
 @dataclass

@@ -20,7 +20,7 @@ from crbtrack.target import HEIGHT_SIGMA_M, HIDDEN_S, STROLLING_M_S
 
 MOST_TARGETS_A_CAMERA = 120
 CERTAIN, DISMISSED = 6.0, -1.0  # log odds that a target is a person: at most, and when it is deleted
-LEAST_IN_FRAME = 0.05  # of a box, for a camera to look for that target
+LEAST_IN_FRAME, WHOLE = 0.05, 0.95  # of a box: for a camera to look for that target, and to see all of it
 OUT_OF_FRAME, LEAVING = 0.15, 0.6  # of a box in any frame: an unseen target ends, and its person walked out
 # A birth this near someone whom another camera sees, give or take so many heights, is them.
 SAME_SQUARED_SIGMAS, SAME_SIGMA = 6.0, 0.05
@@ -75,6 +75,8 @@ class TrackManager:
         for index, row in enumerate(rows.tolist()):
             if shares[index] > LEAST_IN_FRAME:
                 target = bank.targets[row]
+                if own := target.cameras.get(camera):
+                    own.is_cut = shares[index] < WHOLE
                 predicted.append(
                     PredictedMeasurement(
                         target.id,
@@ -86,7 +88,7 @@ class TrackManager:
                         wearer_chances.get(target.id, 0.0) if wearer_chances else 0.0,
                         wants_embedding(target.id),
                         first_boxes.get(target.id) if first_boxes else None,
-                        own.source_id if (own := target.cameras.get(camera)) else None,
+                        own.source_id if own else None,
                     )
                 )
         eye_m = lens.position_m[:2].tolist()

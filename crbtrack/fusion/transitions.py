@@ -34,7 +34,9 @@ def meet(tag: TagAssociation, targets: list[int], watched: np.ndarray, strangers
     tag.is_new = False
 
 
-def release(tag: TagAssociation, bank: TrackBank, places: Places, over: Mapping[int, bool]) -> None:
+def release(
+    tag: TagAssociation, bank: TrackBank, places: Places, over: Mapping[int, bool], is_heard: bool
+) -> None:
     """Give the particles all of the weight of targets that are `over`, and a little of the rest's.
 
     Those are by id, each with whether its person walked out of view.
@@ -43,7 +45,7 @@ def release(tag: TagAssociation, bank: TrackBank, places: Places, over: Mapping[
     if not (tag.targets and (elapsed_s >= RELEASE_EVERY_S or not over.keys().isdisjoint(tag.targets))):
         return
     rows, weights = np.array([bank.rows[id_] for id_ in tag.targets]), tag.weights
-    doubt = np.array([1.0 if id_ in over else _doubt(bank, id_, elapsed_s) for id_ in tag.targets])
+    doubt = np.array([1.0 if id_ in over else _doubt(bank, id_, elapsed_s, is_heard) for id_ in tag.targets])
     left = sum(weight for id_, weight in zip(tag.targets, weights.tolist(), strict=True) if over.get(id_))
     tag.released_s, tag.has_left = bank.time_s, tag.has_left or left > 0.5
     if weights @ doubt > WORTH_RELEASING * tag.unseen:
@@ -73,9 +75,12 @@ def _samples(
     return Samples(state.T, modes, tag.errors.take(columns, axis=1), np.full(count, sums[-1] / count))
 
 
-def _doubt(bank: TrackBank, id_: int, elapsed_s: float) -> float:
-    target, per_s = bank.targets[bank.rows[id_]], HIDDEN_DOUBT_PER_S
-    if target.is_seen:
-        is_named = any(own.source_id is not None for own in target.cameras.values())
-        per_s = NAMED_DOUBT_PER_S if is_named else DOUBT_PER_S
+def _doubt(bank: TrackBank, id_: int, elapsed_s: float, is_heard: bool) -> float:
+    cameras, per_s = bank.targets[bank.rows[id_]].cameras.values(), HIDDEN_DOUBT_PER_S
+    if seeing := [own for own in cameras if own.is_seen]:
+        if any(own.source_id is not None for own in cameras):
+            per_s = NAMED_DOUBT_PER_S
+        # A wearer who walks out of the frame and out of range can leave their target on the scenery.
+        elif is_heard or not all(own.is_cut for own in seeing):
+            per_s = DOUBT_PER_S
     return -math.expm1(-elapsed_s * per_s)

@@ -101,6 +101,15 @@ def test_a_silent_tag_is_kept_while_its_wearer_is_seen():
     assert all(row.tracked and row.overlap > 0.5 for row in run.rows("ann", 13))
 
 
+@pytest.mark.parametrize(("outages_s", "is_tracked"), [([], True), ([(2.5, 99)], False)])
+def test_someone_who_is_cut_by_the_frame_keeps_their_name_only_while_it_is_heard(outages_s, is_tracked):
+    scene = scene_of({"ann": walker((10, 0.2), (12.2, 0.2), pauses_s=[0, 9])})
+    run = Run(scene, readings_of(scene, ["ann"], outages_s=outages_s), 7, shown={"ann": "ann"})
+    rows = run.rows("ann", 6)
+    assert all(row.label.box.x + row.label.box.w > SIZE_PX[0] and row.overlap > 0.5 for row in rows)
+    assert {row.tracked for row in rows} == {is_tracked}
+
+
 def test_a_silent_tag_that_has_left_does_not_come_back_on_looks():
     scene = scene_of({"ann": walker((10, 0.2), (13.9, 0.2), (9, 0.4), pauses_s=[0, 1, 0])})
     run = Run(scene, readings_of(scene, ["ann"], outages_s=[(1.5, 99)]), 7, shown={"ann": "ann"})
