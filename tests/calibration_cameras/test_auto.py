@@ -130,6 +130,13 @@ def test_a_camera_that_saw_only_strangers_is_refused_and_the_others_are_stored(c
     assert misplacement_m(found.camera("hall")) < 0.4
 
 
+def test_a_lucky_match_is_refused_if_the_tags_would_also_cross_the_view_alone(cli, tmp_path, boxes):
+    site = write_site(tmp_path)
+    heard = write_heard(site, walks(124, 2))  # by chance, one goes like a stranger for some seconds
+    done = cli("calibrate", "auto", site, heard, "--tracks", f"hall={boxes}", *TRACKS, "--max-offset-s", 2)
+    assert done.status == 2 and "no tag moves like anyone in view" in done.err
+
+
 def test_time_spent_standing_does_not_count_as_a_walk(cli, tmp_path):
     idle = {
         f"p{x}": walk_through([(x, 3), (x + 1.5, 3), (x + 1.5, 3.1)], pauses_s=[0, SECONDS, 0])

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from crbtrack.errors import InputError
 from crbtrack.geometry.camera import Camera
-from crbtrack_calibration.auto.bodies import Boxes, stand
+from crbtrack.target import STROLLING_M_S
+from crbtrack_calibration.auto.bodies import Boxes, stand, walking
 from crbtrack_calibration.auto.searching import FINE_SLACKS, Solution, levelled, refine, search
 from crbtrack_calibration.auto.tag_paths import TagPaths
 from crbtrack_calibration.auto.tracklets import TICK_S, Sightings
@@ -21,6 +23,8 @@ Change = Literal["none", "turned", "moved", "new"]
 FEWEST_SIGHTINGS, FEWEST_WHOLE = 30, 12  # 15 s of one person, and 6 s with their feet in the frame
 BRACKET_M = 0.05  # how far a camera moves when it is turned on its bracket
 LEAD_PER_CHANCE = 0.3  # with this, chance has a significance of about -0.1, give or take 0.3
+USUALLY_SEEN = 0.8  # of the time that a wearer walks in view; a match by luck holds for about half of it
+BESIDE_M = 0.5  # so near to where someone was seen, a wearer would be seen too
 BEYOND_DOUBT = 3.0  # a significance that a second trial would not undo
 CHANCE_TURNS = (0.35, 0.7)  # of the recording: where its copies, played backward, begin
 SAME_M, SAME_SIGMAS = 0.25, 2.5  # cameras that place people so alike are one
@@ -44,6 +48,8 @@ class AutoFit(NamedTuple):
     change: Change
     floor_sigma_m: float
     """How far it misplaces the people who were seen: the median of their standard errors."""
+    seen_share: float
+    """Of the time that tags walk where people are seen, that in which someone goes with them."""
     chance: float
     """The evidence that the same search finds in the video played backward."""
     lead: float
@@ -52,7 +58,8 @@ class AutoFit(NamedTuple):
     @property
     def significance(self) -> float:
         """The lead, in what is needed to rule out chance. Luck counts for more where there is more of it."""
-        return self.lead / (LEAD_PER_CHANCE * self.chance + LEAST_LEAD)
+        needed = LEAD_PER_CHANCE * self.chance + LEAST_LEAD
+        return min(self.seen_share / USUALLY_SEEN, 1) * self.lead / needed
 
 
 def fit_recording(
@@ -73,7 +80,7 @@ def fit_recording(
         if one is best or (_apart_m(one, best) < same_m and one.pairs.evidence > 0.8 * best.pairs.evidence)
     )
     best = leaders[change]
-    fit = AutoFit(best, change, _floor_sigma_m(best, seen), 0.0, math.inf)
+    fit = AutoFit(best, change, _floor_sigma_m(best, seen), _seen_share(best, seen, paths), 0.0, math.inf)
     for turn in CHANCE_TURNS:
         for one in search(levels[change], _backward(seen, turn), paths, most_offset_s):
             lead = min(fit.lead, best.log_evidence - one.log_evidence)
@@ -120,6 +127,15 @@ def _backward(seen: Sightings, turn: float) -> Sightings:
     time_s = first_s + shifted_s + span_s * (middles_s < 0)[seen.tracklet]
     order = np.lexsort((time_s, seen.tracklet))
     return Sightings(*(column[order] for column in seen._replace(time_s=time_s)))
+
+
+def _seen_share(one: Solution, seen: Sightings, paths: TagPaths) -> float:
+    """The evidence counts only matches, and not the tags that this camera would have cross its view alone."""
+    times_s = np.arange(seen.time_s.min(), seen.time_s.max(), TICK_S) + one.guess.values[OFFSET]
+    places, velocities = paths.places(times_s)
+    walked_m = places[np.isfinite(places[..., 0]) & (np.hypot(*velocities.T).T > STROLLING_M_S), :2]
+    is_in_view = KDTree(walking(seen, one.bodies)[0]).query(walked_m)[0] < BESIDE_M
+    return float(one.pairs.weight.sum() / max(is_in_view.sum(), 1))
 
 
 def _whole(one: Solution) -> np.ndarray:
