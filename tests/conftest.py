@@ -66,7 +66,7 @@ def demo_inputs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # or one file's unsaved page would ask its question in the next
 def browser(tmp_path_factory):
     if not (program := shutil.which("chromium")) or os.name != "posix":
         pytest.skip("needs chromium on PATH")
