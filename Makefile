@@ -1,6 +1,8 @@
 # Each target does its own set-up, in .venv. With no libGL, as on most servers, OpenCV's headless build is used.
 PYTHON ?= python3
 BIN := .venv/bin
+# Containers often set this, and each command that the tests start would then compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
