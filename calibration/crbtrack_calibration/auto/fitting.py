@@ -24,7 +24,7 @@ FEWEST_SIGHTINGS, FEWEST_WHOLE = 30, 12  # 15 s of one person, and 6 s with thei
 BRACKET_M = 0.05  # how far a camera moves when it is turned on its bracket
 LEAD_PER_CHANCE = 0.3  # with this, chance has a significance of about -0.1, give or take 0.3
 USUALLY_SEEN = 0.8  # of the time that a wearer walks in view; a match by luck holds for about half of it
-BESIDE_M = 0.5  # so near to where someone was seen, a wearer would be seen too
+WATCHED_M = 0.5  # so near to where someone was seen, a wearer would be seen too
 BEYOND_DOUBT = 3.0  # a significance that a second trial would not undo
 CHANCE_TURNS = (0.35, 0.7)  # of the recording: where its copies, played backward, begin
 SAME_M, SAME_SIGMAS = 0.25, 2.5  # cameras that place people so alike are one
@@ -134,7 +134,7 @@ def _seen_share(one: Solution, seen: Sightings, paths: TagPaths) -> float:
     times_s = np.arange(seen.time_s.min(), seen.time_s.max(), TICK_S) + one.guess.values[OFFSET]
     places, velocities = paths.places(times_s)
     walked_m = places[np.isfinite(places[..., 0]) & (np.hypot(*velocities.T).T > STROLLING_M_S), :2]
-    is_in_view = KDTree(walking(seen, one.bodies)[0]).query(walked_m)[0] < BESIDE_M
+    is_in_view = KDTree(walking(seen, one.bodies)[0]).query(walked_m)[0] < WATCHED_M
     return float(one.pairs.weight.sum() / max(is_in_view.sum(), 1))
 
 
